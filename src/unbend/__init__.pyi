@@ -1,0 +1,11 @@
+from . import captures as captures
+from . import measure as measure
+from . import plants as plants
+from . import waveforms as waveforms
+from .errors import UnbendError as UnbendError
+from .formats import read_capture as read_capture
+from .formats import read_signal as read_signal
+from .formats import write_signal as write_signal
+from .signals import Capture as Capture
+from .signals import Channel as Channel
+from .signals import Signal as Signal
