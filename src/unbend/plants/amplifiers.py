@@ -1,0 +1,107 @@
+"""Virtual power amplifiers. Each has a small-signal gain near 1, saturates, and starts at rest."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from unbend.errors import UnbendError
+from unbend.plants.plant import Plant, from_db, generator, plant_input
+from unbend.signals import Samples
+
+NOISE_DB = -60.0
+_NOMINAL_RMS = 0.1**0.5  # Of a signal with a peak of 1 and a PAPR of 10 dB.
+
+
+def _fir(x: Samples, taps: ArrayLike) -> Samples:
+    return np.convolve(x, taps)[: x.size]
+
+
+def _solid_state(x: Samples) -> Samples:
+    """Input match, a soft limiter with AM/PM whose supply sags under load, output match."""
+    v = _fir(x, [0.97, 0.06 + 0.04j, -0.03 - 0.04j])
+    power = np.abs(v) ** 2
+    load = power / (1 + power)
+    sag = _fir(load, [0.0, 0.4, 0.3, 0.2, 0.1])
+    phase = 0.6 * load - 0.12 * sag
+    gain = (1 - 0.1 * sag) / (1 + (power / 0.9**2) ** 1.1) ** (1 / 2.2)
+    return _fir(v * gain * np.exp(1j * phase), [0.96, 0.07 - 0.03j, -0.03 + 0.03j])
+
+
+def _saleh(x: Samples) -> Samples:
+    """A(r) = 2.1587 r / (1 + 1.1517 r^2), P(r) = 4.0033 r^2 / (1 + 9.104 r^2) radians."""
+    # The tube's curve folds over at r = 0.93, so a drive of 1 stays below that.
+    power = np.abs(0.8 * x) ** 2
+    return x / (1 + 1.1517 * power) * np.exp(4.0033j * power / (1 + 9.104 * power))
+
+
+def _rapp(x: Samples) -> Samples:
+    """A(r) = g r / (1 + (g r / Asat)^2p)^(1/2p), P(r) = a r^q1 / (1 + (r / b)^q2) degrees."""
+    r = np.abs(x) * 0.58 / 4.65
+    degrees = 2560 * r**2.4 / (1 + (r / 0.114) ** 2.3)
+    return x / (1 + (4.65 * r / 0.58) ** 1.62) ** (1 / 1.62) * np.exp(1j * np.radians(degrees))
+
+
+def _wiener_hammerstein(x: Samples) -> Samples:
+    """Ding's filter H, fifth-order polynomial and filter G."""
+    from scipy.signal import lfilter
+
+    b1, b3, b5 = 1.0108 + 0.0858j, 0.0879 - 0.1583j, -1.0992 - 0.8891j
+    level = 0.45
+    v = lfilter([1, 0, 0.5], [1, -0.2], level * x)
+    # The polynomial's amplitude levels off at an envelope of 0.75 and then explodes, so stop there.
+    v /= np.maximum(1, np.abs(v) / 0.75)
+    power = np.abs(v) ** 2
+    w = lfilter([1, 0, -0.1], [1, -0.4], v * (b1 + b3 * power + b5 * power**2))
+    return w / (level * b1 * (1.5 / 0.8) * (0.9 / 0.6))
+
+
+AMPLIFIERS: dict[str, Callable[[Samples], Samples]] = {
+    "default": _solid_state,
+    "saleh": _saleh,
+    "rapp": _rapp,
+    "wiener-hammerstein": _wiener_hammerstein,
+}
+
+
+def amplifier(
+    name: str = "default",
+    *,
+    drive_db: float = 0.0,
+    noise_db: float | None = NOISE_DB,
+    seed: int = 0,
+) -> Plant:
+    """A power amplifier meant for a drive of peak 1: y = PA(d x) / d + noise.
+
+    A real drive is a passband signal. Its envelope is distorted, and harmonics are filtered out.
+
+    Args:
+        name: One of `AMPLIFIERS`.
+        drive_db: The gain d before the amplifier. Below 0 it distorts less, above 0 more.
+        noise_db: Power of the white noise at the output, relative to a signal of peak 1 and 10 dB
+            PAPR. It does not follow the drive. None for no noise.
+        seed: Of the noise, which is fresh on each call.
+    """
+    if name not in AMPLIFIERS:
+        raise UnbendError(f"There is no amplifier {name!r}. Choose from {', '.join(AMPLIFIERS)}.")
+    drive = from_db(drive_db, "The drive level")
+    noise = 0.0 if noise_db is None else _NOMINAL_RMS * from_db(noise_db, "The noise level")
+    rng = generator(seed)
+
+    def plant(samples: ArrayLike) -> Samples:
+        x = plant_input(samples)
+        y = AMPLIFIERS[name](drive * _analytic(x)) / drive
+        if np.iscomplexobj(x):
+            y += noise / np.sqrt(2) * rng.standard_normal(2 * x.size).view(complex)
+            return y.astype(x.dtype)
+        return (y.real + noise * rng.standard_normal(x.size)).astype(x.dtype)
+
+    return plant
+
+
+def _analytic(x: Samples) -> Samples:
+    if np.iscomplexobj(x):
+        return x.astype(complex)
+    from scipy.signal import hilbert
+
+    return hilbert(x.astype(float))
