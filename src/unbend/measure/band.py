@@ -1,0 +1,104 @@
+"""Where in the spectrum a signal lies."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from unbend.errors import UnbendError
+from unbend.measure.blocks import audible
+from unbend.measure.welch import Spectrum, spectrum
+from unbend.signals import Channel, Samples, as_samples
+from unbend.waveforms.multicarrier import FILL
+from unbend.waveforms.numerology import NUMEROLOGIES
+
+_MOST_CARRIERS = 32
+
+
+def occupied_bandwidth(samples: ArrayLike, sample_rate: float, fraction: float = 0.99) -> float:
+    """The width in Hz that holds `fraction` of the power, with equal parts left on each side."""
+    if not 0 < fraction < 1:
+        raise UnbendError(f"The fraction of the power must lie between 0 and 1, not {fraction}.")
+    x = audible(samples)
+    fine = spectrum(x, sample_rate, _segment(x.size, 4, 1 << 14))
+    edges, below = _integral(fine, fine.density)
+    low, high = np.interp(np.array([1 - fraction, 1 + fraction]) / 2 * below[-1], below, edges)
+    return float(high - low)
+
+
+def estimate_channel(samples: ArrayLike, sample_rate: float) -> Channel | None:
+    """The channel that a signal appears to be made for, guard bands included.
+
+    None for a real signal, one that is off centre, or one with no clear band.
+    """
+    x = as_samples(samples)
+    if not np.iscomplexobj(x) or x.size < 256:
+        return None
+    fine = spectrum(_excerpt(x), sample_rate, _segment(x.size, 8, 1 << 13))
+    if not fine.density.any():
+        return None
+    ranked = np.sort(fine.density)
+    level = fine.density / ranked[np.searchsorted(np.cumsum(ranked), ranked.sum() / 2)]
+    low, high = _edges(fine, level, 1 / 4)
+    width = high - low
+    if not 12 * fine.step < width < FILL * sample_rate or abs(low + high) > 0.1 * width:
+        return None
+    # A root-raised-cosine skirt reaches zero as far beyond -12 dB as that is beyond -6 dB.
+    skirt = float(np.ptp(_edges(fine, level, 1 / 16)))
+    if width / FILL < 2 * skirt - width < min(1.5 * width, sample_rate):
+        return Channel(2 * skirt - width)
+    width = float(np.ptp(_edges(fine, level, 0.4)))
+    carriers, gap = _carriers(fine, level, (low + high) / 2, width)
+    if carriers > 1:
+        spacing = (width + gap) / carriers
+        known = [(kind.width, kind.width) for kind in NUMEROLOGIES]
+        return Channel(min(carriers * _snapped(spacing, known, spacing), sample_rate), carriers)
+    known = [(w, kind.width) for kind in NUMEROLOGIES for w in (kind.occupied, FILL * kind.width)]
+    return Channel(min(_snapped(width, known, width / FILL), sample_rate))
+
+
+def _excerpt(x: Samples) -> Samples:
+    """The loudest stretch of up to a million samples, without the receiver's DC offset."""
+    stretches = np.array_split(x, 1 + (x.size >> 20))
+    loudest = max(stretches, key=lambda stretch: stretch[::16].var())
+    return loudest - loudest.mean()
+
+
+def _segment(length: int, averages: int, longest: int) -> int:
+    return min(longest, max(64, 1 << (length // averages // 2).bit_length()))
+
+
+def _integral(fine: Spectrum, values: Samples) -> tuple[Samples, Samples]:
+    """The edges of the bins, and the sum of `values` below each edge."""
+    edges = np.append(fine.frequency, fine.frequency[-1] + fine.step) - fine.step / 2
+    return edges, np.append(0, np.cumsum(values))
+
+
+def _edges(fine: Spectrum, level: Samples, threshold: float) -> tuple[float, float]:
+    """The outermost crossings of `threshold`. Spurs with under 1 % of the power do not count."""
+    above = np.concatenate([[False], level > threshold, [False]])
+    starts, stops = np.flatnonzero(np.diff(above)).reshape(-1, 2).T
+    edges, below = _integral(fine, level)
+    strong = np.flatnonzero(below[stops] - below[starts] >= 0.01 * below[-1])
+    first, last = (strong[0], strong[-1]) if strong.size else (0, -1)
+    return float(edges[starts[first]]), float(edges[stops[last]])
+
+
+def _carriers(fine: Spectrum, level: Samples, centre: float, width: float) -> tuple[int, float]:
+    """The number of equal carriers, and the gap between two, that explains the notches best."""
+    edges, depth = _integral(fine, 0.5 - np.minimum(level, 1))
+    best, found = 1.0, (1, 0.0)
+    for count in range(2, _MOST_CARRIERS + 1):
+        gaps = np.linspace(0.01, 0.25, 97)[:, None] * width / count
+        notches = centre + (np.arange(1, count) - count / 2) * (width + gaps) / count
+        each = np.interp(notches + gaps / 2, edges, depth)
+        each -= np.interp(notches - gaps / 2, edges, depth)
+        scores = np.where((each > 0).all(axis=1), each.sum(axis=1), 0)
+        if scores.max() > best:
+            best, found = scores.max(), (count, float(gaps[scores.argmax(), 0]))
+    # Gaps wider than the widest tried lie between tones or separate bands, not between carriers.
+    return found if found[1] < 0.245 * width / found[0] else (1, 0.0)
+
+
+def _snapped(width: float, known: list[tuple[float, float]], otherwise: float) -> float:
+    """The standard spacing whose known width is within 1.5 % of `width`."""
+    nearest, spacing = min(known, key=lambda pair: abs(pair[0] - width))
+    return spacing if abs(nearest / width - 1) < 0.015 else otherwise

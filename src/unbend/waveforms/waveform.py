@@ -1,0 +1,136 @@
+"""A looped waveform, built from its Fourier series.
+
+A modem turns one carrier's symbols into spectral lines, `sample_rate / length` apart, and back.
+So any sample rate works, the loop has no seam, and no line lies outside the channel.
+"""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbend.errors import UnbendError
+from unbend.signals import Channel, Samples, require_positive
+from unbend.waveforms.passband import require_carrier, to_passband
+
+MAX_LENGTH = 1 << 25
+ORDERS = (4, 16, 64, 256, 1024)
+
+Symbols = NDArray[np.complex128]
+Lines = NDArray[np.intp]
+
+
+class Modem(Protocol):
+    """The modulator and matching demodulator of one carrier."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of symbols in the loop, and of subcarriers."""
+
+    @property
+    def lines(self) -> Lines:
+        """The spectral lines in use, counted from the carrier's centre."""
+
+    @property
+    def spans(self) -> tuple[Samples, Samples]:
+        """Where each symbol begins and ends, as fractions of the loop."""
+
+    def modulate(self, symbols: Symbols) -> Symbols:
+        """The amplitude of each line."""
+
+    def demodulate(self, amplitudes: Symbols) -> Symbols:
+        """The symbols that these lines carry."""
+
+
+@dataclass(frozen=True, eq=False)
+class Modulation:
+    """The QAM symbols in a waveform, indexed by carrier, time and subcarrier."""
+
+    modem: Modem
+    order: int
+    symbols: Symbols
+
+
+@dataclass(frozen=True, eq=False)
+class Waveform:
+    """One period of a test signal, with a peak of 1.
+
+    Args:
+        samples: Complex baseband, or real if `carrier` is set.
+        sample_rate: In Hz.
+        channel: The band that it occupies, around `carrier`.
+        modulation: What it carries. None for plain tones.
+        carrier: The centre of a real passband waveform in Hz, and 0 at baseband.
+    """
+
+    samples: Samples
+    sample_rate: float
+    channel: Channel
+    modulation: Modulation | None = None
+    carrier: float = 0.0
+
+    def at_carrier(self, carrier: float) -> Self:
+        """The real passband waveform, at the nearest carrier with whole cycles in the loop."""
+        if self.carrier:
+            raise UnbendError("This waveform is at a carrier already. Start from the baseband one.")
+        require_carrier(carrier, self.sample_rate, self.channel.bandwidth)
+        cycles = round(carrier / self.sample_rate * self.samples.size)
+        carrier = cycles * self.sample_rate / self.samples.size
+        samples = to_passband(self.samples, self.sample_rate, carrier)
+        return replace(self, samples=unit_peak(samples), carrier=carrier)
+
+    @property
+    def centres(self) -> Lines:
+        """The spectral line at the middle of each carrier."""
+        count = self.channel.carriers
+        offsets = (np.arange(count) - (count - 1) / 2) * self.channel.spacing
+        per_hertz = self.samples.size / self.sample_rate
+        return np.rint(offsets * per_hertz).astype(np.intp) + round(self.carrier * per_hertz)
+
+
+def modulated(
+    modem: Modem, length: int, sample_rate: float, channel: Channel, order: int, seed: int
+) -> Waveform:
+    """Fill every carrier of `channel` with random symbols of unit mean power."""
+    if order not in ORDERS:
+        raise UnbendError(f"The QAM order must be one of {ORDERS} (4 is QPSK), not {order!r}.")
+    side = round(order**0.5)
+    levels = generator(seed).integers(side, size=(2, channel.carriers, *modem.shape))
+    i, q = (2 * levels - (side - 1)) / np.sqrt(2 * (order - 1) / 3)
+    symbols = i + 1j * q
+    series = np.zeros(length, complex)
+    waveform = Waveform(series, sample_rate, channel, Modulation(modem, order, symbols))
+    for centre, sent in zip(waveform.centres, symbols, strict=True):
+        series[centre + modem.lines] += modem.modulate(sent)
+    return replace(waveform, samples=unit_peak(np.fft.ifft(series, out=series)))
+
+
+def lines_per_carrier(length: int, sample_rate: float, channel: Channel) -> float:
+    """How many spectral lines a carrier spans. Refuses a loop that cannot be made."""
+    require_positive(sample_rate, "The sample rate")
+    require_count(length, "The length in samples", MAX_LENGTH)
+    if channel.bandwidth > sample_rate:
+        raise UnbendError(
+            f"A bandwidth of {channel.bandwidth / 1e6:g} MHz does not fit in a sample rate of "
+            f"{sample_rate / 1e6:g} MS/s. Predistortion needs a rate of 3 to 5 times the bandwidth."
+        )
+    return channel.spacing / sample_rate * length
+
+
+def require_count(value: object, name: str, most: int, least: int = 1) -> None:
+    """Refuse anything but a whole number from `least` to `most`."""
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise UnbendError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+
+
+def generator(seed: int) -> np.random.Generator:
+    """The random numbers of a seed."""
+    require_count(seed, "The seed", 2**63, least=0)
+    return np.random.default_rng(seed)
+
+
+def unit_peak(samples: Samples) -> Samples:
+    """Scale to a peak of 1, short by one rounding so that no magnitude comes out above it."""
+    return samples * ((1 - 2**-50) / np.abs(samples).max())
