@@ -46,3 +46,9 @@ def channel_from(bandwidth: float | None, carriers: int) -> "Channel | None":
     if bandwidth is None and carriers != 1:
         raise UnbendError("--carriers needs --bandwidth, the total width of all carriers.")
     return None if bandwidth is None else Channel(bandwidth, carriers)
+
+
+SampleType = Annotated[
+    str | None,
+    Parameter(help="Sample type of raw files: cf32 (the default), ci16, cu8, rf32, ci16_be, ..."),
+]

@@ -1,0 +1,35 @@
+"""`unbend convert`."""
+
+from pathlib import Path
+
+from unbend.cli._options import SampleRate, SampleType
+
+
+def convert(
+    input: str,
+    output: Path,
+    /,
+    *,
+    sample_rate: SampleRate = None,
+    sample_type: SampleType = None,
+    output_type: str | None = None,
+) -> None:
+    """Copy a signal into another file format.
+
+    Args:
+        input: The file to read. FILE:NAME picks one of several signals.
+        output: The file to write: .csv, .npy, .npz, .mat, .sigmf, .sigmf-meta, .wv, or a raw
+            sample type such as .cf32 or .ci16.
+        output_type: Sample type of a raw or SigMF output, such as ci16.
+    """
+    from unbend import formats
+    from unbend.files import refuse_overwriting
+    from unbend.report.terminal import show
+
+    refuse_overwriting(formats.source_files(input), formats.target_files(output))
+    source = formats.open_signal(input, sample_rate, sample_type=sample_type)
+    written = formats.write_blocks(
+        output, source.blocks, source.length, source.sample_rate, sample_type=output_type
+    )
+    kind = "complex" if source.is_complex else "real"
+    show(f"Wrote {source.length:,} {kind} samples to {output}.", *written.notes)

@@ -1,0 +1,60 @@
+"""Limits on what a file may ask for, and the refusal of files that cannot be read."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from unbend.errors import UnbendError
+
+MAX_SAMPLES = 2**28
+"""Samples of one signal in memory at once. Streaming has no such limit."""
+MAX_BYTES = 2**32
+"""Size of a text file, and of the unpacked content of a compressed one."""
+MAX_HEADER_BYTES = 2**24
+MAX_ENTRIES = 10_000
+"""Variables, archive members, tags, channels or segments in one file."""
+MAX_DEPTH = 32
+
+
+def require_within(amount: int, limit: int, what: str) -> None:
+    """Refuse an `amount` of `what` above `limit`."""
+    if amount > limit:
+        raise UnbendError(
+            f"it holds {amount:,} {what}, past the limit of {limit:,}. "
+            "Save the part that you need in a file of its own."
+        )
+
+
+def truncated(promised: int, found: int, unit: str = "bytes") -> UnbendError:
+    """The refusal of a file that is shorter than its header says."""
+    return UnbendError(
+        f"the file is truncated: its header promises {promised:,} {unit} and "
+        f"{max(found, 0):,} are there. Copy or save it again."
+    )
+
+
+@contextmanager
+def parsing(kind: str) -> Iterator[None]:
+    """Refuse the file if a library's parser fails on it. They raise exceptions of any class."""
+    try:
+        yield
+    except (UnbendError, MemoryError):
+        raise
+    except Exception as error:
+        raise UnbendError(
+            f"it is truncated, damaged or no {kind} ({str(error)[:200] or type(error).__name__}). "
+            "Copy or save it again."
+        ) from error
+
+
+@contextmanager
+def naming(path: Path | str) -> Iterator[None]:
+    """Put the file's name before any refusal, and turn the system's errors into refusals."""
+    try:
+        yield
+    except UnbendError as error:
+        raise UnbendError(f"{path}: {error}") from error
+    except OSError as error:
+        raise UnbendError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except MemoryError as error:
+        raise UnbendError(f"{path} does not fit in memory. Use a shorter stretch.") from error

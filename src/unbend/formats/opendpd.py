@@ -1,0 +1,55 @@
+"""OpenDPD's data set folders: `spec.json` with six split CSV files or with a single one."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from unbend.errors import UnbendError
+from unbend.formats import text
+from unbend.formats.binary import Stretch
+from unbend.formats.limits import naming
+from unbend.formats.source import Role, Source, stated_rate
+from unbend.signals import Channel, Samples
+
+_ROLES: tuple[Role, Role] = ("input", "output")
+_SPLITS = ("train", "val", "test")
+
+
+def read(folder: Path) -> list[Source]:
+    spec = {}
+    if (folder / "spec.json").is_file():
+        with naming("spec.json"):
+            spec = Stretch.whole(folder / "spec.json").json()
+    elif not (folder / "train_input.csv").is_file():
+        raise UnbendError(
+            "this folder is no OpenDPD data set: it has neither spec.json nor train_input.csv. "
+            "Name the input file and the output file."
+        )
+    if spec.get("dataset_format") == "single_csv":
+        signals = _read_member(folder, str(spec.get("csv_filename", "data.csv")))
+    else:
+        signals = [_joined(folder, role) for role in _ROLES]
+    rate = stated_rate(spec["input_signal_fs"]) if "input_signal_fs" in spec else None
+    return [replace(signal, sample_rate=rate, channel=_channel(spec)) for signal in signals]
+
+
+def _read_member(folder: Path, name: str) -> list[Source]:
+    if Path(name).is_absolute() or ".." in Path(name).parts or not (folder / name).is_file():
+        raise UnbendError(f"the data set lacks its file {name!r:.80}. Copy the whole folder.")
+    with naming(name):
+        return text.read(folder / name)
+
+
+def _joined(folder: Path, role: Role) -> Source:
+    """The splits are consecutive stretches of one recording."""
+    splits = [_read_member(folder, f"{split}_{role}.csv") for split in _SPLITS]
+    if any(len(signals) != 1 or not signals[0].is_complex for signals in splits):
+        raise UnbendError(f"each {role} file must hold the columns I and Q. Copy them again.")
+    samples: Samples = np.concatenate([split.fetch(0, split.length) for (split,) in splits])
+    return Source(role, len(samples), True, lambda a, b: samples[a:b], role=role)
+
+
+def _channel(spec: dict[str, Any]) -> Channel | None:
+    return Channel(spec["bw_main_ch"], spec.get("n_sub_ch", 1)) if "bw_main_ch" in spec else None

@@ -1,0 +1,124 @@
+"""A signal in a file, read a stretch at a time."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from unbend.errors import UnbendError
+from unbend.formats.limits import MAX_SAMPLES, naming, require_within
+from unbend.signals import Channel, Samples
+
+Role = Literal["input", "output"]
+
+_ROLE_WORDS: dict[Role, str] = {
+    "input": r"(pa|v|i|q|iq)?in|inp|input|tx|sent|transmit(ted)?|ref(erence)?|drive|stimulus",
+    "output": r"(pa|v|i|q|iq)?out|output|rx|rec(v|eived?)|fb|feedback|meas(ured)?|response",
+}
+_ROLE_LETTERS: dict[str, Role] = {"x": "input", "y": "output"}
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """One signal of a file.
+
+    Args:
+        name: What picks it, as in `file.mat:name`.
+        fetch: Returns the samples from `start` up to `stop`, both within the signal.
+        role: Its side of the device, where the file tells.
+        parts: The two real columns that were taken as its I and Q.
+        origin: The file, for messages.
+    """
+
+    name: str
+    length: int
+    is_complex: bool
+    fetch: Callable[[int, int], Samples]
+    sample_rate: float | None = None
+    channel: Channel | None = None
+    role: Role | None = None
+    parts: tuple["Source", ...] = ()
+    origin: str = ""
+
+    def read(self, start: int = 0, stop: int | None = None) -> Samples:
+        """The samples `[start:stop]`, all finite."""
+        start, stop, _ = slice(start, stop).indices(self.length)
+        with naming(self.origin):
+            require_within(stop - start, MAX_SAMPLES, "samples to load at once")
+            with np.errstate(all="ignore"):
+                samples = self.fetch(start, max(start, stop))
+            if not (finite := np.isfinite(samples)).all():
+                raise UnbendError(
+                    f"it holds NaN or infinite values, the first at sample "
+                    f"{start + finite.argmin()}. Record it again, or cut that stretch out."
+                )
+        return samples
+
+    def blocks(self, size: int = 2**20) -> Iterator[Samples]:
+        """The whole signal, `size` samples at a time."""
+        return (self.read(start, start + size) for start in range(0, self.length, size))
+
+
+def as_floats(values: Samples) -> Samples:
+    """Numbers as native floats, in single precision where that loses nothing."""
+    wanted = np.result_type(values.dtype.newbyteorder("="), np.float32)
+    widest = np.dtype(np.complex128 if wanted.kind == "c" else np.float64)
+    return np.ascontiguousarray(values, min(wanted, widest))
+
+
+def as_complex(i: Samples, q: Samples) -> Samples:
+    """I + jQ, with no temporary arrays."""
+    samples = np.empty(i.shape, np.result_type(i, q, np.complex64))
+    samples.real, samples.imag = i, q
+    return samples
+
+
+def in_memory(name: str, values: Samples) -> Source:
+    """A source for a vector that is loaded already."""
+    return Source(name, len(values), values.dtype.kind == "c", lambda a, b: as_floats(values[a:b]))
+
+
+def paired(
+    name: str, i: Source, q: Source, join: Callable[[Samples, Samples], Samples] = as_complex
+) -> Source:
+    """The complex signal whose I and Q, or whatever else `join` takes, are two real sources."""
+    if i.length != q.length:
+        raise UnbendError(
+            f"{i.name} has {i.length:,} values and {q.name} has {q.length:,}, so they are not "
+            "the halves of one signal. If the file is truncated, copy or save it again."
+        )
+    return replace(
+        i,
+        name=name,
+        is_complex=True,
+        fetch=lambda start, stop: join(i.fetch(start, stop), q.fetch(start, stop)),
+        parts=(i, q),
+    )
+
+
+def words(name: str) -> list[str]:
+    """The words and numbers of a name such as `Sig_Tx2` or `paOutI`, in lower case."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
+
+
+def role_of(name: str) -> Role | None:
+    """The side of the device that a name such as `tx` or `PA output` stands for."""
+    found = words(name)
+    roles = {
+        role for role, known in _ROLE_WORDS.items() for w in found if re.fullmatch(known, w)
+    } or {_ROLE_LETTERS[word] for word in found if word in _ROLE_LETTERS}
+    return roles.pop() if len(roles) == 1 else None
+
+
+def stated_rate(value: object) -> float:
+    """A sample rate that a file states, checked."""
+    try:
+        rate = float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        rate = math.nan
+    if not 0 < rate < math.inf:
+        raise UnbendError(f"its sample rate, {value!s:.40}, is no positive number. Correct it.")
+    return rate
