@@ -41,10 +41,8 @@ def estimate_channel(samples: ArrayLike, sample_rate: float) -> Channel | None:
     width = high - low
     if not 12 * fine.step < width < FILL * sample_rate or abs(low + high) > 0.1 * width:
         return None
-    # A root-raised-cosine skirt reaches zero as far beyond -12 dB as that is beyond -6 dB.
-    skirt = float(np.ptp(_edges(fine, level, 1 / 16)))
-    if width / FILL < 2 * skirt - width < min(1.5 * width, sample_rate):
-        return Channel(2 * skirt - width)
+    if width / FILL < (skirt := _skirt(fine, level, width)) < sample_rate:
+        return Channel(skirt)
     width = float(np.ptp(_edges(fine, level, 0.4)))
     carriers, gap = _carriers(fine, level, (low + high) / 2, width)
     if carriers > 1:
@@ -80,6 +78,19 @@ def _edges(fine: Spectrum, level: Samples, threshold: float) -> tuple[float, flo
     strong = np.flatnonzero(below[stops] - below[starts] >= 0.01 * below[-1])
     first, last = (strong[0], strong[-1]) if strong.size else (0, -1)
     return float(edges[starts[first]]), float(edges[stops[last]])
+
+
+def _skirt(fine: Spectrum, level: Samples, width: float) -> float:
+    """The width at which a gentle roll-off, such as a root-raised cosine, would reach zero.
+
+    Zero if the edges are steep, or if what lies beyond them is distortion or noise.
+    """
+    span = max(1, round(0.02 * width / fine.step))
+    smooth = np.convolve(level, np.ones(span) / span, "same")
+    high, middle, low = (np.ptp(_edges(fine, smooth, size**2)) for size in (0.5, 0.3, 0.1))
+    # Its amplitude falls almost linearly, where a shoulder of distortion levels off.
+    straight = low - middle < 2 * (middle - high) < 0.5 * high
+    return float(low + (low - high) / 4) if straight else 0.0
 
 
 def _carriers(fine: Spectrum, level: Samples, centre: float, width: float) -> tuple[int, float]:

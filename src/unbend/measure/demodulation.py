@@ -34,8 +34,8 @@ def demodulate(
     """Receive `waveform` from `samples`, at baseband or at its carrier.
 
     Args:
-        samples: The waveform after a device, at most one period, in any units. OFDM bears a delay
-            of half its cyclic prefix; otherwise align them first.
+        samples: The waveform after a device, at most one period, in any units. A whole period
+            may have any delay. A part of one must be aligned to about a sample.
         waveform: What was sent.
         start: The sample of the waveform at which `samples` begins. Symbols that it does not
             hold whole are left out.
@@ -59,8 +59,10 @@ def demodulate(
         raise UnbendError(
             f"{y.size} samples hold fewer than two whole symbols. Record more of the waveform."
         )
-    series = np.fft.fft(_completed(y, waveform.samples, start))
-    found = np.stack([modem.demodulate(series[at + modem.lines]) for at in waveform.centres])
+    lines = waveform.centres[:, None] + modem.lines
+    heard = np.fft.fft(_completed(y, waveform.samples, start))[lines]
+    ideal = np.fft.fft(waveform.samples)[lines]
+    found = np.stack([modem.demodulate(_on_time(*pair)) for pair in zip(heard, ideal, strict=True)])
     found, sent = found[:, whole], modulation.symbols[:, whole]
     axes = (1,) if equalize else (1, 2)
     gain = (found * sent.conj()).sum(axes, keepdims=True)
@@ -73,6 +75,21 @@ def demodulate(
     fitted = sent.size / gain.size
     evm = 100 * np.sqrt(error / power * fitted / (fitted - 1))
     return Demodulated(received, sent, tuple(evm.tolist()))
+
+
+def _on_time(heard: Symbols, ideal: Symbols) -> Symbols:
+    """One carrier's lines without the delay at which they match the ideal ones best."""
+    cross = heard * ideal.conj()
+    slope = 2 * np.pi * (np.arange(cross.size) - cross.size // 2)
+    size = 4 << cross.size.bit_length()
+    delay = np.abs(np.fft.ifft(cross, size)).argmax() / size
+    for _ in range(4):  # Newton's steps to the top of the correlation's squared magnitude
+        turned = cross * np.exp(1j * slope * delay)
+        value, first, second = (np.sum(turned * (1j * slope) ** n) for n in range(3))
+        curvature = (second * value.conj()).real + abs(first) ** 2
+        if curvature < 0:
+            delay -= (first * value.conj()).real / curvature
+    return heard * np.exp(1j * slope * delay)
 
 
 def _completed(y: Samples, period: Samples, start: int) -> Samples:

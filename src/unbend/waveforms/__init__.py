@@ -1,7 +1,19 @@
 """Test waveforms that are spectrally clean and seamless when looped."""
 
+from unbend.waveforms.crest import reduce_crest
 from unbend.waveforms.multicarrier import nr, ofdm
 from unbend.waveforms.passband import from_passband, to_passband
+from unbend.waveforms.single_carrier import qam
+from unbend.waveforms.tones import multitone
 from unbend.waveforms.waveform import Waveform
 
-__all__ = ["Waveform", "from_passband", "nr", "ofdm", "to_passband"]
+__all__ = [
+    "Waveform",
+    "from_passband",
+    "multitone",
+    "nr",
+    "ofdm",
+    "qam",
+    "reduce_crest",
+    "to_passband",
+]

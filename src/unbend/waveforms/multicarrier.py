@@ -16,11 +16,11 @@ from unbend.waveforms.waveform import (
     lines_per_carrier,
     modulated,
     require_count,
+    roll_off,
 )
 
 FILL = 0.9
 """The part of a plain OFDM carrier's width that its subcarriers occupy."""
-_PREFIX = 1 / 8
 _FEWEST_SYMBOLS = 2
 HALF_SUBFRAME = 0.5e-3
 """The time in seconds after which NR's pattern of cyclic prefixes repeats."""
@@ -51,6 +51,11 @@ class Ofdm:
         edge = int(self._stop * self._ends[-1] / self.size)
         return np.arange(-edge, edge + 1)
 
+    @cached_property
+    def response(self) -> Samples:
+        offset, passband = np.abs(self.lines) * self.size / self._ends[-1], self.subcarriers / 2
+        return roll_off((offset - passband) / (self._stop - passband)) ** 2
+
     @property
     def spans(self) -> tuple[Samples, Samples]:
         return (self._ends - self.size - self.prefixes) / self._ends[-1], self._ends / self._ends[
@@ -60,8 +65,11 @@ class Ofdm:
     def modulate(self, symbols: Symbols) -> Symbols:
         # The filter spreads each symbol into the next. Sending the error back takes that out.
         amplitudes = self._filtered(symbols)
-        for _ in range(3):
-            amplitudes += self._filtered(symbols - self.demodulate(amplitudes))
+        for _ in range(50):
+            error = symbols - self.demodulate(amplitudes)
+            amplitudes += self._filtered(error)
+            if error.std() < 1e-4:
+                break
         return amplitudes
 
     def demodulate(self, amplitudes: Symbols) -> Symbols:
@@ -80,10 +88,7 @@ class Ofdm:
         stream = np.fft.ifft(grid)[
             symbol, (np.arange(symbol.size) - self._ends[symbol]) % self.size
         ]
-        offset = np.abs(self.lines) * self.size / stream.size
-        passband = self.subcarriers / 2
-        slope = np.clip((offset - passband) / (self._stop - passband), 0, 1)
-        return np.fft.fft(stream, out=stream)[self.lines] * np.cos(np.pi / 2 * slope) ** 2
+        return np.fft.fft(stream, out=stream)[self.lines] * self.response
 
     @property
     def _stop(self) -> float:
@@ -117,22 +122,23 @@ def ofdm(
         bandwidth: Total width of all carriers, in Hz.
         order: Of the QAM: 4, 16, 64, 256 or 1024.
         seed: Of the random symbols.
-        subcarriers: In each carrier. By default 600, or fewer if the loop would hold
-            under 16 symbols.
+        subcarriers: In each carrier. By default 600, or as few as 32 in a short loop.
         carriers: Number of equally wide carriers side by side.
     """
     channel = Channel(bandwidth, carriers)
     lines = lines_per_carrier(length, sample_rate, channel)
     if subcarriers is None:
-        subcarriers = int(np.clip(FILL * lines / (16.3 * (1 + _PREFIX)), 32, 600))
+        subcarriers = int(np.clip(FILL * lines / (18.5), 32, 600))
     require_count(subcarriers, "The number of subcarriers", 1 << 16, least=16)
     size = _fft_size(subcarriers / FILL)
+    # Few subcarriers leave a guard band of few spacings, and so a filter that rings for longer.
+    symbol = 1 + (1 / 8 if subcarriers >= 256 else 1 / 4)
     total = int(size * FILL * lines / subcarriers)
     # A length with a large prime factor would make every FFT several times slower.
     total -= total % (1 << max(total.bit_length() - 8, 0))
-    count = int(total / (size * (1 + _PREFIX)))
+    count = int(total / (size * symbol))
     if count < _FEWEST_SYMBOLS:
-        needed = 1.05 * _FEWEST_SYMBOLS * (1 + _PREFIX) * subcarriers / FILL / lines * length
+        needed = 1.05 * _FEWEST_SYMBOLS * symbol * subcarriers / FILL / lines * length
         raise UnbendError(
             f"{length} samples hold fewer than {_FEWEST_SYMBOLS} OFDM symbols of {subcarriers} "
             f"subcarriers. Ask for at least {math.ceil(needed)} samples."

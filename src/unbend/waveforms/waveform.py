@@ -34,6 +34,10 @@ class Modem(Protocol):
         """The spectral lines in use, counted from the carrier's centre."""
 
     @property
+    def response(self) -> Samples:
+        """The transmit filter's gain at each line."""
+
+    @property
     def spans(self) -> tuple[Samples, Samples]:
         """Where each symbol begins and ends, as fractions of the loop."""
 
@@ -117,6 +121,11 @@ def lines_per_carrier(length: int, sample_rate: float, channel: Channel) -> floa
             f"{sample_rate / 1e6:g} MS/s. Predistortion needs a rate of 3 to 5 times the bandwidth."
         )
     return channel.spacing / sample_rate * length
+
+
+def roll_off(position: Samples) -> Samples:
+    """A quarter of a cosine: 1 up to position 0, and 0 from position 1."""
+    return np.sin(np.pi / 2 * np.clip(1 - position, 0, 1))
 
 
 def require_count(value: object, name: str, most: int, least: int = 1) -> None:

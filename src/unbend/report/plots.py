@@ -1,0 +1,96 @@
+"""Spectrum, constellation and CCDF plots. Each takes its traces by name and returns a figure."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from unbend.measure import Demodulated, ccdf, spectrum
+from unbend.report.page import new_figure
+from unbend.signals import Channel, Samples
+
+_MOST_POINTS = 8000
+_DEEPEST_DB = -110.0
+
+
+def frequency_unit(sample_rate: float | None) -> tuple[float, str]:
+    """The unit, in Hz, that suits frequencies up to the sample rate, and its name."""
+    if sample_rate is None or sample_rate == 1:
+        return 1.0, "cycles/sample"
+    units = ((1e9, "GHz"), (1e6, "MHz"), (1e3, "kHz"))
+    return next((unit for unit in units if sample_rate >= 4 * unit[0]), (1.0, "Hz"))
+
+
+def spectrum_plot(
+    signals: Mapping[str, Samples],
+    sample_rate: float | None = None,
+    channel: Channel | None = None,
+    centre: float = 0.0,
+) -> Figure:
+    """Power spectra, each relative to its own level in the band, with the channels shaded."""
+    axes = _axes()
+    unit, name = frequency_unit(sample_rate)
+    floor = -20.0
+    for label, samples in signals.items():
+        trace = spectrum(samples, sample_rate or 1.0)
+        level = np.average(trace.density, weights=trace.density) if trace.density.any() else 1.0
+        db = 10 * np.log10(np.maximum(trace.density / level, 1e-30))
+        axes.plot(trace.frequency / unit, db, linewidth=0.9, label=label)
+        floor = min(floor, np.quantile(db, 0.05) - 8)
+    axes.margins(x=0)
+    axes.set(xlim=axes.get_xlim(), ylim=(max(floor, _DEEPEST_DB), 10))
+    if channel is not None:
+        for side in (-1, 1):
+            edge = centre + side * channel.bandwidth / 2
+            beyond = edge + side * channel.spacing
+            axes.axvspan(edge / unit, beyond / unit, color="0.5", alpha=0.12, linewidth=0)
+    axes.set(xlabel=f"Frequency ({name})", ylabel="Power density (dB, 0 in the band)")
+    return _labelled(axes)
+
+
+def constellation_plot(results: Mapping[str, Demodulated]) -> Figure:
+    """Received symbols around those sent, in one panel for each result."""
+    figure = new_figure(3.7 * len(results), 3.8)
+    panels = figure.subplots(1, len(results), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, (label, result) in zip(panels, results.items(), strict=True):
+        received, ideal = result.received.ravel(), np.unique(result.sent)
+        # Rounding keeps the stride from falling in step with the subcarriers.
+        shown = np.linspace(0, received.size - 1, min(received.size, _MOST_POINTS)).astype(int)
+        axes.plot(received[shown].real, received[shown].imag, ".", markersize=2.5, alpha=0.4, mew=0)
+        size = min(6, 30 / ideal.size**0.5)
+        axes.plot(ideal.real, ideal.imag, "+", color="black", markersize=size, mew=0.6)
+        axes.set(aspect="equal", xlabel="In phase")
+        axes.set_title(f"{label}: EVM {result.evm_percent:.2f} %", size=10, parse_math=False)
+    panels[0].set_ylabel("Quadrature")
+    return figure
+
+
+def ccdf_plot(signals: Mapping[str, Samples]) -> Figure:
+    """How often the power is a given number of dB above its mean, beside Gaussian noise."""
+    axes = _axes()
+    curves = {label: ccdf(samples) for label, samples in signals.items()}
+    for label, curve in curves.items():
+        axes.plot(curve.level_db, curve.probability, label=label)
+    level = np.linspace(0, max(12, *(curve.level_db[-1] for curve in curves.values())), 100)
+    if all(np.iscomplexobj(samples) for samples in signals.values()):
+        axes.plot(level, np.exp(-(10 ** (level / 10))), ":", color="0.4", label="Gaussian noise")
+    axes.set(ylim=(1 / max(curve.count for curve in curves.values()), 1), xlim=(0, level[-1]))
+    axes.set(yscale="log", xlabel="Power above the mean (dB)", ylabel="Fraction of samples above")
+    return _labelled(axes)
+
+
+def _axes() -> Axes:
+    axes = new_figure().add_subplot()
+    axes.grid(alpha=0.3)
+    return axes
+
+
+def _labelled(axes: Axes) -> Figure:
+    """The figure, with its legend above the plot, where it hides no trace."""
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    legend = figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return figure

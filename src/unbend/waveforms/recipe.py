@@ -1,0 +1,112 @@
+"""The settings that make a waveform, kept beside its file so that it can be demodulated later."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Literal
+
+import pydantic
+
+from unbend.errors import UnbendError
+from unbend.files import PathLike, write_text
+from unbend.waveforms.crest import reduce_crest
+from unbend.waveforms.multicarrier import default_rate, nr, ofdm
+from unbend.waveforms.passband import require_carrier
+from unbend.waveforms.single_carrier import qam
+from unbend.waveforms.tones import Phases, multitone
+from unbend.waveforms.waveform import Waveform
+
+_DEFAULT_LENGTH = 1 << 16
+_OPTIONS = {
+    "ofdm": ("length", "order", "carriers", "subcarriers"),
+    "nr": ("duration", "order", "carriers", "subcarrier_spacing", "frequency_range"),
+    "qam": ("length", "order", "carriers", "rolloff", "symbol_rate"),
+    "multitone": ("length", "tones", "phases"),
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The arguments of `ofdm`, `nr`, `qam` or `multitone`, with None for a default.
+
+    `papr_db` is the target of `reduce_crest`, and `carrier` the frequency of `at_carrier`.
+    """
+
+    kind: Literal["ofdm", "nr", "qam", "multitone"]
+    bandwidth: float
+    sample_rate: float | None = None
+    seed: int = 0
+    papr_db: float | None = None
+    carrier: float | None = None
+    length: int | None = None
+    duration: float | None = None
+    order: int | None = None
+    carriers: int | None = None
+    subcarriers: int | None = None
+    subcarrier_spacing: float | None = None
+    frequency_range: int | None = None
+    rolloff: float | None = None
+    symbol_rate: float | None = None
+    tones: int | None = None
+    phases: Phases | None = None
+
+    def make(self) -> Waveform:
+        """The waveform. The same recipe always gives the same one."""
+        return self.finish(self.baseband())
+
+    def baseband(self) -> Waveform:
+        """The waveform before crest-factor reduction and the move to a carrier."""
+        options = {
+            field.name: value
+            for field in fields(self)
+            if (value := getattr(self, field.name)) is not None
+            and any(field.name in names for names in _OPTIONS.values())
+        }
+        for name in sorted(options.keys() - _OPTIONS[self.kind]):
+            raise UnbendError(
+                f"A waveform of the kind {self.kind} takes no {name.replace('_', '-')}. "
+                f"It takes {', '.join(_OPTIONS[self.kind]).replace('_', '-')}."
+            )
+        # Real samples hold a carrier's third harmonic at a rate of a little over six times it.
+        rate = self.sample_rate
+        if rate is None:
+            rate = default_rate(self.bandwidth + 1.5 * max(self.carrier or 0, 0))
+        if self.carrier is not None:
+            require_carrier(self.carrier, rate, self.bandwidth)
+        if self.kind == "nr":
+            return nr(self.bandwidth, rate, seed=self.seed, **options)
+        # A narrow band at a high rate needs more samples to hold as many symbols.
+        length = options.pop("length", _DEFAULT_LENGTH)
+        while self.length is None and 0 < length * self.bandwidth < 4096 * rate:
+            length *= 2
+        make = ofdm if self.kind == "ofdm" else qam if self.kind == "qam" else multitone
+        return make(length, rate, self.bandwidth, seed=self.seed, **options)
+
+    def finish(self, waveform: Waveform) -> Waveform:
+        """Reduce the crest factor and move to the carrier, where the recipe says so."""
+        if self.papr_db is not None:
+            waveform = reduce_crest(waveform, self.papr_db)
+        return waveform if self.carrier is None else waveform.at_carrier(self.carrier)
+
+
+def recipe_path(waveform_file: PathLike) -> Path:
+    """Where the recipe of a waveform file lies."""
+    return Path(f"{waveform_file}.recipe.json")
+
+
+def write_recipe(waveform_file: PathLike, recipe: Recipe) -> None:
+    """Save `recipe` beside the file that was made from it."""
+    text = pydantic.TypeAdapter(Recipe).dump_json(recipe, indent=2, exclude_none=True)
+    write_text(recipe_path(waveform_file), text.decode() + "\n")
+
+
+def read_recipe(waveform_file: PathLike) -> Recipe | None:
+    """The recipe beside a waveform file, or None if it has none."""
+    path = recipe_path(waveform_file)
+    try:
+        return pydantic.TypeAdapter(Recipe).validate_json(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, pydantic.ValidationError) as error:
+        raise UnbendError(
+            f"{path} is no readable waveform recipe. Delete it, or generate the waveform again."
+        ) from error
