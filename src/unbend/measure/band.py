@@ -75,8 +75,8 @@ def _edges(fine: Spectrum, level: Samples, threshold: float) -> tuple[float, flo
     above = np.concatenate([[False], level > threshold, [False]])
     starts, stops = np.flatnonzero(np.diff(above)).reshape(-1, 2).T
     edges, below = _integral(fine, level)
-    strong = np.flatnonzero(below[stops] - below[starts] >= 0.01 * below[-1])
-    first, last = (strong[0], strong[-1]) if strong.size else (0, -1)
+    power = np.cumsum(below[stops] - below[starts])
+    first, last = np.searchsorted(power, (0.01 * power[-1], 0.99 * power[-1]))
     return float(edges[starts[first]]), float(edges[stops[last]])
 
 
@@ -87,6 +87,7 @@ def _skirt(fine: Spectrum, level: Samples, width: float) -> float:
     """
     span = max(1, round(0.02 * width / fine.step))
     smooth = np.convolve(level, np.ones(span) / span, "same")
+    smooth /= min(smooth.max(), 1)
     high, middle, low = (np.ptp(_edges(fine, smooth, size**2)) for size in (0.5, 0.3, 0.1))
     # Its amplitude falls almost linearly, where a shoulder of distortion levels off.
     straight = low - middle < 2 * (middle - high) < 0.5 * high
