@@ -9,3 +9,11 @@ from .formats import write_signal as write_signal
 from .signals import Capture as Capture
 from .signals import Channel as Channel
 from .signals import Signal as Signal
+from .models.agmpnn import AGMPNN as AGMPNN
+from .models.ann import ANN as ANN
+from .models.aompm import AOMPM as AOMPM
+from .models.file import load as load
+from .models.gmp import GMP as GMP
+from .models.model import Model as Model
+from .models.mpm import MPM as MPM
+from .models.rvftdnn import RVFTDNN as RVFTDNN

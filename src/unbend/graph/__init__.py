@@ -1,0 +1,1 @@
+"""The signal graph that a model is written as, and its interpreters."""

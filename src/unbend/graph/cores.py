@@ -1,0 +1,31 @@
+"""Spreading blocks of work over the processor's cores."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Job = TypeVar("Job")
+Done = TypeVar("Done")
+
+
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def on_all_cores(work: Callable[[Job], Done], jobs: Sequence[Job]) -> Iterator[Done]:
+    """`map(work, jobs)` on threads, in order, with few results held at a time."""
+    cores = min(core_count(), len(jobs))
+    if cores < 2:
+        yield from map(work, jobs)
+        return
+    with ThreadPoolExecutor(cores) as pool:
+        pending: deque[Future[Done]] = deque()
+        for job in jobs:
+            pending.append(pool.submit(work, job))
+            if len(pending) > 2 * cores:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

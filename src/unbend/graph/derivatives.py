@@ -1,0 +1,64 @@
+"""A graph's derivatives by its coefficients, as another graph."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+
+from unbend.graph.expression import ONE, ZERO, Node, Real, Tap, Term, constant, in_order
+
+# f'(s), from the argument s and the value y = f(s).
+_SLOPES: dict[str, Callable[[Real, Real], Real]] = {
+    "sum": lambda s, y: ONE,
+    "relu": lambda s, y: y.apply("step"),
+    "step": lambda s, y: ZERO,
+    # The envelope has no slope at zero; the small constant keeps its stand-in finite.
+    "sqrt": lambda s, y: (y + y + constant(1e-9)).apply("reciprocal"),
+    "reciprocal": lambda s, y: -(y * y),
+    "tanh": lambda s, y: ONE - y * y,
+    "exp": lambda s, y: y,
+    "limit": lambda s, y: constant(-0.5) * y * y * y * (s - ONE).apply("step"),
+}
+
+
+def _dependent(signals: Sequence[Real], names: Collection[str]) -> dict[Node, None]:
+    """The nodes that the named coefficients reach, in order."""
+    reached: dict[Node, None] = {}
+    for node in in_order(signals):
+        named = node.op == "coefficient" and node.label in names
+        if named or any(tap.node in reached for term in node.terms for tap in term.factors):
+            reached[node] = None
+    return reached
+
+
+def gradient(signal: Real, names: Sequence[str]) -> list[Real]:
+    """d signal[n] / d coefficient for each name: the chain rule, from the output backwards."""
+    dependent = _dependent([signal], set(names))
+    # A node that is read at several lags has a sensitivity at each of them.
+    sensitivity: dict[Node, dict[int, Real]] = defaultdict(dict)
+
+    def spread(terms: tuple[Term, ...], outer: Real, now: int) -> None:
+        for sign, factors in terms:
+            for index, (node, lag) in enumerate(factors):
+                if node in dependent:
+                    rest = (Tap(n, at + now) for i, (n, at) in enumerate(factors) if i != index)
+                    share = outer * Real((Term(sign, tuple(rest)),))
+                    sensitivity[node][now + lag] = sensitivity[node].get(now + lag, ZERO) + share
+
+    spread(signal.terms, ONE, 0)
+    result = dict.fromkeys(names, ZERO)
+    for node in reversed(dependent):
+        if node.op == "coefficient":
+            result[str(node.label)] += sum(sensitivity[node].values(), ZERO)
+            continue
+        slope = _SLOPES[node.op](Real(node.terms), Real.of(node))
+        for lag, outer in sensitivity[node].items():
+            spread(node.terms, outer * slope.delay(lag), lag)
+    return list(result.values())
+
+
+def is_linear(signals: Sequence[Real], names: Collection[str]) -> bool:
+    """Whether `signals` are linear in the named coefficients, all taken together."""
+    dependent = _dependent(signals, set(names))
+    terms = [term for owner in (*dependent, *signals) for term in owner.terms]
+    return all(node.op in ("sum", "coefficient") for node in dependent) and all(
+        sum(tap.node in dependent for tap in term.factors) < 2 for term in terms
+    )

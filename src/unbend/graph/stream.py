@@ -1,0 +1,115 @@
+"""Running a program with one output over a whole array, or block by block."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from unbend.errors import UnbendError
+from unbend.graph.cores import core_count, on_all_cores
+from unbend.graph.floating import Machine, whole_tiles
+from unbend.graph.program import Program
+from unbend.signals import Samples, as_samples
+
+_BLOCK = 1 << 16  # samples that a core converts and runs while they are in its cache
+_SHARE = 1 << 17  # below this many samples, starting a thread costs more than it saves
+_FAR = 1e9  # times full scale: squaring a larger sample could overflow float32
+
+
+class Processor:
+    """A program with its values. `full_scale` is where the program limits its input."""
+
+    def __init__(
+        self, program: Program, values: Mapping[str, float], is_complex: bool, full_scale: float
+    ) -> None:
+        self.latency, self.history = program.latency, max(program.memory - program.latency, 0)
+        self.is_complex, self._far = is_complex, _FAR * full_scale
+        self.dtype = np.complex64 if program.outputs == 2 else np.float32
+        self._machine = Machine(program, is_complex, paired=program.outputs == 2)
+        self._loaded = self._machine.load(values)
+
+    def admit(self, x: ArrayLike) -> tuple[Samples, float]:
+        """`x` as samples that are safe to run, and their RMS value."""
+        ready = isinstance(x, np.ndarray) and x.ndim == 1 and x.dtype.char in "fdFD"
+        samples = np.asarray(x) if ready else as_samples(x)
+        if samples.dtype.kind == "c" and not self.is_complex:
+            raise UnbendError(
+                "The signal is complex, but the model was learned on real samples. "
+                "Pass real samples, or fit a model on complex ones."
+            )
+
+        def energy(part: slice) -> float:
+            blocks = (samples[part][i : i + 4096] for i in range(0, len(samples[part]), 4096))
+            return sum(float(np.vdot(block, block).real) for block in blocks)
+
+        root = math.sqrt(sum(on_all_cores(energy, _shares(0, len(samples)))))
+        if not root < self._far:
+            wide = as_samples(samples).astype(np.result_type(samples, np.float64))
+            samples = wide * (self._far / np.maximum(np.abs(wide), self._far))
+            root = float(np.linalg.norm(samples))
+        return samples, root / math.sqrt(max(len(samples), 1))
+
+    def run(self, x: Samples, periodic: bool = False) -> Samples:
+        """The output for all of `x`, which is zero beyond its ends unless `periodic`."""
+        out = self.span(x, 0, len(x))
+        if periodic and len(x):
+            seam = np.arange(-self.latency, self.history)
+            around = np.arange(-self.latency - self.history, self.history + self.latency)
+            out[seam % len(x)] = self.span(
+                x[around % len(x)], self.history, len(around) - self.latency
+            )
+        return out
+
+    def span(self, x: Samples, start: int, stop: int) -> Samples:
+        """The output for `x[start:stop]`."""
+        out = np.empty(whole_tiles(stop - start), self.dtype)
+
+        def fill(part: slice) -> None:
+            for first in range(part.start, part.stop, _BLOCK):
+                last = min(first + _BLOCK, part.stop)
+                self._machine.run(self._loaded, x, first, last, out[first - start :])
+
+        for _ in on_all_cores(fill, _shares(start, stop)):
+            pass
+        return out[: stop - start]
+
+
+def _shares(start: int, stop: int) -> list[slice]:
+    """A stretch of samples, cut at whole tiles into a few parts for each core."""
+    length = stop - start
+    size = max(whole_tiles(length // (4 * core_count()) + 1), _SHARE) if length > _SHARE else _SHARE
+    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+
+class Stream:
+    """Block-by-block processing. All that `push` and `flush` return, joined, equals `model(x)`.
+
+    Attributes:
+        latency: The model's look-ahead. That many results are held back until more input comes.
+    """
+
+    def __init__(self, processor: Processor) -> None:
+        self.latency = processor.latency
+        self._processor = processor
+        self._reset()
+
+    def _reset(self) -> None:
+        self._kept = np.empty(0, np.complex64 if self._processor.is_complex else np.float32)
+        self._done = 0  # samples at the start of `_kept` whose results have been returned
+
+    def push(self, block: ArrayLike) -> Samples:
+        """Take the next samples and return the results that they complete."""
+        samples, _ = self._processor.admit(block)
+        x = np.concatenate((self._kept, samples), dtype=self._kept.dtype)
+        stop = max(len(x) - self.latency, self._done)
+        out = self._processor.span(x, self._done, stop)
+        first = max(stop - self._processor.history, 0)
+        self._kept, self._done = x[first:].copy(), stop - first
+        return out
+
+    def flush(self) -> Samples:
+        """Return the results held back, as if silence followed, and start afresh."""
+        out = self._processor.span(self._kept, self._done, len(self._kept))
+        self._reset()
+        return out

@@ -1,0 +1,46 @@
+"""The memory polynomial."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from unbend.errors import UnbendError
+from unbend.models.polynomial import Monomial, Polynomial
+from unbend.models.structure import Survey, Taps, lags, size
+
+
+@dataclass(frozen=True)
+class MPM(Polynomial):
+    """Memory polynomial, equation 2 of the attention paper.
+
+        y[n] = sum over l, k of  lambda[l,k] x[n-l] |x[n-l]|^(2k)
+
+    Args:
+        taps: The lags l: a count, or a list with negative lags for look-ahead.
+        orders: k runs from 0 to `orders` - 1.
+        powers: "all" puts k in place of 2k, which suits Doherty amplifiers.
+    """
+
+    family = "mpm"
+    taps: Taps = 7
+    orders: int = 3
+    powers: Literal["even", "all"] = "even"
+
+    def __post_init__(self) -> None:
+        self._set(taps=lags(self.taps), orders=size(self.orders, "orders", 16))
+        if self.powers not in ("even", "all"):
+            raise UnbendError(f'powers must be "even" or "all", not {self.powers!r}.')
+
+    def monomials(self) -> Iterator[Monomial]:
+        stride = 2 if self.powers == "even" else 1
+        return (Monomial(n, n, stride * k) for n in lags(self.taps) for k in range(self.orders))
+
+    @classmethod
+    def candidates(cls, survey: Survey) -> Iterator[Self]:
+        terms = survey.budget // (1 + survey.is_complex)
+        for orders in (1, 2, 3, 4, 5, 7, 9):
+            if terms >= orders:
+                taps = survey.best_lags(terms // orders)
+                yield cls(taps, orders, "even")
+                if orders > 1:
+                    yield cls(taps, orders, "all")

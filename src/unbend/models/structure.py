@@ -1,0 +1,160 @@
+"""What every model family provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from itertools import takewhile
+from numbers import Integral
+from typing import ClassVar, NamedTuple, Self, TypeVar
+
+from unbend.errors import UnbendError
+from unbend.graph.expression import ZERO, Complex, Real, coefficient, source
+
+MAX_LAG = 1024
+MAX_TAPS = 256
+MAX_PARAMETERS = 20_000
+
+Taps = int | Sequence[int]
+"""A count of lags 0, 1, ..., or the lags themselves, negative for look-ahead."""
+
+
+Sized = TypeVar("Sized", bound="Structure")
+
+
+class Start(NamedTuple):
+    """Training draws a coefficient's first value from a normal distribution."""
+
+    mean: float
+    spread: float
+
+
+class Weights:
+    """Hands a structure its coefficients by name, and notes how each one starts.
+
+    Args:
+        is_complex: On real signals, complex coefficients lose their imaginary part.
+        kept: If given, every other coefficient is zero and costs nothing.
+    """
+
+    def __init__(self, is_complex: bool, kept: Collection[str] | None = None) -> None:
+        self.is_complex, self._kept = is_complex, kept
+        self.starts: dict[str, Start] = {}
+
+    def real(self, name: str, start: float = 0.0, spread: float = 0.0) -> Real:
+        self.starts[name] = Start(start, spread)
+        if len(self.starts) > MAX_PARAMETERS:
+            raise UnbendError(
+                f"This structure has more than {MAX_PARAMETERS:,} parameters. Make it smaller."
+            )
+        return coefficient(name) if self._kept is None or name in self._kept else ZERO
+
+    def complex(self, name: str, start: float = 0.0, spread: float = 0.0) -> Complex:
+        if not self.is_complex:
+            return Complex(self.real(name, start, spread))
+        return Complex(self.real(f"{name}.re", start, spread), self.real(f"{name}.im", 0, spread))
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a search knows when it asks a family for candidates.
+
+    Args:
+        budget: The most stored reals allowed.
+        best_lags: For a count, that many lags, the most useful ones that the capture shows.
+        window: Every lag that may be used.
+    """
+
+    budget: int
+    is_complex: bool
+    best_lags: Callable[[int], tuple[int, ...]]
+    window: range
+
+    def largest(self, growing: Iterable[Sized]) -> list[Sized]:
+        """Of structures in rising size, the last one within the budget, or none."""
+
+        def fits(structure: Sized) -> bool:
+            weights = Weights(self.is_complex)
+            structure.build(source(self.is_complex), weights)
+            return len(weights.starts) <= self.budget
+
+        return list(takewhile(fits, growing))[-1:]
+
+
+FAMILIES: dict[str, type["Structure"]] = {}
+
+
+@dataclass(frozen=True)
+class Structure(ABC):
+    """A model without its values. A subclass that names a `family` is registered under it."""
+
+    family: ClassVar[str]
+    sparse: ClassVar[bool] = False
+    """Whether a search may keep only some of the coefficients of a candidate."""
+
+    def __init_subclass__(cls) -> None:
+        if "family" in vars(cls):
+            FAMILIES[cls.family] = cls
+
+    @abstractmethod
+    def build(self, x: Complex, w: Weights) -> Complex:
+        """The model's equation. `x` has a magnitude of at most 1, and so has the wanted output."""
+
+    @classmethod
+    @abstractmethod
+    def candidates(cls, survey: Survey) -> Iterator[Self]:
+        """A few structures that are worth training within the survey's budget."""
+
+    def attention(self, x: Complex, w: Weights) -> list[Real]:
+        """The weight that each expert gets, in a family that has experts."""
+        return []
+
+    def special_case(self) -> "tuple[Structure, Callable[[str], list[str]]] | None":
+        """A simpler structure that this one contains, if any.
+
+        With it comes, for each of its coefficients, the coefficients here that take its value.
+        With the rest at zero, both then compute the same.
+        """
+        return None
+
+    def _set(self, **values: object) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+    def __str__(self) -> str:
+        sizes = (f"{f.name}={_brief(getattr(self, f.name))}" for f in fields(self))
+        return f"{type(self).__name__}({', '.join(sizes)})"
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, tuple) and len(value) > 3 and value == (*range(value[0], value[-1] + 1),):
+        return f"range({value[0]}, {value[-1] + 1})"
+    return repr(value)
+
+
+def size(value: object, name: str, most: int, least: int = 1) -> int:
+    """A whole number within its range."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise UnbendError(f"{name} must be a whole number from {least} to {most}, not {value!r}.")
+    return int(value)
+
+
+def lags(taps: Taps, name: str = "taps", least: int = 1) -> tuple[int, ...]:
+    """The lags that `taps` stands for, in rising order."""
+    if not isinstance(taps, Collection):
+        return tuple(range(size(taps, name, MAX_TAPS, least)))
+    size(len(taps), f"The number of {name}", MAX_TAPS, least)
+    chosen = sorted(size(lag, f"A lag in {name}", MAX_LAG, -MAX_LAG) for lag in taps)
+    if len(set(chosen)) < len(chosen):
+        raise UnbendError(f"{name} names a lag twice: {chosen}. Give each once.")
+    return tuple(chosen)
+
+
+def layers(hidden: int | Sequence[int]) -> tuple[int, ...]:
+    """The widths of the hidden layers."""
+    widths = hidden if isinstance(hidden, Collection) else (hidden,)
+    size(len(widths), "The number of hidden layers", 8)
+    return tuple(size(width, "A hidden layer's width", 256) for width in widths)
