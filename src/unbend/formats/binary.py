@@ -67,32 +67,34 @@ class SampleType:
 
 @dataclass(frozen=True)
 class Stretch:
-    """`size` bytes of a file from `offset` on: a whole file, or a member of an archive."""
+    """`size` bytes from `offset` on, of a file or of the unpacked content of one."""
 
-    path: Path
+    content: Path | bytes
     offset: int
     size: int
 
     def __post_init__(self) -> None:
         if self.size < 0 or self.offset < 0:
             raise UnbendError("its header gives a negative size. Copy or save the file again.")
-        if (found := self.path.stat().st_size - self.offset) < self.size:
+        if (found := _size(self.content) - self.offset) < self.size:
             raise truncated(self.size, found)
 
     @classmethod
-    def whole(cls, path: Path) -> "Stretch":
-        return cls(path, 0, path.stat().st_size)
+    def whole(cls, content: Path | bytes) -> "Stretch":
+        return cls(content, 0, _size(content))
 
     def part(self, offset: int, size: int) -> "Stretch":
         """`size` bytes from `offset` within this stretch."""
         if offset + size > self.size:
             raise truncated(size, self.size - offset)
-        return Stretch(self.path, self.offset + offset, size)
+        return Stretch(self.content, self.offset + offset, size)
 
     def read(self, dtype: Any, start: int, stop: int) -> Samples:
         """The items `[start:stop]` of the stretch, taken as an array of `dtype`."""
         offset = self.offset + start * np.dtype(dtype).itemsize
-        items = np.fromfile(self.path, dtype, stop - start, offset=offset)
+        if isinstance(self.content, bytes):
+            return np.frombuffer(self.content, dtype, stop - start, offset).copy()
+        items = np.fromfile(self.content, dtype, stop - start, offset=offset)
         if len(items) < stop - start:
             raise truncated(stop, start + len(items), "values")
         return items
@@ -106,6 +108,10 @@ class Stretch:
         """The JSON object that it holds."""
         with parsing("JSON object"):
             return {**json.loads(self.header())}
+
+
+def _size(content: Path | bytes) -> int:
+    return len(content) if isinstance(content, bytes) else content.stat().st_size
 
 
 def interleaved(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unbend.errors import UnbendError
+from unbend.formats.rates import rate_of
 from unbend.formats.source import Source, as_complex, paired, role_of, words
 from unbend.signals import Samples
 
@@ -19,7 +20,6 @@ _KINDS = {
     "index": r"n|no|nr|k|id|idx|index|row|unnamed",
 }
 _UNITS = r"db[a-z]*|deg(rees?)?|rad(ians?)?|[munp]?s|[munp]?sec|[mu]?v|volts?|m?w|lin(ear)?"
-_PREFIXES = {"m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12}
 _PARTNERS = {"i": "q", "magnitude": "phase"}
 
 
@@ -39,17 +39,23 @@ def signals_of(columns: Sequence[Source], *, table: bool = False) -> list[Source
     In a `table`, real columns whose names tell nothing are taken by their position.
     """
     labels = [_label(column) for column in columns]
-    axes = [label for label in labels if _is_axis(label)] if len(labels) > 1 else []
+    axes = {label for label in labels if _is_axis(label)} if len(labels) > 1 else set()
+    times = [axis for axis in axes if axis.kind == "time" or axis.unit.endswith("s")]
     labels = [label for label in labels if label not in axes] or labels
     signals = _joined(labels)
-    if table and len(signals) == len(labels) and not any(signal.role for signal in signals):
-        if len(signals) != 2 or not (axes or any(label.unit for label in labels)):
-            signals = by_position(signals, "")
+    telling = times or any(
+        label.kind or label.unit or "(" in label.source.name or role_of(label.source.name)
+        for label in labels
+    )
+    if table and not telling:
+        signals = by_position(signals, "")
     elif table and len(signals) == 2 and all(signal.name.isdigit() for signal in signals):
         signals = in_order(signals)
-    times = [label for label in axes if label.kind == "time"]
-    rate = _rate(times[0]) if len(times) == 1 else None
-    return [replace(signal, sample_rate=signal.sample_rate or rate) for signal in signals]
+    if len(times) != 1:
+        return signals
+    clock = times[0].source
+    rate = rate_of(clock.fetch(0, min(clock.length, 2**24)), times[0].unit)
+    return [replace(s, sample_rate=rate) if s.length == clock.length else s for s in signals]
 
 
 def by_position(columns: Sequence[Source], name: str) -> list[Source]:
@@ -83,7 +89,7 @@ def _label(column: Source) -> _Label:
     found = words(re.sub(r"[\u00b0\ufffd]", " deg", name))
     unit = next((word for word in found[1:] if re.fullmatch(_UNITS, word)), "")
     found = [word for word in found if word != unit]
-    if not column.is_complex:
+    if not column.is_complex and ":" not in column.name.rstrip("0123456789")[-1:]:
         for kind, known in _KINDS.items():
             if word := next((word for word in found if re.fullmatch(known, word)), None):
                 found.remove(word)
@@ -94,7 +100,9 @@ def _label(column: Source) -> _Label:
 def _is_axis(label: _Label) -> bool:
     if label.kind == "time" and not label.stem:
         return True
-    counts = label.kind in ("time", "index") or label.stem in ("", "sample", "samples", "x")
+    counts = label.kind in ("time", "index") or (
+        label.kind is None and (label.stem in ("", "sample", "samples") or label.unit[-1:] == "s")
+    )
     return counts and _rises_evenly(label.source)
 
 
@@ -111,8 +119,16 @@ def _joined(labels: list[_Label]) -> list[Source]:
     partners: dict[tuple[str | None, str], list[_Label]] = {}
     for label in labels:
         partners.setdefault((label.kind, label.stem), []).append(label)
+    cartesian = {stem for kind, stem in partners if kind == "i" and ("q", stem) in partners}
+    # Some instruments add magnitude and phase columns to I and Q, which say nothing new.
+    labels = [
+        label
+        for label in labels
+        if not (label.kind in ("magnitude", "phase") and label.stem in cartesian)
+    ]
     signals: dict[_Label, Source | None] = {
-        label: replace(label.source, role=role_of(label.source.name)) for label in labels
+        label: replace(label.source, role=label.source.role or role_of(label.source.name))
+        for label in labels
     }
     pairs = 0
     for label in labels:
@@ -150,34 +166,3 @@ def _polar(magnitude: _Label, phase: _Label) -> Callable[[Samples, Samples], Sam
         return size * np.exp(1j * (np.deg2rad(angle) if unit == "deg" else angle))
 
     return join
-
-
-def _rate(time: _Label) -> float | None:
-    """The roundest sample rate that the time stamps, as precise as they are, allow."""
-    count = time.source.length
-    times = time.source.fetch(0, count)
-    with np.errstate(all="ignore"):
-        steps = np.diff(times)
-        if count < 2 or not np.isfinite(steps).all() or (steps == 0).any():
-            return None  # Too few digits to tell.
-        span = float(times[-1] - times[0])
-        step, usual = span / (count - 1), np.median(steps[:1024])
-        if (uneven := (steps > 2.01 * usual) | (steps < 0) | _lone_gaps(steps, usual)).any():
-            raise UnbendError(
-                f"its time column jumps after sample {uneven.argmax() + 1}, so samples are "
-                "missing or out of order. Record it again, or keep an even stretch."
-            )
-        if not time.unit and step >= 1e-3:
-            return None  # A count, or a time in a unit that is not stated.
-        jitter = float(np.abs(times - times[0] - step * np.arange(count)).max())
-        rate = 1 / step / _PREFIXES.get(time.unit[:1], 1)
-    if not 0 < rate < 1e18:
-        return None
-    rounded = (float(f"{rate:.{digits}e}") for digits in range(17))
-    return next(r for r in rounded if abs(r / rate - 1) <= max(2 * jitter / span, 1e-12))
-
-
-def _lone_gaps(steps: Samples, usual: float) -> Samples:
-    """Steps twice the usual, unless so many are that they come from rounding."""
-    gaps = steps > 1.5 * usual
-    return gaps & (gaps.mean() < 0.05)

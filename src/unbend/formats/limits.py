@@ -8,8 +8,9 @@ from unbend.errors import UnbendError
 
 MAX_SAMPLES = 2**28
 """Samples of one signal in memory at once. Streaming has no such limit."""
-MAX_BYTES = 2**32
-"""Size of a text file, and of the unpacked content of a compressed one."""
+MAX_TEXT_BYTES = 2**32
+MAX_UNPACKED_BYTES = 2**31
+"""The content of a compressed file, which is held in memory."""
 MAX_HEADER_BYTES = 2**24
 MAX_ENTRIES = 10_000
 """Variables, archive members, tags, channels or segments in one file."""

@@ -11,7 +11,7 @@ from unbend.errors import UnbendError
 from unbend.files import PathLike
 from unbend.formats import opendpd, raw, text
 from unbend.formats.limits import naming
-from unbend.formats.source import Source
+from unbend.formats.source import Source, words
 from unbend.formats.table import open_text
 from unbend.signals import Capture, Signal, require_positive
 
@@ -22,6 +22,7 @@ _READERS = {
     ".sigmf-meta": "sigmf.read",
     ".sigmf-data": "sigmf.read",
     ".sigmf": "sigmf.read_archive",
+    **dict.fromkeys((".sigmf.gz", ".sigmf.xz", ".sigmf.zip"), "sigmf.read_archive"),
     ".tar": "iqtar.read",
     ".iqw": "iqw.read",
     ".wv": "wv.read",
@@ -139,7 +140,9 @@ def _locate(path: PathLike) -> tuple[Path, str]:
 
 def _format(file: Path, declared_raw: bool = False) -> str | None:
     """The reader that a file's suffix, or else its first bytes, call for. None is raw."""
-    suffix = file.suffix.lower()
+    suffix = max(
+        (s for s in _READERS if file.name.lower().endswith(s)), default=file.suffix.lower()
+    )
     if suffix in _READERS or raw.suffix_type(file) or not file.is_file():
         return _READERS.get(suffix)
     with naming(file), file.open("rb") as binary, open_text(file) as decoded:
@@ -166,6 +169,11 @@ def _picked(file: Path, signals: list[Source], selector: str) -> list[Source]:
         [signal for signal in signals if signal.role == wanted],
         [signal for number, signal in enumerate(numbered, 1) if str(number) == wanted],
         [part for part in parts if part.name.casefold() == wanted],
+        [
+            signal
+            for signal in signals
+            if words(selector) in map(words, (signal.name, signal.alias or signal.name))
+        ],
     ):
         if found:
             owner = next((signal for signal in signals if found[0] in signal.parts), None)
@@ -203,6 +211,7 @@ def _listing(file: Path, signals: Sequence[Source]) -> str:
     lines = [
         f"\n  {file}:{s.name if s.name.isprintable() and names.count(s.name) == 1 else number}"
         f"  ({s.length:,} {'complex' if s.is_complex else 'real'} samples)"
+        + (f"  {s.alias!r:.60}" if s.alias else "")
         for number, s in enumerate(signals[:_LISTED], 1)
     ]
     return "".join(lines) + (f"\n  and {len(signals) - _LISTED} more" if signals[_LISTED:] else "")

@@ -30,6 +30,7 @@ class Source:
         fetch: Returns the samples from `start` up to `stop`, both within the signal.
         role: Its side of the device, where the file tells.
         parts: The two real columns that were taken as its I and Q.
+        alias: Another name that the file has for it.
         origin: The file, for messages.
     """
 
@@ -41,6 +42,7 @@ class Source:
     channel: Channel | None = None
     role: Role | None = None
     parts: tuple["Source", ...] = ()
+    alias: str = ""
     origin: str = ""
 
     def read(self, start: int = 0, stop: int | None = None) -> Samples:
@@ -82,7 +84,12 @@ def in_memory(name: str, values: Samples) -> Source:
 
 
 def paired(
-    name: str, i: Source, q: Source, join: Callable[[Samples, Samples], Samples] = as_complex
+    name: str,
+    i: Source,
+    q: Source,
+    join: Callable[[Samples, Samples], Samples] = as_complex,
+    *,
+    keep_parts: bool = True,
 ) -> Source:
     """The complex signal whose I and Q, or whatever else `join` takes, are two real sources."""
     if i.length != q.length:
@@ -95,7 +102,7 @@ def paired(
         name=name,
         is_complex=True,
         fetch=lambda start, stop: join(i.fetch(start, stop), q.fetch(start, stop)),
-        parts=(i, q),
+        parts=(i, q) if keep_parts else (),
     )
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from unbend.errors import UnbendError
 from unbend.files import PathLike
 from unbend.formats.layout import Layout, find_layout, is_blank
-from unbend.formats.limits import MAX_BYTES, naming, require_within
+from unbend.formats.limits import MAX_TEXT_BYTES, naming, require_within
 from unbend.signals import Samples
 
 MAX_LINE = 2**26
@@ -45,7 +45,7 @@ def open_text(path: Path) -> TextIO:
 
 
 def load_table(path: Path) -> Table:
-    require_within(path.stat().st_size, MAX_BYTES, "bytes of text")
+    require_within(path.stat().st_size, MAX_TEXT_BYTES, "bytes of text")
     with open_text(path) as file:
         chunks = _chunks(file)
         lines = next(chunks, "").split("\n")
@@ -213,9 +213,8 @@ def _names(above: list[str], layout: Layout, used: Samples) -> list[str] | None:
     units = [""] * int(used.sum())
     for line in reversed(above[-5:]):
         names = _split_names(line.lstrip("#%/!"), layout, used)
-        if (
-            names is None
-            or any(layout.number(name) is not None for name in names[1:] if name not in "ijIJ")
+        if names is None or (
+            any(layout.number(name) is not None for name in names[1:] if name not in "ijIJ")
             and names[0]
         ):
             continue

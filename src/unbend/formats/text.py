@@ -1,15 +1,16 @@
 """Signals in text columns, the CSV exports of Rohde & Schwarz and Keysight among them."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.formats.arrays import MAX_COLUMNS, with_rates
+from unbend.formats import rohde
+from unbend.formats.arrays import MAX_COLUMNS
 from unbend.formats.columns import by_position, in_order, signals_of
 from unbend.formats.limits import require_within
+from unbend.formats.rates import with_rates
 from unbend.formats.source import Source, in_memory
 from unbend.formats.table import load_table
 from unbend.formats.waveform import Waveform, Written
@@ -33,10 +34,14 @@ def read(path: Path) -> list[Source]:
     signals = signals_of(columns, table=True) if names else by_position(columns, "")
     if not names and len(signals) == 2:
         signals = in_order(signals)
-    return with_rates(signals, settings_in(table.preamble))
+    settings = _settings(table.preamble)
+    if any(line.startswith("DataImportExport_") for line in table.preamble):
+        fields = (re.split("[;,]", line + ";") for line in table.preamble)
+        signals = rohde.described(signals, {key: value for key, value, *_ in fields}, settings)
+    return with_rates(signals, settings)
 
 
-def settings_in(lines: list[str]) -> dict[str, float]:
+def _settings(lines: list[str]) -> dict[str, float]:
     """The numbers that lines such as `Sample rate: 983.04 MHz` state, by name and unit."""
     return {
         f"{name} {unit}".strip(): float(value.replace(",", "."))
@@ -55,7 +60,7 @@ def _column(name: str, values: Samples) -> Source:
                 "numbers. Fill it in, or cut that stretch out."
             )
     is_real = values.dtype.kind == "c" and not values.imag.any()
-    return replace(in_memory(name, values.real if is_real else values))
+    return in_memory(name, values.real if is_real else values)
 
 
 def write(path: Path, waveform: Waveform) -> Written:

@@ -1,0 +1,111 @@
+"""Rohde & Schwarz generator waveforms (`.wv`): text tags in braces, and 16-bit I and Q."""
+
+import re
+from dataclasses import replace
+from itertools import accumulate
+from pathlib import Path
+
+from unbend.errors import UnbendError
+from unbend.formats.binary import SampleType, Stretch, interleaved
+from unbend.formats.limits import MAX_ENTRIES, MAX_HEADER_BYTES, parsing, require_within, truncated
+from unbend.formats.raw import write_numbers
+from unbend.formats.source import Source, stated_rate
+from unbend.formats.waveform import Waveform, Written, decibels
+
+FULL_SCALE = 32767
+_STORED = SampleType.named("ci16")
+# A binary tag states its length, which counts the "#" before its bytes.
+_TAG = re.compile(rb"[\s\0]*\{([^{}:]{1,80}?)(?:-(\d{1,18}): ?#|:([^}]*)\})")
+
+
+def read(path: Path) -> list[Source]:
+    texts, blocks = _tags(Stretch.whole(path))
+    if "WWAVEFORM" in blocks:
+        raise UnbendError("its waveform is encrypted, and only a generator can read it.")
+    if not re.match(r"SM\w-M?WV", texts.get("TYPE", "")):
+        raise UnbendError("it has no {TYPE: SMU-WV} tag, so it is no R&S waveform.")
+    if "WAVEFORM" not in blocks:
+        raise UnbendError("it is truncated or has no WAVEFORM tag. Copy or save it again.")
+    data = blocks["WAVEFORM"]
+    count = data.size // _STORED.size
+    with parsing(".wv file"):
+        if (promised := int(texts.get("SAMPLES", 0))) > count:
+            raise truncated(promised, count, "samples")
+        lengths = [int(n) for n in texts.get("MWV_SEGMENT_LENGTH", str(count)).split(",")]
+        require_within(len(lengths), MAX_ENTRIES, "segments")
+        starts = list(accumulate(lengths[:-1], initial=0))
+        if "MWV_SEGMENT_START" in texts:
+            starts = [int(start) for start in texts["MWV_SEGMENT_START"].split(",")]
+        clocks = [texts.get("CLOCK")] * len(lengths)
+        # In its other modes the generator has resampled every segment to CLOCK.
+        if texts.get("MWV_SEGMENT_CLOCK_MODE", "UNCH").upper().startswith("UNCH"):
+            clocks = (
+                [*texts["MWV_SEGMENT_CLOCK"].split(",")] if "MWV_SEGMENT_CLOCK" in texts else clocks
+            )
+        segments = list(zip(starts, lengths, clocks, strict=True))
+    signals = []
+    for index, (start, length, clock) in enumerate(segments):
+        stretch = data.part(start * _STORED.size, length * _STORED.size)
+        (signal,) = interleaved(stretch, _STORED, scale=1 / FULL_SCALE)
+        signals.append(
+            replace(
+                signal,
+                name=str(index + 1),
+                alias=texts.get(f"MWV_SEGMENT{index}_COMMENT", ""),
+                sample_rate=None if clock is None else stated_rate(clock),
+            )
+        )
+    return signals
+
+
+def _tags(file: Stretch) -> tuple[dict[str, str], dict[str, Stretch]]:
+    texts, blocks, at = {}, {}, 0
+    for _ in range(MAX_ENTRIES):
+        for window in (2**12, MAX_HEADER_BYTES):
+            if tag := _TAG.match(file.part(at, min(window, file.size - at)).header()):
+                break
+        else:
+            return texts, blocks
+        name, at = tag[1].decode("latin-1").strip().upper(), at + tag.end()
+        if tag[2] is None:
+            texts[name] = tag[3].decode("latin-1").strip()
+        else:
+            blocks[name] = file.part(at, int(tag[2]) - 1)
+            at = min(at + int(tag[2]), file.size)
+    raise UnbendError(f"it holds more tags than the limit of {MAX_ENTRIES:,}. Save it again.")
+
+
+def write(path: Path, waveform: Waveform) -> Written:
+    if waveform.sample_rate is None:
+        raise UnbendError("A .wv file needs a sample rate. Give one with --sample-rate.")
+    peak, rms = waveform.levels
+    if peak < 1e-30:
+        raise UnbendError("The signal is silent, and a generator cannot set a level for it.")
+    # A generator levels a waveform by the RMS in its header, so scaling up is as safe as down.
+    scale = 1.0 if 0.5 <= peak <= 1 + 1e-6 else 1 / peak
+    rms_db, peak_db = (max(0.0, -decibels(level * scale)) for level in (rms, peak))
+    header = (
+        "{TYPE: SMU-WV,0}{COMMENT:Written by Unbend}"
+        f"{{CLOCK:{waveform.sample_rate:.15g}}}{{LEVEL OFFS:{rms_db:.6f},{peak_db:.6f}}}"
+        f"{{SAMPLES:{waveform.length}}}{{WAVEFORM-{_STORED.size * waveform.length + 1}:#"
+    )
+    with path.open("wb") as file:
+        file.write(header.encode())
+        is_complex = write_numbers(file, waveform, _STORED, scale * FULL_SCALE)
+        file.write(b"}")
+    scaled = f"scaled by {decibels(scale):+.2f} dB to full scale" if scale != 1 else "not scaled"
+    notes = [
+        f"The samples were {scaled}, and none clips. The generator's level setting is their RMS, "
+        f"and their peak is {rms_db - peak_db:.2f} dB above it."
+    ]
+    if waveform.reference_rms:
+        change = decibels(rms / waveform.reference_rms)
+        notes.append(f"Change the generator's level by {change:+.2f} dB from the original's.")
+    else:
+        notes.append(
+            f"The signal's own RMS is {rms:.4g}: set the level {decibels(rms):+.2f} dB from the "
+            "one at which you would play an RMS of 1."
+        )
+    if not is_complex:
+        notes.append("The signal is real, so Q is zero.")
+    return Written(path, tuple(notes), scale)
