@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unbend.errors import UnbendError
-from unbend.plants.plant import Plant, from_db, generator, plant_input
+from unbend.plants.plant import Plant, from_db, plant_input, white_noise
 from unbend.signals import Samples
+from unbend.waveforms.waveform import generator
 
 NOISE_DB = -60.0
-_NOMINAL_RMS = 0.1**0.5  # Of a signal with a peak of 1 and a PAPR of 10 dB.
 
 
 def _fir(x: Samples, taps: ArrayLike) -> Samples:
@@ -85,16 +85,14 @@ def amplifier(
     if name not in AMPLIFIERS:
         raise UnbendError(f"There is no amplifier {name!r}. Choose from {', '.join(AMPLIFIERS)}.")
     drive = from_db(drive_db, "The drive level")
-    noise = 0.0 if noise_db is None else _NOMINAL_RMS * from_db(noise_db, "The noise level")
     rng = generator(seed)
 
     def plant(samples: ArrayLike) -> Samples:
         x = plant_input(samples)
         y = AMPLIFIERS[name](drive * _analytic(x)) / drive
-        if np.iscomplexobj(x):
-            y += noise / np.sqrt(2) * rng.standard_normal(2 * x.size).view(complex)
-            return y.astype(x.dtype)
-        return (y.real + noise * rng.standard_normal(x.size)).astype(x.dtype)
+        if not np.iscomplexobj(x):
+            y = y.real
+        return (y if noise_db is None else y + white_noise(y, noise_db, rng)).astype(x.dtype)
 
     return plant
 

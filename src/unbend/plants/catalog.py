@@ -1,9 +1,18 @@
 """The built-in plants by name."""
 
-from unbend.plants.amplifiers import AMPLIFIERS, NOISE_DB, amplifier
-from unbend.plants.plant import Plant
+from typing import Any
 
-NAMES = (*AMPLIFIERS,)
+from unbend.errors import UnbendError
+from unbend.plants.amplifiers import AMPLIFIERS, NOISE_DB, amplifier
+from unbend.plants.link import Link
+from unbend.plants.optics import Fiber
+from unbend.plants.plant import Plant
+from unbend.plants.rate_equations import RateEquationLaser
+from unbend.plants.transmitters import Laser, MachZehnder
+
+TRANSMITTERS: dict[str, Any] = {"laser": Laser, "dfb": RateEquationLaser, "mzm": MachZehnder}
+NAMES = (*AMPLIFIERS, *TRANSMITTERS)
+FIBER_KM = 10.0
 
 
 def by_name(
@@ -14,6 +23,20 @@ def by_name(
     noise_db: float | None = None,
     seed: int = 0,
 ) -> Plant:
-    """Any built-in plant."""
-    noise_db = NOISE_DB if noise_db is None else noise_db
-    return amplifier(name, drive_db=drive_db, noise_db=noise_db, seed=seed)
+    """An amplifier, or the link of a transmitter, 10 km of fiber and a photodiode.
+
+    Args:
+        name: One of `NAMES`.
+        sample_rate: In Hz. Only a link needs it.
+        drive_db: Below 0 the plant distorts less, above 0 more.
+        noise_db: White noise at the output. By default an amplifier has -60 dB, and a link only
+            its physical noise.
+        seed: Of the noise, which is fresh on each call.
+    """
+    if name not in NAMES:
+        raise UnbendError(f"There is no plant {name!r}. Choose from {', '.join(NAMES)}.")
+    if name in AMPLIFIERS:
+        noise_db = NOISE_DB if noise_db is None else noise_db
+        return amplifier(name, drive_db=drive_db, noise_db=noise_db, seed=seed)
+    link = Link(TRANSMITTERS[name](), Fiber(FIBER_KM))
+    return link.plant(sample_rate, drive_db=drive_db, noise_db=noise_db, seed=seed)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,12 @@ from unbend.signals import Samples, as_samples
 
 Plant = Callable[[Samples], Samples]
 """Any function from a drive to an output of the same length."""
+
+# Exact in the SI. Importing scipy.constants would slow every command that names a plant.
+BOLTZMANN = 1.380649e-23
+CHARGE = 1.602176634e-19
+LIGHT_SPEED = 299_792_458.0
+PLANCK = 6.62607015e-34
 
 
 def plant_input(samples: ArrayLike) -> Samples:
@@ -35,8 +41,9 @@ def from_db(level_db: float, name: str) -> float:
     return 10 ** (level_db / 20)
 
 
-def generator(seed: int) -> np.random.Generator:
-    """The source of a plant's noise."""
-    if not (isinstance(seed, Integral) and seed >= 0):
-        raise UnbendError(f"The seed must be a whole number from 0 up, not {seed!r}.")
-    return np.random.default_rng(seed)
+def white_noise(like: Samples, noise_db: float, rng: np.random.Generator) -> Samples:
+    """Real or complex noise, `noise_db` from a signal with a peak of 1 and a PAPR of 10 dB."""
+    rms = from_db(noise_db, "The noise level") / math.sqrt(10)
+    if np.iscomplexobj(like):
+        return rms / math.sqrt(2) * rng.standard_normal(2 * like.size).view(complex)
+    return rms * rng.standard_normal(like.size)
