@@ -1,27 +1,125 @@
-from pathlib import Path
+"""`unbend generate`."""
 
-from unbend.cli._options import Hertz, Seed
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter, Token
+
+from unbend.cli._options import Carriers, Json, OptionalHertz, SampleType, Seed
+from unbend.errors import UnbendError
+
+_CARRIER_WIDTH = 20e6
+
+
+def _order(_: object, tokens: Sequence[Token]) -> int:
+    match = re.fullmatch(r"qpsk|(?:qam-?)?(\d+)(?:[- ]?qam)?", tokens[0].value.lower())
+    if match is None:
+        raise ValueError("Choose QPSK, 16QAM, 64QAM, 256QAM or 1024QAM.")
+    return int(match[1] or 4)
 
 
 def generate(
     out: Path,
+    /,
     *,
-    bandwidth: Hertz = 20e6,
-    sample_rate: Hertz = 122.88e6,
-    length: int = 65536,
+    kind: Literal["ofdm", "nr", "qam", "multitone"] = "ofdm",
+    bandwidth: OptionalHertz = None,
+    carriers: Carriers = 1,
+    sample_rate: OptionalHertz = None,
+    oversampling: float | None = None,
+    modulation: Annotated[int | None, Parameter(converter=_order)] = None,
+    papr: float | None = None,
+    carrier_frequency: OptionalHertz = None,
+    length: int | None = None,
+    subcarriers: int | None = None,
+    duration_ms: float | None = None,
+    subcarrier_spacing: OptionalHertz = None,
+    frequency_range: Literal[1, 2] | None = None,
+    rolloff: float | None = None,
+    symbol_rate: OptionalHertz = None,
+    tones: int | None = None,
+    phases: Literal["random", "newman", "equal"] | None = None,
     seed: Seed = 0,
+    sample_type: SampleType = None,
+    json: Json = False,
 ) -> None:
-    """Write a test waveform.
+    """Write a test waveform that is spectrally clean and loops without a seam.
+
+    Its settings go to OUT.recipe.json, which lets `unbend measure` demodulate it.
 
     Args:
-        out: The file to write. Its extension picks the format.
-        bandwidth: Width of the channel.
-        sample_rate: As 122.88e6 or 122.88MHz.
-        length: Samples in the loop.
+        out: The file to write. Its suffix names the format.
+        kind: Plain OFDM, 5G NR carriers, single-carrier QAM, or tones.
+        bandwidth: Total width of all carriers, as 100MHz. By default 20 MHz for each.
+        sample_rate: By default 30.72 MS/s times a power of two, at least 4.5 times the bandwidth.
+        oversampling: The sample rate as a multiple of the bandwidth.
+        modulation: QPSK, 16QAM, 64QAM (the default), 256QAM or 1024QAM.
+        papr: Reduce the crest factor to this PAPR, in dB.
+        carrier_frequency: Write a real passband waveform at this frequency.
+        length: Samples in the loop, by default 65,536 or more. Not for nr.
+        subcarriers: For ofdm, in each carrier. By default up to 600.
+        duration_ms: For nr, in steps of 0.5 ms (the default).
+        subcarrier_spacing: For nr. By default 30kHz in FR1 and 120kHz in FR2.
+        frequency_range: For nr. By default FR1 where it has such a carrier.
+        rolloff: For qam, of the root-raised-cosine filter. By default 0.22.
+        symbol_rate: For qam. By default as high as the bandwidth allows.
+        tones: For multitone, how many. By default 2.
+        phases: For multitone: random (the default), newman for a low PAPR, or equal for a high one.
     """
-    from unbend.formats import write_signal
-    from unbend.signals import Signal
-    from unbend.waveforms import ofdm
+    from unbend import formats, measure
+    from unbend.report.measurement import measurement
+    from unbend.report.measurement_page import figures_table
+    from unbend.report.terminal import as_json, show
+    from unbend.signals import Channel, Signal
+    from unbend.waveforms.recipe import Recipe, recipe_path, write_recipe
 
-    waveform = ofdm(length, sample_rate, bandwidth, seed=seed)
-    write_signal(out, Signal(waveform.samples, sample_rate))
+    formats.target_files(out)
+    width = _CARRIER_WIDTH * max(carriers, 1) if bandwidth is None else bandwidth
+    channel = Channel(width, carriers)
+    if oversampling is not None:
+        if sample_rate is not None:
+            raise UnbendError("--sample-rate and --oversampling set the same thing. Give one.")
+        sample_rate = oversampling * channel.bandwidth
+    recipe = Recipe(
+        kind,
+        channel.bandwidth,
+        sample_rate,
+        seed,
+        papr_db=papr,
+        carrier=carrier_frequency,
+        length=length,
+        duration=None if duration_ms is None else duration_ms / 1e3,
+        order=modulation,
+        carriers=None if carriers == 1 else carriers,
+        subcarriers=subcarriers,
+        subcarrier_spacing=subcarrier_spacing,
+        frequency_range=frequency_range,
+        rolloff=rolloff,
+        symbol_rate=symbol_rate,
+        tones=tones,
+        phases=phases,
+    )
+    plain = recipe.baseband()
+    reduced = recipe.reduced(plain)
+    waveform = recipe.moved(reduced)
+    signal = Signal(waveform.samples, waveform.sample_rate)
+    result = measurement(signal, waveform=waveform)
+    crest = None
+    if papr is not None:
+        before, after = measure.papr_db(plain.samples), measure.papr_db(reduced.samples)
+        found = result.demodulated
+        cost = found.evm_percent if found else measure.evm_percent(reduced.samples, plain.samples)
+        crest = {"papr_before_db": before, "papr_db": after, "evm_percent": cost}
+        result.notes.append(
+            f"Crest-factor reduction took the envelope's PAPR from {before:.2f} to {after:.2f} dB, "
+            f"at a cost of {cost:.2f} % EVM."
+        )
+    written = formats.write_signal(out, signal, sample_type=sample_type)
+    write_recipe(out, recipe)
+    result.notes.extend(written.notes)
+    if json:
+        print(as_json({**result.figures(), "crest_factor_reduction": crest}))
+    else:
+        show(figures_table(result, f"Wrote {out} and {recipe_path(out).name}"))

@@ -65,14 +65,15 @@ def demodulate(
     found = np.stack([modem.demodulate(_on_time(*pair)) for pair in zip(heard, ideal, strict=True)])
     found, sent = found[:, whole], modulation.symbols[:, whole]
     axes = (1,) if equalize else (1, 2)
-    gain = (found * sent.conj()).sum(axes, keepdims=True)
-    gain /= (np.abs(sent) ** 2).sum(axes, keepdims=True)
-    if not gain.all():
+    cross, level = (np.sum(v * sent.conj(), axes, keepdims=True) for v in (found, sent))
+    if not cross.any(axis=(1, 2)).all():
         raise UnbendError("The signal holds nothing of the waveform. Check the recording.")
-    received = found / gain
+    # Another generator's waveform may leave subcarriers empty. They have no gain, and do not count.
+    used = (level.real > 0.01 * level.real.mean((1, 2), keepdims=True)) & (cross != 0)
+    received, sent = np.where(used, found * level / np.where(used, cross, 1), 0), sent * used
     error, power = ((np.abs(v) ** 2).sum((1, 2)) for v in (received - sent, sent))
     # Each gain was fitted to these very symbols and so hides one symbol's worth of their error.
-    fitted = sent.size / gain.size
+    fitted = sent.size / cross.size
     evm = 100 * np.sqrt(error / power * fitted / (fitted - 1))
     return Demodulated(received, sent, tuple(evm.tolist()))
 

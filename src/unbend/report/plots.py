@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from unbend.measure import Demodulated, ccdf, spectrum
 from unbend.report.page import new_figure
 from unbend.signals import Channel, Samples
+from unbend.waveforms.waveform import ORDERS
 
 _MOST_POINTS = 8000
 _DEEPEST_DB = -110.0
@@ -58,8 +59,9 @@ def constellation_plot(results: Mapping[str, Demodulated]) -> Figure:
         # Rounding keeps the stride from falling in step with the subcarriers.
         shown = np.linspace(0, received.size - 1, min(received.size, _MOST_POINTS)).astype(int)
         axes.plot(received[shown].real, received[shown].imag, ".", markersize=2.5, alpha=0.4, mew=0)
-        size = min(6, 30 / ideal.size**0.5)
-        axes.plot(ideal.real, ideal.imag, "+", color="black", markersize=size, mew=0.6)
+        if ideal.size <= max(ORDERS):
+            size = min(6, 30 / ideal.size**0.5)
+            axes.plot(ideal.real, ideal.imag, "+", color="black", markersize=size, mew=0.6)
         axes.set(aspect="equal", xlabel="In phase")
         axes.set_title(f"{label}: EVM {result.evm_percent:.2f} %", size=10, parse_math=False)
     panels[0].set_ylabel("Quadrature")

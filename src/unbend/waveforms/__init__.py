@@ -1,7 +1,8 @@
 """Test waveforms that are spectrally clean and seamless when looped."""
 
 from unbend.waveforms.crest import reduce_crest
-from unbend.waveforms.multicarrier import nr, ofdm
+from unbend.waveforms.multicarrier import ofdm
+from unbend.waveforms.new_radio import as_nr, nr
 from unbend.waveforms.passband import from_passband, to_passband
 from unbend.waveforms.single_carrier import qam
 from unbend.waveforms.tones import multitone
@@ -9,6 +10,7 @@ from unbend.waveforms.waveform import Waveform
 
 __all__ = [
     "Waveform",
+    "as_nr",
     "from_passband",
     "multitone",
     "nr",

@@ -1,4 +1,4 @@
-"""OFDM with a cyclic prefix: plain, and with the numerologies of 5G NR."""
+"""OFDM with a cyclic prefix."""
 
 import math
 from dataclasses import dataclass
@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.signals import Channel, Samples, require_positive
-from unbend.waveforms.numerology import numerology
+from unbend.signals import Channel, Samples
 from unbend.waveforms.waveform import (
     Lines,
     Symbols,
@@ -22,8 +21,6 @@ from unbend.waveforms.waveform import (
 FILL = 0.9
 """The part of a plain OFDM carrier's width that its subcarriers occupy."""
 _FEWEST_SYMBOLS = 2
-HALF_SUBFRAME = 0.5e-3
-"""The time in seconds after which NR's pattern of cyclic prefixes repeats."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,13 +70,23 @@ class Ofdm:
         return amplitudes
 
     def demodulate(self, amplitudes: Symbols) -> Symbols:
-        series = np.zeros(self._ends[-1], complex)
-        series[self.lines] = amplitudes
         # A window that starts in the middle of the prefix bears a delay of either sign.
         early = self.prefixes[:, None] // 2
         window = (np.arange(self.size) + early) % self.size - early
-        useful = np.fft.ifft(series, out=series)[self._ends[:, None] - self.size + window]
+        useful = self._stream(amplitudes)[self._ends[:, None] - self.size + window]
         return np.fft.fft(useful)[:, self._used]
+
+    def prefix_match(self, amplitudes: Symbols) -> float:
+        """The correlation of the prefixes with the ends of their symbols: near 1 if in step."""
+        stream = self._stream(amplitudes)
+        ends = self._ends[:, None] - 1 - np.arange(self.prefixes.min())
+        tail, prefix = stream[ends], stream[ends - self.size]
+        return abs(np.vdot(tail, prefix)) / (np.linalg.norm(tail) * np.linalg.norm(prefix) or 1)
+
+    def _stream(self, amplitudes: Symbols) -> Samples:
+        series = np.zeros(self._ends[-1], complex)
+        series[self.lines] = amplitudes
+        return np.fft.ifft(series, out=series)
 
     def _filtered(self, symbols: Symbols) -> Symbols:
         grid = np.zeros((self.prefixes.size, self.size), complex)
@@ -114,7 +121,9 @@ def ofdm(
     subcarriers: int | None = None,
     carriers: int = 1,
 ) -> Waveform:
-    """OFDM that fills 90 % of each carrier, with a prefix of at least an eighth of a symbol.
+    """OFDM that fills 90 % of each carrier.
+
+    The cyclic prefix is at least 1/8 of a symbol, or 1/4 with fewer than 256 subcarriers.
 
     Args:
         length: Samples in the loop.
@@ -130,7 +139,7 @@ def ofdm(
     if subcarriers is None:
         subcarriers = int(np.clip(FILL * lines / (18.5), 32, 600))
     require_count(subcarriers, "The number of subcarriers", 1 << 16, least=16)
-    size = _fft_size(subcarriers / FILL)
+    size = fft_size(subcarriers / FILL)
     # Few subcarriers leave a guard band of few spacings, and so a filter that rings for longer.
     symbol = 1 + (1 / 8 if subcarriers >= 256 else 1 / 4)
     total = int(size * FILL * lines / subcarriers)
@@ -148,57 +157,6 @@ def ofdm(
     return modulated(modem, length, sample_rate, channel, order, seed)
 
 
-def nr(
-    bandwidth: float,
-    sample_rate: float | None = None,
-    *,
-    subcarrier_spacing: float | None = None,
-    frequency_range: int | None = None,
-    duration: float = HALF_SUBFRAME,
-    order: int = 64,
-    seed: int = 0,
-    carriers: int = 1,
-) -> Waveform:
-    """NR carriers with random QAM symbols in every resource element.
-
-    Args:
-        bandwidth: Total width of all carriers, in Hz. Each must have one of NR's widths.
-        sample_rate: In Hz, a multiple of 2 kHz. By default that of `default_rate`.
-        subcarrier_spacing: In Hz. By default 30 kHz in FR1 and 120 kHz in FR2.
-        frequency_range: 1 or 2. By default FR1 where it has such a carrier.
-        duration: In seconds, rounded up to whole half subframes of 0.5 ms.
-        order: Of the QAM: 4, 16, 64, 256 or 1024.
-        seed: Of the random symbols.
-        carriers: Number of equally wide carriers side by side.
-    """
-    channel = Channel(bandwidth, carriers)
-    kind = numerology(channel.spacing, subcarrier_spacing, frequency_range)
-    sample_rate = default_rate(bandwidth) if sample_rate is None else sample_rate
-    require_positive(sample_rate, "The sample rate")
-    require_positive(duration, "The duration")
-    halves = math.ceil(duration / HALF_SUBFRAME * (1 - 1e-9))
-    exact = halves * HALF_SUBFRAME * sample_rate
-    length = round(exact)
-    lines_per_carrier(length, sample_rate, channel)
-    if abs(exact - length) > 1e-3:
-        raise UnbendError(
-            f"At {sample_rate:.12g} samples a second, {halves / 2:g} ms of NR is no whole number "
-            "of samples and would not loop. Choose a sample rate that is a multiple of 2 kHz."
-        )
-    width = kind.width / kind.subcarrier_spacing
-    size, scale = _fft_size(width), round(kind.subcarrier_spacing / 15e3)
-    # TS 38.211, 5.3.1: the first symbol of each half subframe has the longer prefix.
-    prefixes = np.full(7 * scale, 144 * size // 2048)
-    prefixes[0] += 16 * scale * size // 2048
-    modem = Ofdm(size, 12 * kind.resource_blocks, np.tile(prefixes, halves), width)
-    return modulated(modem, length, sample_rate, channel, order, seed)
-
-
-def default_rate(bandwidth: float) -> float:
-    """The lowest rate of 30.72 MS/s times a power of two that is 4.5 times `bandwidth` or more."""
-    require_positive(bandwidth, "The bandwidth")
-    return 30.72e6 * 2.0 ** math.ceil(math.log2(4.5 * bandwidth / 30.72e6))
-
-
-def _fft_size(width: float) -> int:
+def fft_size(width: float) -> int:
+    """The size of FFT for a channel that is `width` subcarriers wide."""
     return max(128, 1 << math.ceil(math.log2(width)))

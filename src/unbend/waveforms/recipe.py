@@ -9,11 +9,12 @@ import pydantic
 from unbend.errors import UnbendError
 from unbend.files import PathLike, write_text
 from unbend.waveforms.crest import reduce_crest
-from unbend.waveforms.multicarrier import default_rate, nr, ofdm
+from unbend.waveforms.multicarrier import ofdm
+from unbend.waveforms.new_radio import default_rate, nr
 from unbend.waveforms.passband import require_carrier
 from unbend.waveforms.single_carrier import qam
 from unbend.waveforms.tones import Phases, multitone
-from unbend.waveforms.waveform import Waveform
+from unbend.waveforms.waveform import MAX_LENGTH, Waveform
 
 _DEFAULT_LENGTH = 1 << 16
 _OPTIONS = {
@@ -51,7 +52,7 @@ class Recipe:
 
     def make(self) -> Waveform:
         """The waveform. The same recipe always gives the same one."""
-        return self.finish(self.baseband())
+        return self.moved(self.reduced(self.baseband()))
 
     def baseband(self) -> Waveform:
         """The waveform before crest-factor reduction and the move to a carrier."""
@@ -61,14 +62,13 @@ class Recipe:
             if (value := getattr(self, field.name)) is not None
             and any(field.name in names for names in _OPTIONS.values())
         }
-        for name in sorted(options.keys() - _OPTIONS[self.kind]):
+        if foreign := sorted(options.keys() - _OPTIONS[self.kind]):
             raise UnbendError(
-                f"A waveform of the kind {self.kind} takes no {name.replace('_', '-')}. "
-                f"It takes {', '.join(_OPTIONS[self.kind]).replace('_', '-')}."
+                f"A waveform of the kind {self.kind} takes no {foreign[0].replace('_', ' ')}. "
+                f"It takes: {', '.join(_OPTIONS[self.kind]).replace('_', ' ')}."
             )
-        # Real samples hold a carrier's third harmonic at a rate of a little over six times it.
         rate = self.sample_rate
-        if rate is None:
+        if rate is None:  # high enough to hold a carrier's third harmonic
             rate = default_rate(self.bandwidth + 1.5 * max(self.carrier or 0, 0))
         if self.carrier is not None:
             require_carrier(self.carrier, rate, self.bandwidth)
@@ -76,15 +76,17 @@ class Recipe:
             return nr(self.bandwidth, rate, seed=self.seed, **options)
         # A narrow band at a high rate needs more samples to hold as many symbols.
         length = options.pop("length", _DEFAULT_LENGTH)
-        while self.length is None and 0 < length * self.bandwidth < 4096 * rate:
+        while self.length is None and length < MAX_LENGTH and length * self.bandwidth < 2048 * rate:
             length *= 2
         make = ofdm if self.kind == "ofdm" else qam if self.kind == "qam" else multitone
         return make(length, rate, self.bandwidth, seed=self.seed, **options)
 
-    def finish(self, waveform: Waveform) -> Waveform:
-        """Reduce the crest factor and move to the carrier, where the recipe says so."""
-        if self.papr_db is not None:
-            waveform = reduce_crest(waveform, self.papr_db)
+    def reduced(self, waveform: Waveform) -> Waveform:
+        """After crest-factor reduction, if the recipe has any."""
+        return waveform if self.papr_db is None else reduce_crest(waveform, self.papr_db)
+
+    def moved(self, waveform: Waveform) -> Waveform:
+        """At the carrier frequency, if the recipe has one."""
         return waveform if self.carrier is None else waveform.at_carrier(self.carrier)
 
 

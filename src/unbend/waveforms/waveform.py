@@ -4,6 +4,7 @@ A modem turns one carrier's symbols into spectral lines, `sample_rate / length` 
 So any sample rate works, the loop has no seam, and no line lies outside the channel.
 """
 
+import math
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Protocol, Self
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from unbend.errors import UnbendError
 from unbend.signals import Channel, Samples, require_positive
+from unbend.waveforms.numerology import Numerology
 from unbend.waveforms.passband import require_carrier, to_passband
 
 MAX_LENGTH = 1 << 25
@@ -50,10 +52,10 @@ class Modem(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Modulation:
-    """The QAM symbols in a waveform, indexed by carrier, time and subcarrier."""
+    """The symbols in a waveform, by carrier, time and subcarrier, and their QAM order if known."""
 
     modem: Modem
-    order: int
+    order: int | None
     symbols: Symbols
 
 
@@ -67,6 +69,7 @@ class Waveform:
         channel: The band that it occupies, around `carrier`.
         modulation: What it carries. None for plain tones.
         carrier: The centre of a real passband waveform in Hz, and 0 at baseband.
+        numerology: Of each carrier, if they are NR carriers.
     """
 
     samples: Samples
@@ -74,6 +77,16 @@ class Waveform:
     channel: Channel
     modulation: Modulation | None = None
     carrier: float = 0.0
+    numerology: Numerology | None = None
+
+    def at_rate(self, sample_rate: float) -> Self:
+        """The same samples played at another rate, which scales every frequency."""
+        scale = sample_rate / self.sample_rate
+        if math.isclose(scale, 1, rel_tol=1e-6):
+            return self
+        channel = Channel(self.channel.bandwidth * scale, self.channel.carriers)
+        carrier = self.carrier * scale
+        return type(self)(self.samples, sample_rate, channel, self.modulation, carrier)
 
     def at_carrier(self, carrier: float) -> Self:
         """The real passband waveform, at the nearest carrier with whole cycles in the loop."""

@@ -1,0 +1,135 @@
+"""`unbend measure`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from unbend.cli._options import (
+    Bandwidth,
+    Carriers,
+    Json,
+    OptionalHertz,
+    SampleRate,
+    SampleType,
+    channel_from,
+)
+from unbend.errors import UnbendError
+
+if TYPE_CHECKING:
+    from unbend.signals import Samples
+    from unbend.waveforms import Waveform
+
+
+def measure(
+    signal: str,
+    /,
+    *,
+    reference: str | None = None,
+    report: Path | None = None,
+    sample_rate: SampleRate = None,
+    bandwidth: Bandwidth = None,
+    carriers: Carriers = 1,
+    carrier_frequency: OptionalHertz = None,
+    subcarrier_spacing: OptionalHertz = None,
+    aclr: Literal["3gpp", "opendpd"] = "3gpp",
+    measurement_bandwidth: OptionalHertz = None,
+    keep_faults: Annotated[bool, Parameter(negative=())] = False,
+    sample_type: SampleType = None,
+    json: Json = False,
+) -> None:
+    """Measure a signal's ACLR, PAPR and bandwidth, and against a reference its NMSE and EVM.
+
+    Args:
+        signal: The recording. FILE:NAME picks one of several signals.
+        reference: What was sent. If `unbend generate` wrote it, the signal is demodulated too.
+        report: An HTML file to write, with the spectrum, CCDF and constellation.
+        carrier_frequency: Centre of the channel, for a real passband signal.
+        subcarrier_spacing: Demodulate a reference from another generator as NR with this spacing.
+        aclr: The definition of ACLR.
+        measurement_bandwidth: The width in which ACLR is measured, in place of the definition's.
+        keep_faults: Count DC offset and I/Q imbalance as the transmitter's error. By default they
+            are taken as the receiver's, and removed.
+    """
+    from dataclasses import replace
+
+    from unbend import formats
+    from unbend.files import refuse_overwriting
+    from unbend.report import measurement_page
+    from unbend.report.measurement import Band, measurement
+    from unbend.report.terminal import as_json, show
+    from unbend.signals import Capture, Signal
+    from unbend.waveforms import as_nr
+    from unbend.waveforms.recipe import recipe_path
+
+    given = channel_from(bandwidth, carriers)
+    if report is not None:
+        inputs = [f for path in (signal, reference) if path for f in formats.source_files(path)]
+        refuse_overwriting([*inputs, *map(recipe_path, inputs)], [report])
+    if reference is None:
+        source = formats.open_signal(signal, sample_rate, sample_type=sample_type)
+        samples = source.read()
+        capture = Capture(samples, samples, source.sample_rate, source.channel)
+    else:
+        capture = formats.read_capture(reference, signal, sample_rate, sample_type=sample_type)
+    waveform, notes = _generated(reference or signal, capture.x)
+    recorded = Signal(capture.y, capture.output_rate or capture.sample_rate)
+    if waveform is not None:
+        if sample_rate and capture.sample_rate:
+            waveform = waveform.at_rate(capture.sample_rate)
+        recorded = replace(recorded, sample_rate=recorded.sample_rate or waveform.sample_rate)
+        differs = recorded.sample_rate if recorded.sample_rate != waveform.sample_rate else None
+        capture = replace(capture, sample_rate=waveform.sample_rate, output_rate=differs)
+
+    frequencies = (bandwidth, carrier_frequency, subcarrier_spacing, measurement_bandwidth)
+    if capture.sample_rate is None and any(value is not None for value in frequencies):
+        raise UnbendError(f"{signal} states no sample rate. Give --sample-rate as well.")
+    channel = given or capture.channel or (waveform.channel if waveform else None)
+    if channel is None and (carrier_frequency or subcarrier_spacing):
+        raise UnbendError("--carrier-frequency and --subcarrier-spacing need --bandwidth.")
+    centre = carrier_frequency or (waveform.carrier if waveform else 0.0)
+    band = Band(channel, "given" if given else "from the file", centre) if channel else None
+    if subcarrier_spacing and channel and capture.sample_rate and waveform is None:
+        if reference is None:
+            raise UnbendError("--subcarrier-spacing needs --reference, the waveform that was sent.")
+        waveform = as_nr(capture.x, capture.sample_rate, channel, subcarrier_spacing)
+
+    aligned = None
+    if reference is not None:
+        from unbend.captures import align
+
+        at_baseband = None if centre else channel
+        aligned = align(capture, channel=at_baseband, receiver_faults=not keep_faults)
+    result = measurement(
+        recorded,
+        band,
+        aligned=aligned,
+        waveform=waveform,
+        definition=aclr,
+        measurement_bandwidth=measurement_bandwidth,
+    )
+    result.notes.extend(notes)
+    if report is not None:
+        measurement_page.write_measurement(report, Path(signal).name, result)
+    if json:
+        print(as_json(result.figures()))
+    else:
+        show(*measurement_page.tables(result), *([f"Wrote {report}."] if report else []))
+
+
+def _generated(path: str, samples: "Samples") -> "tuple[Waveform | None, list[str]]":
+    """The waveform of the recipe beside a file, if the file still holds it, or else why not."""
+    from unbend.formats import source_files
+    from unbend.measure import evm_percent
+    from unbend.waveforms.recipe import read_recipe, recipe_path
+
+    for file in source_files(path):
+        if (recipe := read_recipe(file)) is not None:
+            waveform = recipe.make()
+            if (
+                waveform.samples.size == samples.size
+                and evm_percent(samples, waveform.samples) < 10
+            ):
+                return waveform, []
+            return None, [f"{recipe_path(file).name} describes another waveform, and was ignored."]
+    return None, []

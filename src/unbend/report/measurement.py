@@ -1,0 +1,177 @@
+"""Every figure of one signal, alone or against its reference."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from unbend import measure
+from unbend.errors import UnbendError
+from unbend.measure.leakage import transmission_bandwidth
+from unbend.signals import Channel, Samples, Signal
+from unbend.waveforms import Waveform, from_passband
+from unbend.waveforms.numerology import numerologies
+
+if TYPE_CHECKING:
+    from unbend.captures import Aligned
+
+_PROBABILITIES = (0.1, 0.01, 0.001, 0.0001)
+
+
+@dataclass(frozen=True)
+class Band:
+    """The channel to measure in, how it is known, and its centre in Hz."""
+
+    channel: Channel
+    source: Literal["given", "from the file", "estimated"]
+    centre: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """What was measured. Without a sample rate, frequencies are in cycles a sample."""
+
+    signal: Signal
+    band: Band | None
+    power_db: float
+    papr_db: float
+    ccdf_db: dict[float, float | None]
+    occupied_bandwidth: float
+    aclr: measure.Aclr | None
+    aligned: "Aligned | None"
+    nmse_db: float | None
+    evm_percent: float | None
+    demodulated: measure.Demodulated | None
+    limits: list[measure.Limit]
+    notes: list[str]
+
+    def figures(self) -> dict[str, Any]:
+        """The figures by name, for JSON."""
+        band, aclr, found = self.band, self.aclr, self.demodulated
+        plain = ("power_db", "papr_db", "ccdf_db", "occupied_bandwidth", "nmse_db", "evm_percent")
+        return {
+            "samples": self.signal.samples.size,
+            "sample_rate": self.signal.sample_rate,
+            "channel": band
+            and {**asdict(band.channel), "centre": band.centre, "source": band.source},
+            **{name: getattr(self, name) for name in plain},
+            "aclr": aclr and {**asdict(aclr), "worst_db": aclr.worst_db},
+            "demodulated_evm_percent": found and found.evm_percent,
+            "carrier_evm_percent": found and found.carrier_evm_percent,
+            "limits": [{**asdict(limit), "within": limit.within} for limit in self.limits],
+            "findings": self.aligned.findings if self.aligned else (),
+            "notes": self.notes,
+        }
+
+
+def measurement(
+    signal: Signal,
+    band: Band | None = None,
+    *,
+    aligned: "Aligned | None" = None,
+    waveform: Waveform | None = None,
+    definition: Literal["3gpp", "opendpd"] = "3gpp",
+    measurement_bandwidth: float | None = None,
+) -> Measurement:
+    """Measure `signal`.
+
+    Args:
+        signal: The recording as it is.
+        band: By default the waveform's, or else estimated from the reference or the signal.
+        aligned: The signal aligned to its reference, for NMSE and EVM.
+        waveform: What the reference, or else the signal itself, carries, for demodulated EVM.
+        definition: Of ACLR.
+        measurement_bandwidth: Of ACLR, in Hz.
+    """
+    notes: list[str] = []
+    sent = Signal(aligned.x, aligned.sample_rate) if aligned else signal
+    if band is None and waveform is not None:
+        band = Band(waveform.channel, "from the file", waveform.carrier)
+    if band is None and (guess := measure.estimate_channel(sent.samples, sent.sample_rate or 1)):
+        band = Band(guess, "estimated")
+    if aligned and _displaced(signal, aligned, band):
+        signal = Signal(aligned.y, aligned.sample_rate)
+        notes.append("The recording is mirrored or off centre, so all figures follow alignment.")
+    y, rate = signal.samples, signal.sample_rate or 1.0
+    ccdf = measure.ccdf(y)
+
+    leakage, frequency_range = None, None
+    if band is None:
+        notes.append(
+            "No channel was found, so there is no ACLR. Give --bandwidth, and for a signal away "
+            "from 0 Hz --carrier-frequency."
+        )
+    else:
+        kinds = numerologies(band.channel.spacing)
+        kind = (waveform and waveform.numerology) or next(iter(kinds), None)
+        if kind in kinds and definition == "3gpp" and measurement_bandwidth is None:
+            frequency_range = kind.frequency_range
+            measurement_bandwidth = transmission_bandwidth(kind.width, frequency_range)
+        leakage = measure.aclr(
+            y,
+            rate,
+            band.channel,
+            definition=definition,
+            measurement_bandwidth=measurement_bandwidth,
+            centre=band.centre,
+        )
+        if leakage.worst_db is None:
+            notes.append("The sample rate covers no adjacent channel. Record at a higher one.")
+
+    found, order = None, None
+    if waveform is not None and waveform.modulation is not None:
+        order = waveform.modulation.order
+        received, start = (aligned.y, aligned.start) if aligned else (y, 0)
+        try:
+            found = measure.demodulate(received, waveform, start=start)
+        except UnbendError as error:
+            notes.append(f"No demodulated EVM: {error}")
+    elif aligned and waveform is None:
+        notes.append(
+            "Demodulated EVM needs a reference from `unbend generate` with its .recipe.json beside "
+            "it, or an NR reference and --subcarrier-spacing."
+        )
+
+    nmse, evm = _errors(aligned, band) if aligned else (None, None)
+    worst_evm = max(found.carrier_evm_percent) if found else None
+    return Measurement(
+        signal,
+        band,
+        measure.power_db(y),
+        measure.papr_db(y),
+        {probability: ccdf.level_at(probability) for probability in _PROBABILITIES},
+        measure.occupied_bandwidth(y, rate),
+        leakage,
+        aligned,
+        nmse,
+        evm,
+        found,
+        measure.nr_limits(
+            leakage if frequency_range else None, frequency_range or 1, worst_evm, order
+        ),
+        notes,
+    )
+
+
+def _displaced(signal: Signal, aligned: "Aligned", band: Band | None) -> bool:
+    """Whether the recording's channels lie elsewhere than the reference's."""
+    return (
+        aligned.receiver.mirrored
+        or np.iscomplexobj(signal.samples) != np.iscomplexobj(aligned.y)
+        or (band is not None and abs(aligned.frequency_offset) > 0.002 * band.channel.spacing)
+    )
+
+
+def _errors(aligned: "Aligned", band: Band | None) -> tuple[float, float]:
+    """NMSE and in-band EVM, each after one gain."""
+    x, y, rate = aligned.x, aligned.y, aligned.sample_rate or 1.0
+    nmse = measure.nmse_db(y / abs(aligned.receiver.gain), x)
+    if band and band.centre:
+        x, y = (_at_baseband(samples, rate, band.centre) for samples in (x, y))
+    return nmse, measure.evm_percent(y, x, rate, band.channel if band else None)
+
+
+def _at_baseband(samples: Samples, rate: float, centre: float) -> Samples:
+    if np.iscomplexobj(samples):
+        return samples * np.exp(-2j * np.pi * centre / rate * np.arange(samples.size))
+    return from_passband(samples, rate, centre)

@@ -1,0 +1,103 @@
+"""A measurement as tables and plots."""
+
+from unbend.files import PathLike
+from unbend.report.measurement import Measurement
+from unbend.report.table import Table
+
+
+def figures_table(result: Measurement, title: str = "Measured") -> Table:
+    """The figures, with their units."""
+    signal, band, aclr, found = result.signal, result.band, result.aclr, result.demodulated
+
+    def hertz(value: float | None) -> str:
+        if signal.sample_rate is None:
+            return f"{value:.4g} cycles/sample"
+        return f"{(value or 0) / 1e6:.6g} MHz"
+
+    rate = f"{signal.sample_rate / 1e6:.9g} MS/s" if signal.sample_rate else "an unknown rate"
+    rows = [("Samples", f"{signal.samples.size:,} at {rate}")]
+    if band:
+        count = f"{band.channel.carriers} x " if band.channel.carriers > 1 else ""
+        centre = f" at {hertz(band.centre)}" if band.centre else ""
+        rows.append(("Channel", f"{count}{hertz(band.channel.spacing)}{centre} ({band.source})"))
+    rows += [
+        (
+            "Occupied bandwidth",
+            f"{hertz(float(f'{result.occupied_bandwidth:.4g}'))} (99 % of the power)",
+        ),
+        ("Mean power", f"{result.power_db:.2f} dB re a magnitude of 1"),
+        ("PAPR", f"{result.papr_db:.2f} dB"),
+    ]
+    levels = [f"{db:.1f} dB at {100 * p:g} %" for p, db in result.ccdf_db.items() if db is not None]
+    if levels:
+        rows.append(("CCDF", ", ".join(levels[-3:])))
+    if aclr:
+        rows += [
+            ("ACLR, lower / upper", _sides(aclr.lower_db, aclr.upper_db)),
+            ("ACLR, second channels", _sides(aclr.second_lower_db, aclr.second_upper_db)),
+            ("ACLR measured in", hertz(aclr.measurement_bandwidth)),
+        ]
+    if result.aligned:
+        rows += [
+            ("NMSE", f"{result.nmse_db:.2f} dB"),
+            ("EVM, in band" if band else "EVM, whole spectrum", f"{result.evm_percent:.2f} %"),
+        ]
+    if found:
+        rows.append(
+            ("EVM, demodulated", f"{found.evm_percent:.2f} % ({found.sent.size:,} symbols)")
+        )
+        if len(found.carrier_evm_percent) > 1:
+            each = ", ".join(f"{evm:.2f}" for evm in found.carrier_evm_percent)
+            rows.append(("EVM of each carrier", f"{each} %"))
+    return Table(title, (), rows, " ".join(result.notes))
+
+
+def tables(result: Measurement) -> list[Table]:
+    """The figures, then the standard's limits and what alignment found, where there are any."""
+    parts = [figures_table(result)]
+    if result.limits:
+        rows = [
+            (
+                limit.name,
+                f"{limit.value:.2f} {limit.unit}",
+                f"{limit.limit:g} {limit.unit}",
+                "within" if limit.within else "beyond",
+            )
+            for limit in result.limits
+        ]
+        note = "For comparison only: this is not a conformance test."
+        parts.append(Table("Beside 3GPP's limits for NR", ("", "Worst", "Limit", ""), rows, note))
+    if result.aligned and result.aligned.findings:
+        from unbend.report.findings import findings_table
+
+        parts.append(findings_table(result.aligned))
+    return parts
+
+
+def write_measurement(path: PathLike, name: str, result: Measurement) -> None:
+    """Write the tables, with the spectrum, CCDF and constellation, as one HTML page."""
+    from unbend.report import plots
+    from unbend.report.page import Plot, write_page
+
+    signal, band, aligned = result.signal, result.band, result.aligned
+    traces = {"signal": signal.samples}
+    if aligned and aligned.sample_rate == signal.sample_rate:
+        traces["reference"] = aligned.x
+    channel, centre = (band.channel, band.centre) if band else (None, 0.0)
+    figures = [
+        Plot(
+            plots.spectrum_plot(traces, signal.sample_rate, channel, centre),
+            "Measured spectrum." + (" The adjacent channels are shaded." if band else ""),
+        ),
+        Plot(plots.ccdf_plot(traces), "Measured distribution of the instantaneous power (CCDF)."),
+    ]
+    if result.demodulated:
+        constellation = plots.constellation_plot({"Demodulated": result.demodulated})
+        figures.append(Plot(constellation, "Measured symbols after equalization."))
+    write_page(path, f"Measurement of {name}", [*tables(result), *figures])
+
+
+def _sides(lower: float | None, upper: float | None) -> str:
+    if lower is None and upper is None:
+        return "beyond the sample rate"
+    return " / ".join("not covered" if db is None else f"{db:.2f} dBc" for db in (lower, upper))
