@@ -13,7 +13,7 @@ _DIGITS = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _REAL = re.compile(rf"[-+]?(?:{_DIGITS}|nan|inf|infinity)", re.ASCII)
 _COMPLEX = re.compile(rf"(?:[-+]?{_DIGITS}(?=[-+]))?[-+]?(?:{_DIGITS})?j(?<!^j)", re.ASCII)
 _MISSING = ("na", "n/a", "#n/a", "null", "none")
-_SAMPLED_LINES = 200
+_SAMPLED_LINES = 64
 _SAMPLED_CHARACTERS = 2**18
 
 
@@ -32,6 +32,7 @@ class Layout:
     width: int = 0
     start: int = 0
     is_complex: bool = False
+    is_quoted: bool = False
 
     def cells(self, line: str) -> list[str]:
         if self.separator == " ":
@@ -45,11 +46,11 @@ class Layout:
 
     def number(self, cell: str) -> float | complex | None:
         """The value of a cell, or None if it is text."""
+        if len(cell) > 100:
+            return None
         text = cell.lower().replace("\u2212", "-")
         if self.decimal == ",":
-            text = text.translate({ord(","): ".", ord("."): ","})
-        if len(text) > 100:
-            return None
+            text = text.replace(".", "?").replace(",", ".")
         if _REAL.fullmatch(text):
             return float(text)
         text = re.sub(r" *([-+]) *", r"\1", text.removeprefix("(").removesuffix(")"))
@@ -81,8 +82,11 @@ def find_layout(lines: list[str]) -> Layout:
         if not is_blank(line):
             sample.append(line)
             size += len(line)
+    joined = "".join(sample)
     best, most = _CANDIDATES[0], 0
     for candidate in _CANDIDATES:
+        if candidate.separator not in f" ,{joined}" or candidate.decimal not in f".{joined}":
+            continue
         rows = (candidate.cells(line) for line in sample)
         widths = Counter(len(row) for row in rows if candidate.is_numeric(row[:256]))
         for width, count in widths.items():
@@ -100,7 +104,10 @@ def find_layout(lines: list[str]) -> Layout:
     best = _settle_commas(best, lines, sample)
     cells = [cell for line in sample for cell in best.cells(line)[:256]]
     _refuse_thousands(cells, best)
-    return replace(best, is_complex=any(isinstance(best.number(c), complex) for c in cells))
+    is_complex = any(
+        isinstance(best.number(c), complex) for c in cells if c.strip(")")[-1:] in "ijIJ"
+    )
+    return replace(best, is_complex=is_complex, is_quoted=any('"' in line for line in sample))
 
 
 def _first_row(lines: list[str], layout: Layout) -> int:

@@ -64,24 +64,13 @@ def _column(name: str, values: Samples) -> Source:
 
 
 def write(path: Path, waveform: Waveform) -> Written:
-    import pyarrow
-    from pyarrow import csv
+    import polars
 
     separator = "," if path.suffix.lower() == ".csv" else "\t"
-    options = csv.WriteOptions(include_header=False, delimiter=separator)
     with path.open("wb") as file:
         for index, block in enumerate(waveform):
             parts = (
                 {"I": block.real, "Q": block.imag} if block.dtype.kind == "c" else {"value": block}
             )
-            if index == 0:
-                file.write(f"{separator.join(parts)}\n".encode())
-            kind = pyarrow.from_numpy_dtype(block.real.dtype)
-            columns = [
-                pyarrow.Array.from_buffers(kind, len(part), [None, pyarrow.py_buffer(part.copy())])
-                for part in parts.values()
-            ]
-            csv.write_csv(
-                pyarrow.RecordBatch.from_arrays(columns, names=list(parts)), file, options
-            )
+            polars.DataFrame(parts).write_csv(file, include_header=index == 0, separator=separator)
     return Written(path, waveform.rate_note())
