@@ -26,6 +26,7 @@ def table(folder, header, *columns, separator=","):
         ("Monitor current (uA),LD CURRENT (MA),Light (dBm)", (MW, MA, 10 * np.log10(MW))),
         ("Electrical power (mW),Current (mA),Optical power (mW)", (MA * 2, MA, MW)),
         ("current,power\nA,W", (MA / 1e3, MW / 1e3)),
+        ("Current (m A),Power (m W)", (MA, MW)),
         ("power,current", (MW, MA)),
         ("", (MA, MW)),
         ("", (np.append(MA[::-1], MA), np.append(MW[::-1] + 0.1, MW - 0.1))),

@@ -14,6 +14,8 @@ from unbend.signals import Samples, as_samples
 
 _FEWEST_POINTS = 5
 _HEADER = "Give it a header such as 'Current (mA), Power (mW)'."
+# Columns in the same units that are neither the drive current nor the light: slopes in W/A too.
+_OTHER = r"monitor|photo|electric|dissipat|\b(i?pd|imon)\b|w ?/ ?[muμ]?a\b"
 _PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "μ": 1e-6, "n": 1e-9}
 
 
@@ -64,13 +66,18 @@ class LightCurrent:
         """The current of the highest power, in A."""
         return float(self.current[self.power.argmax()])
 
+    @property
+    def highest_current(self) -> float:
+        """The last current measured, in A. Infinite if the laser has gone dark by then."""
+        return float(self.current[-1]) if self.power[-1] > 0.02 * self.power.max() else np.inf
+
     def __call__(self, current: ArrayLike) -> Samples:
         """The power at `current`, by monotone cubic interpolation."""
         from scipy.interpolate import PchipInterpolator
 
         known, power = self.current, self.power
         highest = np.max(current)
-        if highest > known[-1] * (1 + 1e-6) and power[-1] > 0.02 * power.max():
+        if highest > self.highest_current * (1 + 1e-6):
             raise UnbendError(
                 f"The drive reaches {highest * 1e3:.4g} mA, but the curve ends at "
                 f"{known[-1] * 1e3:.4g} mA. Lower the bias or the depth, or measure further."
@@ -118,13 +125,9 @@ def _quantity(names: Sequence[str], table: Samples, what: str, unit: str, words:
     """The one column that holds `what`, in SI units."""
     labels = [name.casefold().replace("_", " ").strip() for name in names]
     decibels = "|dbm" if unit == "w" else ""
-    units = [re.search(rf"\b(?:([muμn]?){unit}{decibels})\b\W*$", label) for label in labels]
-    ends_in_other_unit = r"[(\[].*[)\]]$"
+    units = [re.search(rf"\b(?:([muμn]?) ?{unit}{decibels})\W*$", label) for label in labels]
     scores = [
-        0
-        if re.search(r"monitor|photo|electric|dissipat|\b(i?pd|imon)\b|/\s*m?a\W*$", label)
-        and not re.fullmatch(r"(i|current)\s*/\s*m?a", label)
-        else 2 * bool(found) + bool(re.search(words, label))
+        0 if re.search(_OTHER, label) else 2 * bool(found) + bool(re.search(words, label))
         for label, found in zip(labels, units, strict=True)
     ]
     best = max(scores)
@@ -136,7 +139,7 @@ def _quantity(names: Sequence[str], table: Samples, what: str, unit: str, words:
     values, found = table[:, column], units[column]
     if found is None:
         # No laser stays below 0.2 mA or 0.2 mW, so such values are more likely in A or W.
-        if re.search(ends_in_other_unit, labels[column]) or not (values > 0.2).any():
+        if re.search(r"[(\[]", labels[column]) or not (values > 0.2).any():
             raise UnbendError(f"Cannot tell the unit of the {what}. {_HEADER}")
         return values * 1e-3
     return 1e-3 * 10 ** (values / 10) if found[1] is None else values * _PREFIXES[found[1]]
