@@ -18,7 +18,7 @@ def occupied_bandwidth(samples: ArrayLike, sample_rate: float, fraction: float =
     if not 0 < fraction < 1:
         raise UnbendError(f"The fraction of the power must lie between 0 and 1, not {fraction}.")
     x = audible(samples)
-    fine = spectrum(x, sample_rate, _segment(x.size, 4, 1 << 14))
+    fine = spectrum(x, sample_rate, _segment(x.size, 1 << 14))
     edges, below = _integral(fine, fine.density)
     low, high = np.interp(np.array([1 - fraction, 1 + fraction]) / 2 * below[-1], below, edges)
     return float(high - low)
@@ -32,18 +32,17 @@ def estimate_channel(samples: ArrayLike, sample_rate: float) -> Channel | None:
     x = as_samples(samples)
     if not np.iscomplexobj(x) or x.size < 256:
         return None
-    fine = spectrum(_excerpt(x), sample_rate, _segment(x.size, 8, 1 << 13))
+    fine = spectrum(_excerpt(x), sample_rate, _segment(x.size, 1 << 13))
     if not fine.density.any():
         return None
     ranked = np.sort(fine.density)
     level = fine.density / ranked[np.searchsorted(np.cumsum(ranked), ranked.sum() / 2)]
-    low, high = _edges(fine, level, 1 / 4)
+    low, high = _edges(fine, level, 0.3)
     width = high - low
     if not 12 * fine.step < width < FILL * sample_rate or abs(low + high) > 0.1 * width:
         return None
     if width / FILL < (skirt := _skirt(fine, level, width)) < sample_rate:
         return Channel(skirt)
-    width = float(np.ptp(_edges(fine, level, 0.4)))
     carriers, gap = _carriers(fine, level, (low + high) / 2, width)
     if carriers > 1:
         spacing = (width + gap) / carriers
@@ -60,8 +59,8 @@ def _excerpt(x: Samples) -> Samples:
     return loudest - loudest.mean()
 
 
-def _segment(length: int, averages: int, longest: int) -> int:
-    return min(longest, max(64, 1 << (length // averages // 2).bit_length()))
+def _segment(length: int, longest: int) -> int:
+    return min(longest, max(64, 1 << (length // 8).bit_length()))
 
 
 def _integral(fine: Spectrum, values: Samples) -> tuple[Samples, Samples]:
@@ -88,10 +87,15 @@ def _skirt(fine: Spectrum, level: Samples, width: float) -> float:
     span = max(1, round(0.02 * width / fine.step))
     smooth = np.convolve(level, np.ones(span) / span, "same")
     smooth /= min(smooth.max(), 1)
-    high, middle, low = (np.ptp(_edges(fine, smooth, size**2)) for size in (0.5, 0.3, 0.1))
-    # Its amplitude falls almost linearly, where a shoulder of distortion levels off.
-    straight = low - middle < 2 * (middle - high) < 0.5 * high
-    return float(low + (low - high) / 4) if straight else 0.0
+    widths = [np.ptp(_edges(fine, smooth, 0.25**n)) for n in range(1, 9)]
+    # Each 6 dB down a filter's skirt adds less width than the last, and down a shoulder more.
+    steps = np.diff(widths)
+    steepening = np.logical_and.accumulate(
+        steps <= np.append(width / 3, steps[:-1] + 2 * fine.step)
+    )
+    last = int(steepening.sum())
+    blur = 4 * fine.step
+    return float(widths[last] + steps[last - 1] - blur) if last > 1 else 0.0
 
 
 def _carriers(fine: Spectrum, level: Samples, centre: float, width: float) -> tuple[int, float]:

@@ -10,8 +10,9 @@ from unbend.signals import Samples
 
 _KNOTS = 64
 _BINS = 256
-_CURVATURE = 3.0
-"""The second derivative to expect of a curve scaled to run from 0 to 1 on both axes."""
+_CURVATURE = 15.0
+"""A generous second derivative for a curve scaled to run from 0 to 1 on both axes. A stiffer
+curve would run on straight where the device saturates, and overstate its peak output."""
 _CORRELATED = 8
 """Neighbouring samples of an oversampled signal share their error, so this many count as one."""
 
@@ -46,9 +47,12 @@ def transfer_curve(x: ArrayLike, y: ArrayLike) -> TransferCurve:
     real = not (np.iscomplexobj(x) or np.iscomplexobj(y))
     top = peak(x)
     position, mean, count, scatter = _binned(x, y, top, real)
-    scale = float(np.abs(mean - (mean[np.abs(position).argmin()] if real else 0)).max()) or 1.0
+    offset = mean[np.abs(position).argmin()] if real else 0
+    scale = float(np.quantile(np.abs(mean - offset), 0.98)) or 1.0
     knots = np.arange(-_KNOTS if real else 0, _KNOTS + 1) / _KNOTS
-    curve, covariance = _smoothed(knots, position, mean / scale, count, scatter / scale**2)
+    curve, covariance = _smoothed(
+        knots, position, (mean - offset) / scale, count, scatter / scale**2
+    )
     branches = [np.arange(_KNOTS + 1)]
     if real:
         sides = [side for side in (1, -1) if (side * position).max() > 0.5]
@@ -89,16 +93,17 @@ def _smoothed(
     """A broken line through the means that bends no more than they prove, and its covariance."""
     basis = np.maximum(0, 1 - np.abs(position[:, None] - knots) * _KNOTS)
     bend = np.diff(np.eye(knots.size), 2, axis=0) * _KNOTS**2 / _CURVATURE
-    prior = bend.T @ bend / 2
     # A complex curve starts at the origin. Otherwise this only settles what no sample does.
-    prior += np.diag(np.where((knots == 0) & (knots[0] == 0), 1e14, 1e-3))
-    precision = count / (_CORRELATED * variance + 1e-8)
-    weight = precision
-    for _ in range(4):
+    anchor = np.diag(np.where((knots == 0) & (knots[0] == 0), 1e14, 1e-6))
+    precision = weight = count / (_CORRELATED * variance + 1e-8)
+    # A glitch on one of the few highest samples must not bend the top. So start stiff, where it
+    # stands out, and relax while discounting the means that lie far from the curve.
+    for stiffness in np.geomspace(max(100, precision.mean() / count.mean()), 1, 8):
+        prior = stiffness * bend.T @ bend / 2 + anchor
         covariance = np.linalg.inv(basis.T @ (weight[:, None] * basis) + prior)
         curve = covariance @ (basis.T @ (weight * mean))
-        # Huber's weights, so that a glitch on one of the few highest samples cannot bend the top.
-        weight = precision / np.maximum(1, np.abs(basis @ curve - mean) * np.sqrt(precision))
+        distance = np.abs(basis @ curve - mean) ** 2 / (0.03**2 + 1 / precision)
+        weight = precision / (1 + distance) ** 2
     return curve, covariance
 
 
@@ -107,5 +112,5 @@ def _last_rise(output: Samples, covariance: Samples) -> int:
     best = int(output.argmax())
     doubt = np.sqrt(np.abs(covariance[best, best] + covariance.diagonal() - 2 * covariance[best]))
     fall = output[best] - output
-    clear = fall > np.maximum(0.02 * output[best], 2 * doubt)
+    clear = fall > np.maximum(0.02 * output[best], doubt)
     return best if clear[best:].any() else _KNOTS

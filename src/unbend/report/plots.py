@@ -32,15 +32,22 @@ def spectrum_plot(
     """Power spectra, each relative to its own level in the band, with the channels shaded."""
     axes = _axes()
     unit, name = frequency_unit(sample_rate)
-    floor = -20.0
+    rate = sample_rate or 1.0
+    # A channel that is a sliver of the spectrum gets a closer look.
+    zoom = channel.bandwidth if channel and rate > 16 * channel.bandwidth else None
+    floors = []
     for label, samples in signals.items():
-        trace = spectrum(samples, sample_rate or 1.0)
+        segment = max(64, min(int(128 * rate / zoom), samples.size // 4)) if zoom else None
+        trace = spectrum(samples, rate, segment)
         level = np.average(trace.density, weights=trace.density) if trace.density.any() else 1.0
         db = 10 * np.log10(np.maximum(trace.density / level, 1e-30))
-        axes.plot(trace.frequency / unit, db, linewidth=0.9, label=label)
-        floor = min(floor, np.quantile(db, 0.05) - 8)
+        shown = np.abs(trace.frequency - centre) <= (4 * zoom if zoom else np.inf)
+        axes.plot(trace.frequency[shown] / unit, db[shown], linewidth=0.9, label=label)
+        floors.append(np.quantile(db[shown], 0.05) - 12)
+    # An ideal signal's depth would squeeze the measured ones into the top of the plot.
+    floor = min((floor for floor in floors if floor > _DEEPEST_DB), default=_DEEPEST_DB)
     axes.margins(x=0)
-    axes.set(xlim=axes.get_xlim(), ylim=(max(floor, _DEEPEST_DB), 10))
+    axes.set(xlim=axes.get_xlim(), ylim=(floor, 10))
     if channel is not None:
         for side in (-1, 1):
             edge = centre + side * channel.bandwidth / 2
