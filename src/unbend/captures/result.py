@@ -1,10 +1,10 @@
 """What aligning a capture yields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-import numpy as np
-
+from unbend.captures.receiver import Receiver
+from unbend.captures.recording import Recording
 from unbend.signals import Samples
 
 
@@ -17,32 +17,51 @@ class Finding:
     message: str
 
 
-@dataclass(frozen=True)
-class Receiver:
-    """What the receiver did to every sample alike. `dc` and `gain` are real for real signals."""
-
-    mirrored: bool = False
-    dc: complex = 0.0
-    image: complex = 0.0
-    gain: complex = 1.0
-
-    def undo(self, raw: Samples) -> Samples:
-        """Take out the mirror, DC offset, I/Q imbalance and gain, leaving about the input."""
-        w = (np.conj(raw) if self.mirrored else raw) - self.dc
-        return (w - self.image * np.conj(w)) / self.gain
-
-
 @dataclass(frozen=True, eq=False)
 class Aligned:
-    """A stretch of the input, and the output that it caused."""
+    """A stretch of the input and the output that it caused, so that y is about `gain` times x.
+
+    Args:
+        x: The input from index `start` on, untouched.
+        y: The output in its own units, sample for sample.
+        sample_rate: Of both, in Hz.
+        receiver: What was undone. Only the magnitude of its gain is still in `y`.
+        start: The index of `x[0]` in the input.
+        delay: Input samples by which the output was late, at the input's first sample.
+        lag: `delay`, plus the group delay that was left in as the device's own.
+        frequency_offset: In Hz, or in cycles for each sample where the rate is unknown.
+        clock_offset_ppm: By how much the receiver's clock ran fast.
+        repeats: Passes of the waveform that were averaged.
+        noise_floor_db: Noise in one pass, relative to the output. Only repeats reveal it.
+        findings: What was corrected, and what calls for a change on the bench.
+        recording: The raw output, with all that is needed to correct it.
+    """
 
     x: Samples
     y: Samples
     sample_rate: float | None
     receiver: Receiver
-    start: int = 0
-    delay: float = 0.0
-    frequency_offset: float = 0.0
-    repeats: int = 1
-    noise_floor_db: float | None = None
-    findings: tuple[Finding, ...] = ()
+    start: int
+    delay: float
+    lag: float
+    frequency_offset: float
+    clock_offset_ppm: float
+    repeats: int
+    noise_floor_db: float | None
+    findings: tuple[Finding, ...]
+    recording: Recording = field(repr=False)
+
+    @property
+    def gain(self) -> float:
+        """Output units for each input unit, by least squares."""
+        return abs(self.receiver.gain)
+
+
+def frequency_text(cycles: float, sample_rate: float | None) -> str:
+    """A frequency given in cycles for each sample, in Hz where the rate is known."""
+    if sample_rate is None:
+        return f"{cycles:.4g} cycles/sample"
+    hertz = cycles * sample_rate
+    units = ((1e9, "GHz"), (1e6, "MHz"), (1e3, "kHz"))
+    unit, name = next((unit for unit in units if abs(hertz) >= unit[0]), (1, "Hz"))
+    return f"{hertz / unit:.5g} {name}"

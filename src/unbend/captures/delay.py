@@ -1,0 +1,82 @@
+"""How much of the lag between input and output to take out."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import fft
+
+from unbend.captures.recording import Recording
+from unbend.captures.refinement import Excerpts
+from unbend.captures.regression import causal, hammerstein, memoryless, timing_errors
+from unbend.captures.stimulus import Stimulus
+
+
+@dataclass(frozen=True)
+class Lag:
+    """The delay at which the output is most nearly memoryless, and its standard error."""
+
+    samples: float
+    spread: float
+
+
+def delayed(recording: Recording, delay: float) -> Recording:
+    return replace(recording, delay=replace(recording.delay, offset=float(delay)))
+
+
+def best_lag(x: Stimulus, recording: Recording, excerpts: Excerpts) -> Lag:
+    """The peak of the correlation, refined under a memoryless polynomial."""
+    lag = recording.delay.offset
+    if recording.delay.constant:
+        lag = round(lag)
+    rows = excerpts.read(delayed(recording, lag))
+    sent = x.excerpts(excerpts.starts, excerpts.length)
+    size = 2 * excerpts.length
+    heard_lines, sent_lines = (fft.fft(v - v.mean(), size) for v in (rows, sent))
+    cross = np.sum(heard_lines * sent_lines.conj(), axis=0)
+    reach = 2 + math.ceil(min(x.oversampling, size / 4) / 4)
+    lags = np.array(sorted(np.arange(-16 * reach, 16 * reach + 1) / 16, key=abs))
+    fine = abs(fft.ifft(np.insert(cross, size // 2, np.zeros(15 * size))))
+    # Of peaks that are as high, as those of a few tones are, the nearest is taken.
+    lag += lags[(fine[(16 * lags).astype(int)] * (1 - 1e-5 * abs(lags))).argmax()]
+    for _ in range(4):
+        rows = excerpts.read(delayed(recording, lag))
+        rows -= 0 if recording.is_complex else rows.mean()
+        predicted = excerpts.regression.predict(rows, memoryless)
+        delays, _, weights = timing_errors(predicted, rows - predicted)
+        step = float(np.average(delays, weights=weights))
+        lag += np.clip(step, -0.25, 0.25)
+        if abs(step) < 1e-3:
+            break
+    return Lag(float(lag), float(np.linalg.norm((delays - step) * weights) / weights.sum()))
+
+
+def chosen_delay(recording: Recording, excerpts: Excerpts, lag: Lag) -> float:
+    """The lag itself, or whole samples where the rest is insignificant or the device's own."""
+    if delayed(recording, 0).interpolated:
+        return lag.samples
+    regression, nearest = excerpts.regression, round(lag.samples)
+    moved, whole = (excerpts.read(delayed(recording, d)) for d in (lag.samples, nearest))
+    plain = [regression.unexplained(rows, memoryless) for rows in (moved, whole)]
+    if abs(lag.samples - nearest) < 4 * lag.spread or plain[0] > 0.99 * plain[1]:
+        moved, lag = whole, Lag(nearest, lag.spread)
+    full, forward = regression.unexplained(moved), regression.unexplained(moved, causal)
+    located = regression.unexplained(moved, hammerstein)
+    for delay in range(nearest, nearest - 3, -1):
+        rows = excerpts.read(delayed(recording, delay))
+        # A device that starts to answer exactly at a sample has a group delay, but is not late.
+        left = regression.unexplained(rows, causal)
+        better = left < 0.95 * forward or regression.unexplained(rows, hammerstein) < 0.95 * located
+        if better and left < 1.03 * min(full, regression.unexplained(rows)):
+            return delay
+    # Between the samples of a signal that fills the whole band, there is nothing to be had.
+    return nearest if full > 1.25 * regression.unexplained(whole) else lag.samples
+
+
+def repeated_delay(lag: Lag, earlier_lag: float, earlier_delay: float) -> float:
+    """The delay that leaves as much of the lag to the device as an earlier alignment did."""
+    delay = lag.samples - (earlier_lag - earlier_delay)
+    change = math.remainder(delay - earlier_delay, 1)
+    # A device's group delay changes a little with its drive.
+    steady = abs(change) < max(6 * lag.spread, 0.1 if earlier_delay % 1 == 0 else 0.005)
+    return earlier_delay + round(delay - earlier_delay) if steady else delay

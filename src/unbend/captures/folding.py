@@ -1,0 +1,81 @@
+"""The corrected output, with the passes of a looped waveform averaged into one."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unbend.captures.recording import BLOCK, REACH, edge_margin
+from unbend.captures.tracking import Run
+from unbend.measure.blocks import energy
+from unbend.signals import Samples
+
+
+@dataclass(frozen=True, eq=False)
+class Folded:
+    """The response to the input from index `start` on, and the noise power in one pass."""
+
+    y: Samples
+    start: int
+    repeats: int = 1
+    noise: float | None = None
+
+
+def trimmed(run: Run, period: int, tolerance: float) -> Run:
+    """The run without the samples at its ends that are wrong by more than `tolerance`."""
+    recording = run.recording
+    first, stop = recording.span()
+    start, stop = max(run.start, first), min(run.stop, stop)
+    loop = period * recording.step
+    slack = 1 + recording.interpolated * math.ceil(2 / min(1, recording.ratio))
+    seamless = abs(loop - round(loop)) < 1e-3 and not recording.delay.knots.size
+    whole = stop - start + slack >= len(recording.raw) / recording.step >= period - 1e-3
+    if (
+        seamless
+        and whole
+        and (start % period > slack or stop - start > period + slack)
+        and not run.broken
+    ):
+        # The recording holds the whole loop, so what lies beyond its ends is known.
+        return Run(replace(recording, loop=round(loop)), start, max(stop, start + period))
+    if recording.interpolated:
+        steady = recording.step == 1 and recording.delay.constant
+        margin = edge_margin(recording.delay.offset if steady else 0.5, tolerance)
+        first, last = recording.span(REACH if recording.one_sided else margin)
+        start, stop = max(start, first), min(stop, last)
+    return replace(run, start=start, stop=stop)
+
+
+def fold(run: Run, period: int) -> Folded:
+    """Read a run, averaging the samples that answer the same sample of the input."""
+    start, stop = run.start, run.stop
+    if len(run) < period:
+        seam = (start // period + 1) * period
+        if seam < stop:
+            start, stop = (start, seam) if seam - start >= stop - seam else (seam, stop)
+        return Folded(run.recording.read(start, stop), start % period)
+    if len(run) < period + 8 * REACH:
+        stop = start + period
+    else:
+        # The device may have started from rest, and stopped before the recording did.
+        start, stop = start + REACH, stop - REACH
+    y = run.recording.read(start, stop)
+    repeats, extra = divmod(len(y), period)
+    passes, tail = y[: repeats * period].reshape(repeats, period), y[repeats * period :]
+    if len(y) == period and start % period == 0:
+        return Folded(y, 0)
+    scatter = 0.0
+    for first in range(0, period, width := max(64, BLOCK // repeats)):
+        for columns in (
+            slice(first, min(first + width, extra)),
+            slice(max(first, extra), first + width),
+        ):
+            rows = passes[:, columns]
+            if rows.size:
+                rows = np.vstack([rows, tail[columns]]) if columns.start < extra else rows
+                mean = rows.mean(axis=0, dtype=np.result_type(rows, float))
+                scatter += energy((rows - mean).reshape(-1))
+                passes[0, columns] = mean
+    repeats = round(len(y) / period)
+    noise = scatter / (len(y) - period) if len(y) > period else None
+    return Folded(np.roll(passes[0], start % period), 0, repeats, noise)

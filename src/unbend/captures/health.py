@@ -1,0 +1,146 @@
+"""Faults that cannot be corrected: a warning where a model can still be right, else a refusal."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from unbend.captures.recording import BLOCK, Recording
+from unbend.captures.refinement import Excerpts
+from unbend.captures.regression import Regression, Term
+from unbend.captures.result import Finding, frequency_text
+from unbend.captures.stimulus import Stimulus, loud_stretch
+from unbend.captures.tracking import Run
+from unbend.errors import UnbendError
+from unbend.measure import occupied_bandwidth, spectrum
+from unbend.measure.blocks import decibels
+from unbend.signals import Channel, Samples
+
+FEWEST_SAMPLES = 256
+NOISY_DB = -30.0
+TOO_NOISY_DB = -12.0
+MOST_CLIPPED = 5e-4
+_LESS_NOISE = "Raise the level at the receiver, or record more repeats of the waveform to average."
+
+
+def require_signal(samples: Samples, name: str) -> None:
+    """Refuse a signal that is too short, or never changes."""
+    if len(samples) < FEWEST_SAMPLES:
+        raise UnbendError(
+            f"The {name} has too few samples: {len(samples)}. At least {FEWEST_SAMPLES} are needed, "
+            "and 10,000 or more make a good model."
+        )
+    if all((samples[at : at + BLOCK] == samples[0]).all() for at in range(0, len(samples), BLOCK)):
+        raise UnbendError(
+            f"The {name} is silent: every sample is {samples[0].item():g}. "
+            "Check that the generator was on, the cables and the trigger."
+        )
+
+
+def clipping(raw: Samples, noisy: bool) -> Iterator[Finding]:
+    """Look for I or Q piling up at one value. A saturating amplifier bounds only their magnitude.
+
+    A real signal may as well have been clipped by the device, but then not after the noise.
+    """
+    looked = raw[:: len(raw) // (4 * BLOCK) | 1]
+    clipped = np.zeros(len(looked), bool)
+    for part in (looked.real, looked.imag) if np.iscomplexobj(raw) else (looked,):
+        for values in (part.copy(), -part):
+            rail = values == values.max()
+            if rail.sum() < 4 or values.max() == 0:
+                continue
+            below = np.unique(values[~rail], return_counts=True)[1][-4:]
+            if below.size and rail.sum() >= 3 + 3 * below.max():
+                clipped |= rail
+    if not clipped.any():
+        return
+    text = f"{100 * clipped.mean():.2g} % of the output's samples lie flat at its full scale"
+    remedy = "Attenuate the feedback or raise the receiver's reference level, and record again."
+    if clipped.mean() > MOST_CLIPPED and (noisy or np.iscomplexobj(raw)):
+        raise UnbendError(
+            f"The receiver clipped: {text}, and a model would take that for the device. {remedy}"
+        )
+    yield Finding("clipping", "warning", f"The receiver may have clipped: {text}. {remedy}")
+
+
+def breaks(run: Run, correct: bool) -> Iterator[Finding]:
+    """Tell of a run that a fault cut short. Uncorrected, the fault would be in the samples."""
+    if not run.broken:
+        return
+    size = len(run.recording.raw)
+    first, last = run.recording.time([run.start, run.stop]).clip(0, size)
+    text = (
+        "The receiver dropped samples, or the signal was interrupted: the output follows the input "
+        f"without a break only from its sample {first:,.0f} to {last:,.0f}, of {size:,}."
+    )
+    if not correct:
+        raise UnbendError(f"{text} Leave alignment on to use that stretch, or record again.")
+    remedy = "For all of it, lower the receiver's rate or record into its memory."
+    yield Finding("dropped samples", "warning", f"{text} That stretch is used. {remedy}")
+
+
+def oversampling(
+    x: Stimulus, recording: Recording, sample_rate: float | None, channel: Channel | None
+) -> Iterator[Finding]:
+    """Check that the band which both sample rates cover holds the adjacent channels."""
+    if not recording.is_complex and recording.ratio >= 1:
+        return
+    loud = loud_stretch(np.resize(x.samples, 2048) if len(x) < FEWEST_SAMPLES else x.samples)
+    loud = loud - loud.mean()
+    occupied = occupied_bandwidth(loud, 1.0)
+    if not recording.is_complex:
+        power = spectrum(loud)
+        top = np.searchsorted(np.cumsum(power.density), 0.995 * power.density.sum())
+        occupied = 2 * float(power.frequency[top])
+    width = channel.bandwidth / sample_rate if channel and sample_rate else occupied
+    covered = recording.ratio
+    remedy = "Sample at three to five times the signal's bandwidth."
+    if recording.one_sided:
+        covered *= 2 * min(abs(recording.frequency), 0.5 - abs(recording.frequency))
+        remedy = "Record both I and Q, or put the IF near a quarter of a higher sample rate."
+    text = (
+        f"The capture covers {frequency_text(min(1, covered), sample_rate)}, "
+        f"{min(1, covered) / width:.2g} times the signal's width"
+    )
+    if covered < occupied:
+        raise UnbendError(f"{text}: too little oversampling to hold the signal itself. {remedy}")
+    if min(1, covered) < 2.95 * width:
+        consequence = "a predistorter cannot clean all of the adjacent channels"
+        yield Finding("oversampling", "warning", f"{text}, so {consequence}. {remedy}")
+
+
+def noise(
+    x: Stimulus, rows: Samples, excerpts: Excerpts, repeats: int, floor_db: float | None
+) -> Iterator[Finding]:
+    """Judge the noise that is left in the output after averaging."""
+    left = rows - excerpts.regression.predict(rows)
+    unexplained = excerpts.regression.unexplained(rows)
+    if decibels(unexplained) > NOISY_DB + 10 and rows.size > 2000:
+        # Long echoes, and an image with memory, are the device's and can be learned.
+        few = slice(None, None, 1 + rows.size // 16384)
+        echoes = Regression.on(x, excerpts.starts[few], excerpts.length, _ECHOES)
+        rest = left[few] - echoes.predict(left[few])
+        rest -= echoes.predict(rest.conj()).conj()
+        unexplained *= rest.var() / left[few].var()
+    averaged_db = (
+        decibels(unexplained / repeats) if floor_db is None else floor_db - decibels(repeats)
+    )
+    if floor_db is not None:
+        averaged_db = max(averaged_db, decibels(max(0, unexplained - 10 ** (floor_db / 10))))
+    if averaged_db > TOO_NOISY_DB:
+        raise UnbendError(
+            f"The output has too much noise: what does not follow from the input is only "
+            f"{-averaged_db:.0f} dB below it, and a model would learn that. {_LESS_NOISE}"
+        )
+    if floor_db is None and averaged_db < NOISY_DB + 10:
+        # Distortion gathers around the signal, but noise lies under the whole band.
+        density = spectrum(left.reshape(-1), segment=64).density
+        white = np.quantile(density, 0.25) * (1 if np.iscomplexobj(rows) else 0.5)
+        averaged_db = min(averaged_db, decibels(white / rows.var()))
+    elif floor_db is not None:
+        averaged_db = floor_db - decibels(repeats)
+    if averaged_db > NOISY_DB:
+        text = f"The noise is about {-averaged_db:.0f} dB below the output, which limits any model."
+        yield Finding("noise", "warning", f"{text} {_LESS_NOISE}")
+
+
+_ECHOES = tuple(Term(lag) for lag in range(-24, 57))

@@ -1,0 +1,132 @@
+"""Exact drift, DC offset and I/Q imbalance, from what a model of the device leaves unexplained."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unbend.captures.receiver import Receiver
+from unbend.captures.recording import Recording
+from unbend.captures.regression import FLOOR, Regression, is_biased, timing_errors
+from unbend.captures.stimulus import Stimulus
+from unbend.captures.tracking import Run, retimed
+from unbend.captures.trends import jumps, longest_clear
+from unbend.signals import Samples
+
+NEGLIGIBLE = 0.003
+"""A fault is left alone below this part of the power that the regression leaves."""
+_SIGMAS = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpts:
+    """The stretches of a run on which estimates are made, and the regression on their input."""
+
+    starts: Samples
+    length: int
+    regression: Regression
+
+    @classmethod
+    def of(cls, x: Stimulus, run: Run) -> "Excerpts":
+        # The device starts from rest, and the interpolator has nothing beyond the ends.
+        margin = min(48, len(run) // 16)
+        starts, length = x.spread(run.start + margin, run.stop - margin)
+        return cls(starts, length, Regression.on(x, starts, length))
+
+    def read(self, recording: Recording) -> Samples:
+        rows = recording.excerpts(self.starts, self.length)
+        return rows.astype(np.result_type(rows, float))
+
+
+def refine(x: Stimulus, run: Run) -> tuple[Run, Excerpts]:
+    """The run with its drift and its receiver known, cut short of any fault that this reveals."""
+    for last in (False, False, True):
+        excerpts = Excerpts.of(x, run)
+        recording, faulty = _settle(x, run.recording, excerpts)
+        kept = longest_clear(excerpts.starts, faulty)
+        if last or not faulty.any() or kept.stop - kept.start < 2:
+            break
+        starts = excerpts.starts[kept]
+        start = int(starts[0]) if kept.start else run.start
+        stop = int(starts[-1]) + excerpts.length if kept.stop < len(faulty) else run.stop
+        run = Run(run.recording, start, stop, broken=True)
+    return replace(run, recording=recording), excerpts
+
+
+def _settle(x: Stimulus, recording: Recording, excerpts: Excerpts) -> tuple[Recording, Samples]:
+    """Gauss-Newton steps on delay and phase. Also tells which excerpts do not fit the rest."""
+    at = excerpts.starts + excerpts.length // 2
+    for _ in range(6):
+        receiver, predicted, left = _receiver(x, recording, excerpts)
+        predicted -= predicted.mean()
+        delays, phases, weights = timing_errors(predicted, left)
+        errors, powers = left.var(axis=1) + abs(left.mean(axis=1)) ** 2, predicted.var(axis=1)
+        noise = NEGLIGIBLE * max(float(np.median(errors)), FLOOR * powers.mean())
+        negligible = (
+            math.sqrt(noise * excerpts.length / weights.mean()),
+            math.sqrt(noise / powers.mean()) / (2 * np.pi),
+        )
+        measured = recording.delay(at) + delays
+        before = recording
+        recording = retimed(recording, at, delays, phases, powers, negligible)
+        if recording.delay.constant and before.delay.constant:
+            recording = replace(recording, delay=before.delay)
+        times = recording.time(at)
+        moved = np.std(recording.delay(at) - before.delay(at))
+        turned = np.std(recording.phase(times) - before.phase(times))
+        if moved <= 3 * negligible[0] and turned <= 3 * negligible[1]:
+            break
+    if not recording.phase.constant or not before.phase.constant:
+        receiver = _receiver(x, recording, excerpts)[0]
+    faulty = errors > np.maximum(20 * np.median(errors), 0.02 * np.maximum(powers, powers.mean()))
+    faulty |= jumps(at, measured, 1 / max(1, recording.ratio), fewest=1)
+    return replace(recording, receiver=receiver), faulty
+
+
+def _receiver(
+    x: Stimulus, recording: Recording, excerpts: Excerpts
+) -> tuple[Receiver, Samples, Samples]:
+    """The receiver's significant faults, the device's response, and what neither explains.
+
+    A constant and the raw samples' conjugate are read as the recording is, so that they turn
+    against a frequency offset as the receiver's DC offset and image do.
+    """
+    known, regression = recording.receiver, excerpts.regression
+    rows = excerpts.read(recording)
+    ones = np.broadcast_to(recording.raw.dtype.type(1), len(recording.raw))
+    sources = [replace(recording, raw=ones, receiver=Receiver())]
+    if np.iscomplexobj(recording.raw):
+        sources.append(
+            replace(recording, receiver=Receiver(not known.mirrored, known.dc.conjugate()))
+        )
+    whole = np.array([excerpts.read(source) for source in sources])
+    faults = whole - [regression.predict(fault) for fault in whole]
+    left = rows - regression.predict(rows)
+    # A fault cannot be told where a filter removed it, or where the device could have made it.
+    energies = np.mean(abs(faults) ** 2, axis=(1, 2))
+    visible = energies > np.array([1e-3, 0.1 * rows.var()])[: len(faults)]
+    flat = faults[visible].reshape(-1, rows.size)
+    inverse = np.linalg.pinv(flat.conj() @ flat.T, hermitian=True)
+    sizes, spreads = np.zeros(2, rows.dtype), np.full(2, np.inf)
+    sizes[: len(faults)][visible] = inverse @ (flat.conj() @ left.reshape(-1))
+    left -= np.tensordot(sizes[: len(faults)], faults, 1)
+    predicted = rows - left - np.tensordot(sizes[: len(faults)], whole, 1)
+    # The scatter between excerpts gives standard errors that hold for coloured errors too.
+    scores = inverse @ np.vecdot(faults[visible], left)
+    spreads[: len(faults)][visible] = np.linalg.norm(scores, axis=1)
+    noise = NEGLIGIBLE * max(float(left.var()), FLOOR * rows.var())
+    shift, image = sizes.tolist()
+    dc = known.dc + (shift + image * shift.conjugate()) / (1 - abs(image) ** 2)
+    if recording.one_sided:
+        dc = dc.real
+    if is_biased(x):
+        sent = x.excerpts(excerpts.starts, excerpts.length)
+        dc = known.dc + float(np.polyfit(sent.reshape(-1), rows.reshape(-1), 1)[1])
+    sigmas = _SIGMAS * (1 + 2 / len(rows))
+    if visible[0] and abs(dc) ** 2 < max((sigmas * spreads[0]) ** 2, noise):
+        dc = 0.0
+    if not visible[0] and not is_biased(x) and abs(dc) ** 2 < rows.var():
+        dc = 0.0
+    if abs(image) ** 2 < max((sigmas * spreads[1]) ** 2, noise / rows.var()):
+        image = 0.0
+    return Receiver(known.mirrored, dc, image), predicted, left

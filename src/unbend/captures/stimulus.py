@@ -1,0 +1,124 @@
+"""The input as a generator loops it, and the excerpts of it on which estimates are made."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from unbend.captures.recording import BLOCK
+from unbend.measure import spectrum
+from unbend.signals import Samples
+
+IDLE = 0.05
+"""A stretch is idle below this part of the power that the signal has while it is on."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stimulus:
+    """A waveform in a loop: any index is taken modulo its length.
+
+    Args:
+        samples: One pass of the loop.
+        mean: Its mean, which for a laser is the bias.
+        power: Its variance while it is on.
+        oversampling: Samples for each independent value.
+        idle: The part of the time in which it is off.
+    """
+
+    samples: Samples
+    mean: complex
+    power: float
+    oversampling: float
+    idle: float
+
+    @classmethod
+    def of(cls, samples: Samples) -> "Stimulus":
+        looped = np.tile(samples, math.ceil(2048 / len(samples))) if len(samples) < 256 else samples
+        loud = loud_stretch(looped)
+        density = np.sort(spectrum(loud - loud.mean()).density)[::-1]
+        oversampling = max(1, 0.9 * len(density) / _bins_holding(density, 0.9))
+        size = min(len(looped), max(256, int(48 * oversampling)))
+        powers = block_powers(looped, size)
+        power = on_power(powers)
+        idle = float(np.mean(powers < IDLE * power))
+        return cls(samples, looped.mean().item(), power, oversampling, idle)
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def excerpts(self, starts: Samples, length: int, stride: int = 1) -> Samples:
+        """Equally long stretches in double precision, one in each row."""
+        rows = self.samples[(starts[:, None] + np.arange(0, length, stride)) % len(self)]
+        return rows.astype(np.result_type(rows, float))
+
+    def read(self, start: int, stop: int) -> Samples:
+        return self.excerpts(np.array([start]), stop - start)[0]
+
+    def spread(self, start: int, stop: int) -> tuple[Samples, int]:
+        """The starts and the length of excerpts that are not idle, spread over a range."""
+        length = int(min(max(256, 48 * self.oversampling), 4096, max(16, (stop - start) // 8)))
+        starts = np.linspace(start, stop - length, max(1, (stop - start) // length)).astype(int)
+        most = max(32, BLOCK // length)
+        starts = _thinned(starts, math.ceil(most / max(0.001, 1 - self.idle)))
+        on = self.excerpts(starts, length, max(1, length // 64)).var(axis=1) >= IDLE * self.power
+        return _thinned(starts[on] if on.any() else starts, most), length
+
+
+def block_powers(samples: Samples, size: int) -> Samples:
+    """The variance of each whole block, judged on a few of its samples."""
+    rows = samples[: len(samples) // size * size].reshape(-1, size)
+    stride = max(1, size // 16) | 1 if len(samples) > BLOCK else 1
+    batches = np.array_split(rows[:, ::stride], 1 + rows.size // (stride * BLOCK))
+    return np.concatenate([b.astype(np.result_type(b, float)).var(axis=1) for b in batches])
+
+
+def on_power(powers: Samples) -> float:
+    """The power of the blocks in which the energy lies, however rare they are."""
+    ranked = np.sort(powers)
+    return float(ranked[np.searchsorted(np.cumsum(ranked), ranked.sum() / 2)])
+
+
+def loud_stretch(samples: Samples, length: int = BLOCK // 2) -> Samples:
+    """The stretch of this length that has the most power, in double precision."""
+    start = length * int(block_powers(samples, length).argmax()) if len(samples) > 2 * length else 0
+    stretch = samples[start : start + 2 * length]
+    return stretch.astype(np.result_type(stretch, float))
+
+
+def shortest_period(x: Samples) -> int:
+    """The length of the waveform of which `x` holds repeats, or else the length of `x`."""
+    loud = loud_stretch(x)
+    tolerance = 3e-4 * float(loud.std())
+    first = next(
+        (
+            start + int(on.argmax())
+            for start in range(0, len(x), BLOCK)
+            if (on := abs(x[start : start + BLOCK] - x[0]) > 1000 * tolerance).any()
+        ),
+        0,
+    )
+    longest = min(len(x) - max(64, len(x) // 10), len(x) - first - 64)
+    checks = first + np.unique(np.geomspace(1, max(1, len(x) - first - 2), 64).astype(int))
+    for start in range(2, longest + 1, 4 * BLOCK):
+        stretch = x[first + start : first + min(start + 4 * BLOCK, longest + 1)]
+        periods = start + np.flatnonzero(abs(stretch.real - x[first].real) <= tolerance)
+        for check in [first - 1, *checks] if first and periods.size else ():
+            later = check + periods
+            differs = abs(x.take(later, mode="clip") - x[check]) > tolerance
+            periods = periods[~differs | (later >= len(x))]
+        for period in periods[:8]:
+            early, late = x[:-period], x[period:]
+            if all(
+                abs(early[at : at + BLOCK] - late[at : at + BLOCK]).max() <= tolerance
+                for at in range(0, len(late), BLOCK)
+            ):
+                return int(period)
+    return len(x)
+
+
+def _bins_holding(ranked: Samples, part: float) -> int:
+    return int(np.searchsorted(np.cumsum(ranked), part * ranked.sum())) + 1
+
+
+def _thinned(values: Samples, most: int) -> Samples:
+    return values[np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)]
