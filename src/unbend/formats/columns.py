@@ -65,7 +65,7 @@ def by_position(columns: Sequence[Source], name: str) -> list[Source]:
     if len(columns) in (3, 5) and _rises_evenly(columns[0]):
         columns = columns[1:]
     if len(columns) == 2:
-        return [replace(paired(name or "1", *columns), role=role_of(name))]
+        return [replace(paired(name or "1", columns[0], columns[1]), role=role_of(name))]
     if len(columns) == 4:
         stem = f"{name}:" if name else ""
         i_in, q_in, i_out, q_out = columns
@@ -135,8 +135,11 @@ def _joined(labels: list[_Label]) -> list[Source]:
         if waiting := partners.get((_PARTNERS.get(label.kind or "", ""), label.stem)):
             other, pairs = waiting.pop(0), pairs + 1
             join = as_complex if label.kind == "i" else _polar(label, other)
-            signal = paired(label.stem or str(pairs), label.source, other.source, join)
-            signals[label], signals[other] = replace(signal, role=role_of(label.stem)), None
+            both = paired(label.stem or str(pairs), label.source, other.source, join)
+            signals[label], signals[other] = replace(both, role=role_of(label.stem)), None
+    for label, signal in signals.items():
+        if pairs and label.kind in ("i", "q") and signal and signal.role and not signal.is_complex:
+            raise UnbendError(f"{signal.name} lacks its other half. Save both I and Q.")
     return [signal for signal in signals.values() if signal]
 
 

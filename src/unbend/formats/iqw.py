@@ -8,28 +8,28 @@ from unbend.formats.binary import SampleType, Stretch, interleaved
 from unbend.formats.plausibility import require_fit
 from unbend.formats.source import Source, paired
 
+_SEGMENT = 64
+
 
 def read(path: Path) -> list[Source]:
     data, stored = Stretch.whole(path), SampleType.named("cf32")
     require_fit(data, stored)
-    in_turn = interleaved(data, stored)
-    if _alternates(data):
-        return in_turn
+    (in_turn,) = interleaved(data, stored)
     half = data.size // 2
     i, q = (interleaved(data.part(at, half), SampleType.named("rf32"))[0] for at in (0, half))
-    return [paired("1", i, q, keep_parts=False)]
+    in_blocks = paired("1", i, q, keep_parts=False)
+    # The file does not state its order. The wrong one smears the spectrum over a wider band.
+    return [in_turn if _flatness(in_turn) < 0.8 * _flatness(in_blocks) else in_blocks]
 
 
-def _alternates(data: Stretch) -> bool:
-    """The file does not state its order. With I and Q in turn, a value resembles the next but one
-    more than the next, which no oversampled signal does on its own."""
-    count = data.size // 4
-    starts = range(0, count - 2, max(count // 16 // 2 * 2, 4096))
-    pieces = [data.read("<f4", start, min(start + 4096, count)) for start in starts]
+def _flatness(signal: Source) -> float:
+    """The geometric mean of the power spectrum over its arithmetic mean, or NaN."""
+    last = signal.length - _SEGMENT
+    if last < 3 * _SEGMENT:
+        return np.nan
     with np.errstate(all="ignore"):
-        values = np.concatenate([np.zeros(2), *pieces])
-        values -= values.mean()
-        power, next_one, next_but_one = (
-            values[lag:] @ values[: len(values) - lag] for lag in range(3)
+        segments = np.array(
+            [signal.fetch(a, a + _SEGMENT) for a in np.linspace(0, last, 64, dtype=int)], complex
         )
-    return bool(next_but_one - abs(next_one) > (0.05 + 4 / np.sqrt(len(values))) * power)
+        power = np.mean(np.abs(np.fft.fft(segments * np.blackman(_SEGMENT))) ** 2, axis=0)
+        return float(np.exp(np.log(power / power.mean() + 1e-6).mean()))

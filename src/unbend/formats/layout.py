@@ -5,16 +5,18 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from unbend.errors import UnbendError
 
-COMMENT_MARKS = ("#", "%", "//", "!")
-_DIGITS = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
-_REAL = re.compile(rf"[-+]?(?:{_DIGITS}|nan|inf|infinity)", re.ASCII)
-_COMPLEX = re.compile(rf"(?:[-+]?{_DIGITS}(?=[-+]))?[-+]?(?:{_DIGITS})?j(?<!^j)", re.ASCII)
-_MISSING = ("na", "n/a", "#n/a", "null", "none")
-_SAMPLED_LINES = 64
-_SAMPLED_CHARACTERS = 2**18
+_DIGITS = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
+_REAL = re.compile(rf"[-+]?(?:{_DIGITS}|nan|inf|infinity)")
+_COMPLEX = re.compile(rf"(?:[-+]?{_DIGITS}(?=[-+]))?[-+]?(?:{_DIGITS})?j(?<!^j)")
+_MISSING = re.compile(r"n/?a|null|none|#n/a|#[a-z/0]+[!?]")
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|%|//|!|```")
+_LABEL = re.compile(r"[^\W\d]|\d+[-/.:]\d+[-/.:]\d")
+_SAMPLED_LINES = 48
+_SAMPLED_CELLS = 256
 
 
 @dataclass(frozen=True)
@@ -25,24 +27,29 @@ class Layout:
         separator: Between cells. A space stands for any run of white space.
         width: Cells in a row.
         start: Index of the first line of numbers.
+        labels: Indices of the columns that hold words or dates. They read as empty.
     """
 
     separator: str
     decimal: str
     width: int = 0
     start: int = 0
+    labels: tuple[int, ...] = ()
     is_complex: bool = False
     is_quoted: bool = False
 
-    def cells(self, line: str) -> list[str]:
+    def cells(self, line: str, most: int = -1) -> list[str]:
+        """The cells of a line, or the first `most` of them."""
         if self.separator == " ":
             if "i" in line or "j" in line:  # MATLAB displays 1 + 2i.
                 line = re.sub(r"(?<=[\d.]) ([-+]) +(?=[\d.,]+(?:[eE][-+]?\d+)?[ij])", r"\1", line)
-            return [cell.strip('"') for cell in line.split()]
-        cells = line.split(self.separator)
-        if '"' in line and len(line) < csv.field_size_limit():
+            cells = line.replace('"', "").split(None, most)
+        elif '"' in line and len(line) < csv.field_size_limit():
             cells = next(csv.reader([line], delimiter=self.separator, skipinitialspace=True))
-        return [cell.strip() for cell in cells]
+        else:
+            cells = line.split(self.separator, most)
+        cells = cells if most < 0 else cells[:most]
+        return ["" if k in self.labels else cell.strip() for k, cell in enumerate(cells)]
 
     def number(self, cell: str) -> float | complex | None:
         """The value of a cell, or None if it is text."""
@@ -53,108 +60,127 @@ class Layout:
             text = text.replace(".", "?").replace(",", ".")
         if _REAL.fullmatch(text):
             return float(text)
+        if _MISSING.fullmatch(text):
+            return math.nan
         text = re.sub(r" *([-+]) *", r"\1", text.removeprefix("(").removesuffix(")"))
         text = text.replace("+-", "-").replace("*", "").replace("i", "j")
-        if _COMPLEX.fullmatch(text):
-            return complex(text)
-        return math.nan if cell.lower() in _MISSING else None
+        return complex(text) if _COMPLEX.fullmatch(text) else None
 
     def is_numeric(self, cells: list[str]) -> bool:
         """Whether the cells hold a number, and no text."""
         return any(cells) and all(self.number(cell) is not None for cell in cells if cell)
 
 
-_CANDIDATES = [Layout(separator, decimal) for separator in ",;\t| " for decimal in ".,"]
-
-
 def is_blank(line: str) -> bool:
     """Whether a line is empty, separators alone or a comment."""
     text = line.strip(' \t,;|"\x1a\ufeff\u00a0')
-    return not text or (text.startswith(COMMENT_MARKS) and not text.startswith("#N/A"))
+    return not text or bool(_COMMENT.match(text))
 
 
 def find_layout(lines: list[str]) -> Layout:
     """The layout under which most of the last of `lines` are equally long rows of numbers."""
-    sample, size = [], 0
-    for line in reversed(lines):
-        if len(sample) == _SAMPLED_LINES or size > _SAMPLED_CHARACTERS:
-            break
-        if not is_blank(line):
-            sample.append(line)
-            size += len(line)
-    joined = "".join(sample)
-    best, most = _CANDIDATES[0], 0
-    for candidate in _CANDIDATES:
-        if candidate.separator not in f" ,{joined}" or candidate.decimal not in f".{joined}":
-            continue
-        rows = (candidate.cells(line) for line in sample)
-        widths = Counter(len(row) for row in rows if candidate.is_numeric(row[:256]))
-        for width, count in widths.items():
-            if (count, width) > (
-                most,
-                best.width if best.separator == candidate.separator else math.inf,
-            ):
-                best, most = replace(candidate, width=width), count
-        if most == len(sample):
-            break
-    if not most:
+    sample = list(islice((line for line in reversed(lines) if not is_blank(line)), _SAMPLED_LINES))
+    joined = ",. " + "".join(sample)
+    plain = [Layout(s, d) for s in ",;\t| " for d in ".," if s in joined and d in joined[1:]]
+    layout, rows = _best(plain, sample)
+    if not rows:
+        layout, rows = _best([_with_labels(layout, sample) for layout in plain], sample)
+    if not rows:
         shown = f" A line reads {sample[0][:60]!r}." if sample else ""
-        raise UnbendError(f"it holds no rows of numbers.{shown} Save one sample on each line.")
-    best = replace(best, start=_first_row(lines, best))
-    best = _settle_commas(best, lines, sample)
-    cells = [cell for line in sample for cell in best.cells(line)[:256]]
-    _refuse_thousands(cells, best)
-    is_complex = any(
-        isinstance(best.number(c), complex) for c in cells if c.strip(")")[-1:] in "ijIJ"
+        raise UnbendError(f"it holds no rows of numbers.{shown} Save one plain number in a cell.")
+    layout = replace(layout, width=len(layout.cells(rows[0][0])))
+    layout = replace(layout, start=_first_row(lines, layout, max(len(row) for _, row in rows)))
+    cells = [cell for _, row in rows for cell in row]
+    _refuse_thousands(cells, layout)
+    _refuse_numbered_header(lines, layout)
+    if _has_decimal_commas(layout, [line for line, _ in rows], lines[: layout.start]):
+        layout = Layout(";", ",", 1)
+        layout = replace(layout, start=_first_row(lines, layout, 1))
+    return replace(
+        layout,
+        is_complex=any(cell.rstrip(")")[-1] in "ijIJ" for cell in cells),
+        is_quoted='"' in joined,
     )
-    return replace(best, is_complex=is_complex, is_quoted=any('"' in line for line in sample))
 
 
-def _first_row(lines: list[str], layout: Layout) -> int:
+_Rows = list[tuple[str, list[str]]]
+
+
+def _best(candidates: list[Layout], sample: list[str]) -> tuple[Layout, _Rows]:
+    """The first of the layouts that fit most lines, with those lines and their numbers."""
+    best: tuple[Layout, _Rows] = (candidates[0], [])
+    for layout in candidates:
+        by_width: dict[int, _Rows] = {}
+        for line in sample:
+            if layout.is_numeric(cells := layout.cells(line, _SAMPLED_CELLS)):
+                by_width.setdefault(len(cells), []).append((line, [c for c in cells if c]))
+        widest_first = (by_width[width] for width in sorted(by_width, reverse=True))
+        if len(rows := max(widest_first, key=len, default=[])) > len(best[1]):
+            best = layout, rows
+        if len(rows) == len(sample):
+            break
+    return best
+
+
+def _with_labels(layout: Layout, sample: list[str]) -> Layout:
+    """The layout with those columns marked that hold words or dates in most rows."""
+    if layout.separator == " " or len(sample) < 3:
+        return layout
+    rows = (layout.cells(line, _SAMPLED_CELLS) for line in sample)
+    marks = Counter(
+        k
+        for row in rows
+        for k, cell in enumerate(row)
+        if _LABEL.match(cell) and layout.number(cell) is None
+    )
+    return replace(layout, labels=tuple(k for k in marks if marks[k] > 0.75 * len(sample)))
+
+
+def _first_row(lines: list[str], layout: Layout, filled: int) -> int:
     """Where the numbers begin. Damaged rows count, so that they are refused and not skipped."""
-    start = None
+    start, after_header = None, False
     for index, line in enumerate(lines):
         if is_blank(line):
             continue
-        cells = layout.cells(line)
-        if layout.is_numeric(cells[:256]) and len(cells) == layout.width:
-            if len(cells) > 2 and cells == ["", *map(str, range(len(cells) - 1))]:
-                continue  # The names that pandas gives columns.
+        cells = [cell for cell in layout.cells(line, _SAMPLED_CELLS) if cell]
+        numbers = [layout.number(cell) is not None for cell in cells]
+        if line[0] == layout.separator != " " and cells[1:] and cells == _counted(len(cells)):
+            continue  # The names that pandas gives columns, after its index.
+        if all(numbers) and len(cells) >= filled:
             return index if start is None else start
-        first = next(filter(None, cells), "")
-        if layout.number(first) is None or (
-            len(cells) != layout.width and not layout.is_numeric(cells)
-        ):
-            start = None
+        is_setting = not after_header and re.match(r"[^\W\d][^.]*$", "".join(cells[:1]))
+        if not any(numbers) or is_setting or (len(cells) != filled and not all(numbers)):
+            start, after_header = None, len(cells) == filled and not any(numbers)
         elif start is None:
             start = index
     return start or 0
 
 
-def _settle_commas(layout: Layout, lines: list[str], sample: list[str]) -> Layout:
+def _counted(count: int) -> list[str]:
+    return [str(number) for number in range(count)]
+
+
+def _has_decimal_commas(layout: Layout, rows: list[str], above: list[str]) -> bool:
     """Tell `-0,25` as one number from `-3,25` as two."""
-    rows = [line.strip().split(",") for line in sample if re.fullmatch(r"[-+\d,eE]+", line.strip())]
-    pairs = [row for row in rows if len(row) == layout.width]
-    if layout.separator != "," or layout.width % 2 or len(rows) < len(sample) - layout.start:
-        return layout
-    wholes = [cell for row in pairs for cell in row[::2]]
-    fractions = [cell for row in pairs for cell in row[1::2]]
-    if not pairs or not all(cell[:1].isdigit() for cell in fractions):
-        return layout
-    above = [line for line in lines[: layout.start] if line.strip()]
-    if above and len([name for name in above[-1].split(",") if name.strip()]) == layout.width:
-        return layout
+    if layout.separator != "," or layout.width % 2 or layout.width > _SAMPLED_CELLS:
+        return False
+    if not all(re.fullmatch(r"[-+]?\d+,\d[-+\d,eE]*", row.strip()) for row in rows):
+        return False
+    cells = ",".join(row.strip() for row in rows).split(",")
+    wholes, fractions = cells[::2], cells[1::2]
+    header = next((line for line in reversed(above) if line.strip()), "")
+    if not all(cell[:1].isdigit() for cell in fractions) or header.count(",") == layout.width - 1:
+        return False
     padded = any(re.match(r"-?0\d", cell) for cell in wholes)
     certain = not padded and ("-0" in wholes or any(re.match(r"0\d", cell) for cell in fractions))
     if certain and layout.width == 2:
-        single = Layout(";", ",", 1)
-        return replace(single, start=_first_row(lines, single))
-    if certain or sum(cell.startswith("-") for cell in wholes) >= 16:
+        return True
+    if certain or sum(cell.startswith("-") for cell in wholes) >= 12:
         raise UnbendError(
-            f"the commas in {','.join(pairs[0])!r:.60} may be separators or decimal marks. "
+            f"the commas in {rows[0]!r:.60} may be separators or decimal marks. "
             "Save it with decimal points, or name the columns in a header."
         )
-    return layout
+    return False
 
 
 def _refuse_thousands(cells: list[str], layout: Layout) -> None:
@@ -165,4 +191,17 @@ def _refuse_thousands(cells: list[str], layout: Layout) -> None:
         raise UnbendError(
             f"{marked[0]!r} may have a decimal mark or a thousands separator. "
             "Save the numbers without thousands separators."
+        )
+
+
+def _refuse_numbered_header(lines: list[str], layout: Layout) -> None:
+    """pandas names columns 0, 1, ..., which looks like a sample."""
+    if layout.start or not 1 < layout.width <= _SAMPLED_CELLS:
+        return
+    rest = [cell for line in lines[1:9] for cell in layout.cells(line) if cell]
+    numbered = layout.cells(lines[0]) == _counted(layout.width)
+    if numbered and rest and all(layout.decimal in cell for cell in rest):
+        raise UnbendError(
+            f"its first line, {lines[0]!r:.60}, may be a header or a sample. "
+            "Name the columns, as in I,Q, or remove that line."
         )

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import numpy as np
+
 from unbend.formats import mat5, rohde
 from unbend.formats.arrays import Array, scalars_in, signals_in, vectors_in, with_rates
 from unbend.formats.binary import Stretch
@@ -41,7 +43,6 @@ def write(path: Path, waveform: Waveform) -> Written:
 
         mat73.write(path, waveform, scalars)
     else:
-        import numpy as np
         from scipy.io import savemat
 
         savemat(path, {"Y": np.concatenate(list(waveform)), **scalars}, False, oned_as="column")

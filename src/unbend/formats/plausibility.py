@@ -53,44 +53,39 @@ def _absurd(values: Samples) -> bool:
 
 
 def _surely_floats(values: Samples) -> bool:
-    """Exponents that spread over a few octaves, in both signs, as those of a waveform do."""
+    """The sizes of a waveform's floats trail off toward zero, and stop short above the median."""
     if not np.isfinite(values).all() or _absurd(values):
         return False
-    values = values[values != 0]
-    if len(np.unique(values)) < _ENOUGH // 4 or len(values) < 0.6 * _ENOUGH:
+    if len(sizes := np.unique(np.abs(values[values != 0]))) < _ENOUGH // 2:
         return False
-    low, middle, high = np.log2(np.percentile(np.abs(values), [5, 50, 99]))
-    return bool(high - low < 16 and -40 < middle < 40)
+    low, middle, high = np.log2(np.percentile(sizes, [1, 50, 99]))
+    return bool(max(3, 1.5 * (high - middle)) < middle - low < 12 and -40 < middle < 40)
 
 
 def _integer_fault(values: Samples) -> str | None:
-    values = values[: len(values) // 2 * 2].astype(values.dtype.newbyteorder("<"))
-    pairs = values.view(np.int8).reshape(-1, 2 * values.itemsize)
-    lanes = pairs[pairs.any(axis=1)].T
+    width = values.itemsize
+    pairs = values[: len(values) // 2 * 2].astype(values.dtype.newbyteorder("<"))
+    pairs = pairs.view(np.int8).reshape(-1, 2 * width)
+    lanes = pairs[pairs.any(axis=1)].T  # One for each byte of I and of Q, the lowest first.
     if lanes.shape[1] < _ENOUGH or len(np.unique(values)) < 24:
         return None
-    tops = lanes[values.itemsize - 1 :: values.itemsize]
-    if any(map(_uniform, tops)) and not any(
-        map(_uniform, lanes[1::2] if len(lanes) == 2 else lanes[:1])
-    ):
-        return "the high bytes are noise and the low bytes are not"
-    if values.itemsize > 1 and len(np.unique(lanes[0])) >= 24:
+    tops = lanes[width - 1 :: width]
+    chance = 3.5 / np.sqrt(lanes.shape[1] / 8)
+    if min(map(_unevenness, tops)) < chance and max(map(_unevenness, lanes)) > 1 + chance:
+        return "the high bytes are noise while other bytes are not"
+    if width > 1 and len(np.unique(lanes[0])) >= 24:
         low, high = lanes[0].std(), tops[0].std()
         if low < 50 and 0.75 < high / low < 1.33:
             return "each value looks like several narrower ones"
-    levels = (
-        tops.astype(int).ravel()
-        if values.dtype.kind == "i"
-        else tops.view(np.uint8).ravel() - 128.0
-    )
-    if np.mean(np.abs(levels) > 96) > max(0.5, 8 * np.mean(np.abs(levels) < 32)) and (
-        levels.max() == 127 and levels.min() == -128
-    ):
+    levels = (tops if values.dtype.kind == "i" else tops ^ np.int8(-128)).astype(int)
+    ends, middle = np.mean(np.abs(levels) > 96), np.mean(np.abs(levels) < 32)
+    # Clipping piles values on the last count. A swapped sign bit spreads them before it.
+    if ends > 0.5 and middle < 0.02 and {-128, -126, 125, 127} <= set(np.unique(levels)):
         return "the values crowd at both ends of the range, as if signed and unsigned were swapped"
     return None
 
 
-def _uniform(lane: Samples) -> bool:
-    """Whether bytes are spread evenly over their range."""
+def _unevenness(lane: Samples) -> float:
+    """How far the fullest or emptiest eighth of the bytes' range is from the average."""
     counts = np.bincount(lane.view(np.uint8) >> 5, minlength=8)
-    return bool(np.abs(counts / counts.mean() - 1).max() < 0.1 + 4 / np.sqrt(counts.mean()))
+    return float(np.abs(counts / counts.mean() - 1).max())

@@ -66,7 +66,8 @@ def _closest(rates: Sequence[_Setting], signal: Source) -> float | None:
         if not rank[0]:
             return None  # They belong to other things in the file.
         raise UnbendError(
-            f"it states two sample rates for {signal.name}, {lowest:g} and {highest:g} Hz. Keep one."
+            f"it states two sample rates for {signal.name}, "
+            f"{lowest:g} and {highest:g} Hz. Keep one."
         )
     return highest
 

@@ -21,6 +21,8 @@ def parse_regular(data: BinaryIO | bytes, layout: Layout, skip: int = 0) -> Samp
         return None
     import polars
 
+    labels = [str(index) for index in layout.labels if index < layout.width]
+    schema = dict.fromkeys(map(str, range(layout.width)), polars.Float64)
     try:
         frame = polars.read_csv(
             data,
@@ -29,10 +31,12 @@ def parse_regular(data: BinaryIO | bytes, layout: Layout, skip: int = 0) -> Samp
             decimal_comma=layout.decimal == ",",
             quote_char='"' if layout.is_quoted else None,
             skip_lines=skip,
-            schema={str(index): polars.Float64 for index in range(layout.width)},
+            schema=schema | dict.fromkeys(labels, polars.String),
         )
     except (polars.exceptions.PolarsError, OSError):
         return None
+    if labels:
+        frame = frame.with_columns(polars.lit(None, polars.Float64).alias(name) for name in labels)
     values = frame.to_numpy()
     if (finite := np.isfinite(values)).all():
         return values
@@ -88,7 +92,7 @@ class Rows:
             return None
         layout = self.layout
         cells = layout.cells(re.split(r"\s[#%]", line, maxsplit=1)[0])
-        row = []
+        row: list[float | complex] = []
         for cell in cells:
             if (value := layout.number(cell) if cell else np.nan) is None:
                 fault = UnbendError(
@@ -116,7 +120,7 @@ class Rows:
 
 
 def _parse_complex(text: str, layout: Layout) -> Samples | None:
-    if layout.decimal == "," or not text.strip():
+    if layout.decimal == "," or layout.labels or not text.strip():
         return None
     lines, separator = io.StringIO(text.replace("i", "j")), layout.separator.strip(" ") or None
     try:

@@ -21,6 +21,7 @@ MAX_LINE = 2**26
 _HEAD = 2**17
 _CHUNK = 2**22
 _UNIT = r"(?i)[(\[].*[)\]]|[mnpu\u00b5]?[svwa]|volts?|seconds?|db\w*|deg|rad|\u00b0|-|"
+_HALF = r"(?i)(i|q|re|im|real|imag|mag\w*|phase)(\b|_)"
 _FIRST_NAME = r"(?i)\s*(i|q|re|real|t|time|mag\w*|amp\w*|in|input|x|tx|index|n)(\b|_)"
 
 
@@ -53,7 +54,6 @@ def load_table(path: Path) -> Table:
         layout = find_layout(lines)
         above = [line for line in lines[: layout.start] if line.strip(' \t,;|"')]
         body = lines[layout.start :]
-        _refuse_numbered_header(body[:9], layout, above)
         plain = file.encoding.startswith("utf-8") and file.newlines in ("\n", "\r\n")
         values = parse_regular(binary, layout, layout.start) if plain else None
         if values is None:
@@ -111,20 +111,10 @@ def _split_names(line: str, layout: Layout, used: Samples) -> list[str] | None:
     for cells in splits:
         cells = [cell.strip(' "') for cell in cells]
         if len(cells) == len(used):
+            for index, cell in enumerate(cells):
+                if not used[index] and index not in layout.labels and re.match(_HALF, cell):
+                    raise UnbendError(f"its column {cell!r:.60} is empty. Save it again.")
             return [cell for cell, wanted in zip(cells, used, strict=True) if wanted]
         if len(filled := [cell for cell in cells if cell]) == used.sum():
             return filled
     return None
-
-
-def _refuse_numbered_header(lines: list[str], layout: Layout, above: list[str]) -> None:
-    """pandas names columns 0, 1, ..., which looks like a sample."""
-    if above or not 1 < layout.width <= 64:
-        return
-    rest = [cell for line in lines[1:] for cell in layout.cells(line) if cell]
-    numbered = layout.cells(lines[0]) == [*map(str, range(layout.width))]
-    if numbered and rest and all(layout.decimal in cell for cell in rest):
-        raise UnbendError(
-            f"its first line, {lines[0]!r:.60}, may be a header or a sample. "
-            "Name the columns, as in I,Q, or remove that line."
-        )

@@ -59,7 +59,9 @@ def read(path: Path) -> list[Source]:
 
 
 def _tags(file: Stretch) -> tuple[dict[str, str], dict[str, Stretch]]:
-    texts, blocks, at = {}, {}, 0
+    texts: dict[str, str] = {}
+    blocks: dict[str, Stretch] = {}
+    at = 0
     for _ in range(MAX_ENTRIES):
         for window in (2**12, MAX_HEADER_BYTES):
             if tag := _TAG.match(file.part(at, min(window, file.size - at)).header()):
