@@ -44,6 +44,29 @@ def test_a_recording_may_start_anywhere_in_the_loop(figures):
     assert found["demodulated_evm_percent"] == pytest.approx(EVM, rel=0.05)
 
 
+@pytest.mark.parametrize(
+    "fault", [np.conj, lambda y: y + 40, lambda y: y * np.exp(0.3j * np.arange(y.size))]
+)
+def test_a_receivers_faults_change_neither_aclr_nor_evm(figures, fault):
+    y = np.load("rx.npy")
+    y += np.exp(2j * np.pi * 10 / 61.44 * np.arange(y.size))
+    np.save("rx.npy", y)
+    np.save("faulty.npy", fault(y))
+    clean, found = (
+        figures("measure", f, "--reference", "tx.npy") for f in ("rx.npy", "faulty.npy")
+    )
+    assert found["aclr"] == pytest.approx(clean["aclr"], abs=0.2)
+    assert found["demodulated_evm_percent"] == pytest.approx(EVM, rel=0.05)
+
+
+def test_i_q_imbalance_counts_as_the_transmitters_on_request(figures):
+    x = np.load("tx.npy")
+    np.save("rx.npy", x + 0.05 * x.conj())
+    assert figures("measure", "rx.npy", "--reference", "tx.npy")["evm_percent"] < 0.1
+    kept = figures("measure", "rx.npy", "--reference", "tx.npy", "--keep-faults")
+    assert kept["demodulated_evm_percent"] == pytest.approx(5, rel=0.05)
+
+
 def test_a_waveform_played_faster_is_wider(figures):
     found = figures("measure", "rx.npy", "--reference", "tx.npy", "--sample-rate", "122.88MHz")
     assert found["channel"]["bandwidth"] == 20e6

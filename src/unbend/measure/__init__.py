@@ -5,7 +5,6 @@ from unbend.measure.demodulation import Demodulated, demodulate
 from unbend.measure.envelope import Ccdf, ccdf, papr_db, power_db
 from unbend.measure.error import evm_percent, nmse_db
 from unbend.measure.leakage import Aclr, aclr
-from unbend.measure.limits import Limit, nr_limits
 from unbend.measure.transfer import TransferCurve, transfer_curve
 from unbend.measure.welch import Spectrum, spectrum
 
@@ -13,7 +12,6 @@ __all__ = [
     "Aclr",
     "Ccdf",
     "Demodulated",
-    "Limit",
     "Spectrum",
     "TransferCurve",
     "aclr",
@@ -22,7 +20,6 @@ __all__ = [
     "estimate_channel",
     "evm_percent",
     "nmse_db",
-    "nr_limits",
     "occupied_bandwidth",
     "papr_db",
     "power_db",

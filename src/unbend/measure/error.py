@@ -35,16 +35,21 @@ def evm_percent(
         require_within(channel, sample_rate)
         edge = channel.bandwidth / 2 / sample_rate
     # Taking a first gain out beforehand keeps a small error from drowning in rounding.
-    rough = sum(np.vdot(b, a) for a, b in zip(blocks(y), blocks(x), strict=True)) / energy(x)
+    rough = sum(_inner(b, a) for a, b in zip(blocks(y), blocks(x), strict=True)) / energy(x)
     sent, error, cross = 0.0, 0.0, 0j
     for a, b in zip(_in_band(y, edge), _in_band(x, edge), strict=True):
         residual = a - rough * b
         sent, error = sent + energy(b), error + energy(residual)
-        cross += np.vdot(b, residual)
+        cross += _inner(b, residual)
     if sent == 0 or rough + cross / sent == 0:
         raise UnbendError("The signal holds nothing of its reference. Check both recordings.")
     wanted = abs(rough + cross / sent) ** 2 * sent
     return 100 * math.sqrt(max(error - abs(cross) ** 2 / sent, 0) / wanted)
+
+
+def _inner(a: Samples, b: Samples) -> complex:
+    # For one block, waking BLAS's threads can cost more than the sum does.
+    return complex(np.sum(a.conj() * b))
 
 
 def _in_band(samples: Samples, edge: float | None) -> Iterator[Samples]:

@@ -1,4 +1,7 @@
-"""What 3GPP allows an NR transmitter (TS 38.104 and 38.101-1), to set figures beside."""
+"""What 3GPP allows an NR transmitter (TS 38.104 and 38.101-1), to set figures beside.
+
+Being within a limit is not conformance, which takes the standard's own signals and conditions.
+"""
 
 from dataclasses import dataclass
 
@@ -26,34 +29,23 @@ class Limit:
         return self.value <= self.limit
 
 
-def nr_limits(
-    leakage: Aclr | None = None,
-    frequency_range: int = 1,
-    evm_percent: float | None = None,
-    order: int | None = None,
-) -> list[Limit]:
-    """The limits on the figures given, each against the worst channel that was measured.
-
-    Being within them is not conformance, which takes the standard's own signals and conditions.
-    """
-    limits = []
-    if leakage is not None and leakage.worst_db is not None:
-        sides = (
-            leakage.lower_db,
-            leakage.upper_db,
-            leakage.second_lower_db,
-            leakage.second_upper_db,
+def aclr_limits(leakage: Aclr, frequency_range: int = 1) -> list[Limit]:
+    """Each transmitter's limit, beside the worst of the measured channels that it covers."""
+    if leakage.worst_db is None:
+        return []
+    sides = (leakage.lower_db, leakage.upper_db, leakage.second_lower_db, leakage.second_upper_db)
+    return [
+        Limit(
+            f"ACLR, FR{frequency_range} {transmitter}",
+            max(db for db in sides[: 2 * channels] if db is not None),
+            limit,
+            "dBc",
         )
-        for transmitter, limit, channels in _ACLR_DB[frequency_range]:
-            worst = max(db for db in sides[: 2 * channels] if db is not None)
-            limits.append(Limit(f"ACLR, FR{frequency_range} {transmitter}", worst, limit, "dBc"))
-    if evm_percent is not None and order in _EVM_PERCENT:
-        limits.append(
-            Limit(f"EVM, {modulation_name(order)}", evm_percent, _EVM_PERCENT[order], "%")
-        )
-    return limits
+        for transmitter, limit, channels in _ACLR_DB[frequency_range]
+    ]
 
 
-def modulation_name(order: int) -> str:
-    """QPSK, 16-QAM and so on."""
-    return "QPSK" if order == 4 else f"{order}-QAM"
+def evm_limit(evm_percent: float, order: int) -> Limit:
+    """The limit on demodulated EVM for a QAM order."""
+    name = "QPSK" if order == 4 else f"{order}-QAM"
+    return Limit(f"EVM, {name}", evm_percent, _EVM_PERCENT[order], "%")

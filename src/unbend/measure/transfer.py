@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unbend.measure.blocks import audible, blocks, paired, peak
+from unbend.measure.blocks import audible, blocks, energy, paired, peak
 from unbend.signals import Samples
 
 _KNOTS = 64
@@ -80,7 +80,7 @@ def _binned(
         index = ((position + 1) * _BINS).astype(np.intp)
         for row, weights in zip(sums, (None, position, turned.real, turned.imag), strict=True):
             row += np.bincount(index, weights, row.size)
-        power += np.vdot(turned, turned).real
+        power += energy(turned)
     count, *totals = sums[:, sums[0] > 0]
     position, i, q = totals / count
     variance = (power - count @ (i**2 + q**2)) / max(count.sum() - count.size, 1)

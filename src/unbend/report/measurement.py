@@ -8,6 +8,7 @@ import numpy as np
 from unbend import measure
 from unbend.errors import UnbendError
 from unbend.measure.leakage import transmission_bandwidth
+from unbend.measure.limits import Limit, aclr_limits, evm_limit
 from unbend.signals import Channel, Samples, Signal
 from unbend.waveforms import Waveform, from_passband
 from unbend.waveforms.numerology import numerologies
@@ -15,6 +16,7 @@ from unbend.waveforms.numerology import numerologies
 if TYPE_CHECKING:
     from unbend.captures import Aligned
 
+_LOWEST_FR2 = 24.25e9
 _PROBABILITIES = (0.1, 0.01, 0.001, 0.0001)
 
 
@@ -42,7 +44,7 @@ class Measurement:
     nmse_db: float | None
     evm_percent: float | None
     demodulated: measure.Demodulated | None
-    limits: list[measure.Limit]
+    limits: list[Limit]
     notes: list[str]
 
     def figures(self) -> dict[str, Any]:
@@ -91,22 +93,23 @@ def measurement(
         band = Band(guess, "estimated")
     if aligned and _displaced(signal, aligned, band):
         signal = Signal(aligned.y, aligned.sample_rate)
-        notes.append("The recording is mirrored or off centre, so all figures follow alignment.")
+        notes.append(
+            "The receiver mirrored, shifted or offset the recording. All figures are corrected."
+        )
     y, rate = signal.samples, signal.sample_rate or 1.0
     ccdf = measure.ccdf(y)
 
-    leakage, frequency_range = None, None
+    leakage, limits = None, []
     if band is None:
         notes.append(
             "No channel was found, so there is no ACLR. Give --bandwidth, and for a signal away "
             "from 0 Hz --carrier-frequency."
         )
     else:
-        kinds = numerologies(band.channel.spacing)
-        kind = (waveform and waveform.numerology) or next(iter(kinds), None)
-        if kind in kinds and definition == "3gpp" and measurement_bandwidth is None:
-            frequency_range = kind.frequency_range
-            measurement_bandwidth = transmission_bandwidth(kind.width, frequency_range)
+        standard = definition == "3gpp" and measurement_bandwidth is None
+        frequency_range = _frequency_range(band, waveform) if standard else None
+        if frequency_range:
+            measurement_bandwidth = transmission_bandwidth(band.channel.spacing, frequency_range)
         leakage = measure.aclr(
             y,
             rate,
@@ -115,17 +118,20 @@ def measurement(
             measurement_bandwidth=measurement_bandwidth,
             centre=band.centre,
         )
+        if frequency_range:
+            limits += aclr_limits(leakage, frequency_range)
         if leakage.worst_db is None:
             notes.append("The sample rate covers no adjacent channel. Record at a higher one.")
 
-    found, order = None, None
+    found = None
     if waveform is not None and waveform.modulation is not None:
-        order = waveform.modulation.order
         received, start = (aligned.y, aligned.start) if aligned else (y, 0)
         try:
             found = measure.demodulate(received, waveform, start=start)
         except UnbendError as error:
             notes.append(f"No demodulated EVM: {error}")
+        if found and (order := waveform.modulation.order):
+            limits.append(evm_limit(max(found.carrier_evm_percent), order))
     elif aligned and waveform is None:
         notes.append(
             "Demodulated EVM needs a reference from `unbend generate` with its .recipe.json beside "
@@ -133,7 +139,6 @@ def measurement(
         )
 
     nmse, evm = _errors(aligned, band) if aligned else (None, None)
-    worst_evm = max(found.carrier_evm_percent) if found else None
     return Measurement(
         signal,
         band,
@@ -146,17 +151,26 @@ def measurement(
         nmse,
         evm,
         found,
-        measure.nr_limits(
-            leakage if frequency_range else None, frequency_range or 1, worst_evm, order
-        ),
+        limits,
         notes,
     )
 
 
+def _frequency_range(band: Band, waveform: Waveform | None) -> int | None:
+    """Which of NR's frequency ranges the carriers belong to, if they have one of its widths."""
+    kinds = numerologies(band.channel.spacing)
+    if waveform and waveform.numerology and waveform.numerology in kinds:
+        return waveform.numerology.frequency_range
+    if 0 < band.centre < _LOWEST_FR2:
+        kinds = numerologies(band.channel.spacing, frequency_range=1)
+    return kinds[0].frequency_range if kinds else None
+
+
 def _displaced(signal: Signal, aligned: "Aligned", band: Band | None) -> bool:
-    """Whether the recording's channels lie elsewhere than the reference's."""
+    """Whether the recording's own spectrum would misstate the power in each channel."""
     return (
         aligned.receiver.mirrored
+        or abs(aligned.receiver.dc) > 0.1 * 10 ** (measure.power_db(aligned.y) / 20)
         or np.iscomplexobj(signal.samples) != np.iscomplexobj(aligned.y)
         or (band is not None and abs(aligned.frequency_offset) > 0.002 * band.channel.spacing)
     )
@@ -165,7 +179,7 @@ def _displaced(signal: Signal, aligned: "Aligned", band: Band | None) -> bool:
 def _errors(aligned: "Aligned", band: Band | None) -> tuple[float, float]:
     """NMSE and in-band EVM, each after one gain."""
     x, y, rate = aligned.x, aligned.y, aligned.sample_rate or 1.0
-    nmse = measure.nmse_db(y / abs(aligned.receiver.gain), x)
+    nmse = measure.nmse_db(y / aligned.gain, x)
     if band and band.centre:
         x, y = (_at_baseband(samples, rate, band.centre) for samples in (x, y))
     return nmse, measure.evm_percent(y, x, rate, band.channel if band else None)

@@ -19,13 +19,14 @@ def figures_table(result: Measurement, title: str = "Measured") -> Table:
     if band:
         count = f"{band.channel.carriers} x " if band.channel.carriers > 1 else ""
         centre = f" at {hertz(band.centre)}" if band.centre else ""
-        rows.append(("Channel", f"{count}{hertz(band.channel.spacing)}{centre} ({band.source})"))
+        guess = " (estimated from the spectrum)" if band.source == "estimated" else ""
+        rows.append(("Channel", f"{count}{hertz(band.channel.spacing)}{centre}{guess}"))
     rows += [
         (
             "Occupied bandwidth",
             f"{hertz(float(f'{result.occupied_bandwidth:.4g}'))} (99 % of the power)",
         ),
-        ("Mean power", f"{result.power_db:.2f} dB re a magnitude of 1"),
+        ("Mean power", f"{result.power_db:z.2f} dB re a magnitude of 1"),
         ("PAPR", f"{result.papr_db:.2f} dB"),
     ]
     levels = [f"{db:.1f} dB at {100 * p:g} %" for p, db in result.ccdf_db.items() if db is not None]

@@ -38,7 +38,8 @@ def spectrum_plot(
     floors = []
     for label, samples in signals.items():
         segment = max(64, min(int(128 * rate / zoom), samples.size // 4)) if zoom else None
-        trace = spectrum(samples, rate, segment)
+        # A photodiode's DC would dwarf the band.
+        trace = spectrum(samples - (samples.mean() if np.isrealobj(samples) else 0), rate, segment)
         level = np.average(trace.density, weights=trace.density) if trace.density.any() else 1.0
         db = 10 * np.log10(np.maximum(trace.density / level, 1e-30))
         shown = np.abs(trace.frequency - centre) <= (4 * zoom if zoom else np.inf)

@@ -81,7 +81,8 @@ class Ofdm:
         stream = self._stream(amplitudes)
         ends = self._ends[:, None] - 1 - np.arange(self.prefixes.min())
         tail, prefix = stream[ends], stream[ends - self.size]
-        return abs(np.vdot(tail, prefix)) / (np.linalg.norm(tail) * np.linalg.norm(prefix) or 1)
+        norms = float(np.linalg.norm(tail) * np.linalg.norm(prefix))
+        return float(abs(np.vdot(tail, prefix))) / (norms or 1)
 
     def _stream(self, amplitudes: Symbols) -> Samples:
         series = np.zeros(self._ends[-1], complex)
