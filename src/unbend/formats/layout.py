@@ -15,7 +15,7 @@ _COMPLEX = re.compile(rf"(?:[-+]?{_DIGITS}(?=[-+]))?[-+]?(?:{_DIGITS})?j(?<!^j)"
 _MISSING = re.compile(r"n/?a|null|none|#n/a|#[a-z/0]+[!?]")
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|%|//|!|```")
 _LABEL = re.compile(r"[^\W\d]|\d+[-/.:]\d+[-/.:]\d")
-_SAMPLED_LINES = 48
+_SAMPLED_LINES = 32
 _SAMPLED_CELLS = 256
 
 
@@ -36,7 +36,6 @@ class Layout:
     start: int = 0
     labels: tuple[int, ...] = ()
     is_complex: bool = False
-    is_quoted: bool = False
 
     def cells(self, line: str, most: int = -1) -> list[str]:
         """The cells of a line, or the first `most` of them."""
@@ -62,6 +61,8 @@ class Layout:
             return float(text)
         if _MISSING.fullmatch(text):
             return math.nan
+        if "i" not in text and "j" not in text:
+            return None
         text = re.sub(r" *([-+]) *", r"\1", text.removeprefix("(").removesuffix(")"))
         text = text.replace("+-", "-").replace("*", "").replace("i", "j")
         return complex(text) if _COMPLEX.fullmatch(text) else None
@@ -96,11 +97,7 @@ def find_layout(lines: list[str]) -> Layout:
     if _has_decimal_commas(layout, [line for line, _ in rows], lines[: layout.start]):
         layout = Layout(";", ",", 1)
         layout = replace(layout, start=_first_row(lines, layout, 1))
-    return replace(
-        layout,
-        is_complex=any(cell.rstrip(")")[-1] in "ijIJ" for cell in cells),
-        is_quoted='"' in joined,
-    )
+    return replace(layout, is_complex=any(cell.rstrip(")")[-1] in "ijIJ" for cell in cells))
 
 
 _Rows = list[tuple[str, list[str]]]
@@ -175,7 +172,7 @@ def _has_decimal_commas(layout: Layout, rows: list[str], above: list[str]) -> bo
     certain = not padded and ("-0" in wholes or any(re.match(r"0\d", cell) for cell in fractions))
     if certain and layout.width == 2:
         return True
-    if certain or sum(cell.startswith("-") for cell in wholes) >= 12:
+    if certain or sum(cell.startswith("-") for cell in wholes) >= 10:
         raise UnbendError(
             f"the commas in {rows[0]!r:.60} may be separators or decimal marks. "
             "Save it with decimal points, or name the columns in a header."

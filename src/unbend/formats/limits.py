@@ -8,7 +8,7 @@ from unbend.errors import UnbendError
 
 MAX_SAMPLES = 2**28
 """Samples of one signal in memory at once. Streaming has no such limit."""
-MAX_TEXT_BYTES = 2**32
+MAX_TEXT_BYTES = 2**31
 MAX_UNPACKED_BYTES = 2**31
 """The content of a compressed file, which is held in memory."""
 MAX_HEADER_BYTES = 2**24

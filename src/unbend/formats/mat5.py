@@ -99,7 +99,10 @@ class _Reader:
         _, size = struct.unpack(self.order + "II", zlib.decompressobj().decompress(packed[:999], 8))
         self.unpacked_bytes += size
         require_within(self.unpacked_bytes, MAX_UNPACKED_BYTES, "bytes once unpacked")
-        return Stretch.whole(zlib.decompressobj().decompress(packed, size + 16))
+        content = zlib.decompressobj().decompress(packed, size + 17)
+        if len(content) > size + 16:
+            raise ValueError("a variable is longer than it says")
+        return Stretch.whole(content)
 
     def matrix(self, data: Stretch, path: str | None, depth: int) -> None:
         self.matrices += 1

@@ -70,8 +70,7 @@ def read_capture(
 ) -> Capture:
     """Read a device's input and output, from two files or from one file or folder with both.
 
-    `sample_rate` applies to whichever signal has none in its file. Without it, a rate that only
-    one of the files states holds for both.
+    A sample rate that only one of the files states holds for both.
     """
     if output is None:
         x, y = _both(input, list_signals(input, sample_type=sample_type))
@@ -83,13 +82,9 @@ def read_capture(
             _only(path, list_signals(path, sample_type=sample_type if path in meant else None))
             for path in (input, output)
         )
-    if x.sample_rate or not y.sample_rate:
-        x_rate = _agreed_rate(x, sample_rate if y.sample_rate or not x.sample_rate else None)
-        y_rate = y.sample_rate or _agreed_rate(x, sample_rate)
-    else:
-        x_rate = y_rate = _agreed_rate(y, sample_rate)
-    differs = x_rate and y_rate and not math.isclose(x_rate, y_rate, rel_tol=1e-9)
-    return Capture(x.read(), y.read(), x_rate, x.channel, y_rate if differs else None)
+    rate = _agreed_rate(x if x.sample_rate else y, sample_rate)
+    differs = rate and y.sample_rate and not math.isclose(rate, y.sample_rate, rel_tol=1e-9)
+    return Capture(x.read(), y.read(), rate, x.channel, y.sample_rate if differs else None)
 
 
 def list_signals(path: PathLike, *, sample_type: str | None = None) -> list[Source]:

@@ -10,8 +10,11 @@ import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.formats.layout import Layout, is_blank
+from unbend.formats.limits import require_within
 from unbend.signals import Samples
 
+MAX_ROW_VECTORS = 4
+"""A table of so few rows may be of any width."""
 _MAX_REGULAR_WIDTH = 256
 
 
@@ -29,7 +32,7 @@ def parse_regular(data: BinaryIO | bytes, layout: Layout, skip: int = 0) -> Samp
             has_header=False,
             separator=layout.separator,
             decimal_comma=layout.decimal == ",",
-            quote_char='"' if layout.is_quoted else None,
+            quote_char=None,  # Polars panics on a cell that is one quotation mark.
             skip_lines=skip,
             schema=schema | dict.fromkeys(labels, polars.String),
         )
@@ -61,9 +64,14 @@ class Rows:
     above: list[str]
     line: int
     footer: UnbendError | None = None
+    wide_rows: int = 0
 
     def parse(self, text: str) -> Samples:
         data = np.frombuffer(text.encode(), np.uint8)
+        if self.layout.width > _MAX_REGULAR_WIDTH:
+            self.wide_rows += sum(not is_blank(line) for line in text.split("\n"))
+            if self.wide_rows > MAX_ROW_VECTORS:
+                require_within(self.layout.width, _MAX_REGULAR_WIDTH, "columns")
         values = None if self.footer else self._at_once(text, data)
         if values is None:
             rows = (self._row(line, self.line + k) for k, line in enumerate(text.split("\n")))
@@ -76,7 +84,8 @@ class Rows:
         if layout.is_complex:
             return _parse_complex(text, layout)
         if layout.separator != " ":
-            return parse_regular(data.tobytes(), layout)
+            unquoted = text if layout.separator == layout.decimal else text.replace('"', "")
+            return parse_regular(unquoted.encode(), layout)
         # Turn the first space after each number into a separator. Polars skips the other ones.
         marked = data.copy()
         ends = (data[:-1] > ord(" ")) & ((data[1:] == ord(" ")) | (data[1:] == ord("\t")))

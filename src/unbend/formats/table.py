@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -17,9 +17,10 @@ from unbend.formats.limits import MAX_TEXT_BYTES, naming, require_within
 from unbend.formats.rows import Rows, parse_regular
 from unbend.signals import Samples
 
-MAX_LINE = 2**26
-_HEAD = 2**17
-_CHUNK = 2**22
+MAX_LINE = 2**25
+_HEAD = 2**16
+_CHUNK = 2**20
+_MAX_HEAD_CHUNKS = 5
 _UNIT = r"(?i)[(\[].*[)\]]|[mnpu\u00b5]?[svwa]|volts?|seconds?|db\w*|deg|rad|\u00b0|-|"
 _HALF = r"(?i)(i|q|re|im|real|imag|mag\w*|phase)(\b|_)"
 _FIRST_NAME = r"(?i)\s*(i|q|re|real|t|time|mag\w*|amp\w*|in|input|x|tx|index|n)(\b|_)"
@@ -36,6 +37,8 @@ class Table:
 
 def read_table(path: PathLike) -> tuple[list[str] | None, Samples]:
     """The column names, if any, and the rows of a text table. Empty cells read as NaN."""
+    if not Path(path).is_file():
+        raise UnbendError(f"{path} does not exist or is no file. Check the name and the folder.")
     with naming(Path(path)):
         table = load_table(Path(path))
     return table.names, table.values
@@ -50,7 +53,7 @@ def load_table(path: Path) -> Table:
     require_within(path.stat().st_size, MAX_TEXT_BYTES, "bytes of text")
     with open_text(path) as file, path.open("rb") as binary:
         chunks = _chunks(file)
-        lines = next(chunks, "").split("\n")
+        lines = _head(chunks).split("\n")
         layout = find_layout(lines)
         above = [line for line in lines[: layout.start] if line.strip(' \t,;|"')]
         body = lines[layout.start :]
@@ -72,6 +75,16 @@ def load_table(path: Path) -> Table:
     return Table(_names(above, layout, used), values, above)
 
 
+def _head(chunks: Iterator[str]) -> str:
+    """Enough text to show the layout, which a long header or an idle start of zeros does not."""
+    pieces = []
+    for text in islice(chunks, _MAX_HEAD_CHUNKS):
+        pieces.append(text)
+        if len(text) > 2 * _CHUNK or re.search(r'\n[-+.,;\d\t "(]*[1-9]', text[-1024:]):
+            break
+    return "".join(pieces)
+
+
 def _chunks(file: TextIO) -> Iterator[str]:
     """The text in pieces of whole lines."""
     size = _HEAD
@@ -91,7 +104,7 @@ def _names(above: list[str], layout: Layout, used: Samples) -> list[str] | None:
     """The nearest line above the numbers that names each column, with a row of units joined on."""
     units = [""] * int(used.sum())
     for line in reversed(above[-5:]):
-        names = _split_names(line.lstrip("#%/!\ufeff"), layout, used)
+        names = _split_names(line[:10_000].lstrip("#%/!\ufeff"), layout, used)
         if not names or not any(map(str.isalnum, "".join(names))):
             continue
         if names[0] and any(layout.number(name) is not None for name in names):

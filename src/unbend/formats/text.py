@@ -11,6 +11,7 @@ from unbend.formats.arrays import MAX_COLUMNS
 from unbend.formats.columns import by_position, in_order, signals_of
 from unbend.formats.limits import require_within
 from unbend.formats.rates import with_rates
+from unbend.formats.rows import MAX_ROW_VECTORS
 from unbend.formats.source import Source, in_memory
 from unbend.formats.table import load_table
 from unbend.formats.waveform import Waveform, Written
@@ -26,7 +27,7 @@ _SETTING = re.compile(
 def read(path: Path) -> list[Source]:
     table = load_table(path)
     values, names = table.values, table.names
-    if len(values) <= 4 and values.shape[1] > 8 and names is None:
+    if len(values) <= MAX_ROW_VECTORS and values.shape[1] > 8 and names is None:
         values = values.T  # Row vectors, as MATLAB saves them.
     require_within(values.shape[1], MAX_COLUMNS, "columns")
     labels = names or [str(number) for number in range(1, values.shape[1] + 1)]
