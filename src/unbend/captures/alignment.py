@@ -46,21 +46,21 @@ def align(
     sent = capture.x
     if np.iscomplexobj(capture.y) and not np.iscomplexobj(sent):
         sent = sent.astype(np.result_type(sent, np.complex64))
-    x = Stimulus.of(sent[: shortest_period(sent)])
+    x = Stimulus.of(sent[: shortest_period(sent)] if fold_input else sent)
     run = locate(x, Recording(capture.y, np.iscomplexobj(sent), _ratio(capture)))
     channel = channel or capture.channel
     findings = list(health.oversampling(x, run.recording, capture.sample_rate, channel))
     run, excerpts = refine(x, run)
     lag = best_lag(x, run.recording, excerpts)
     if like is None or delayed(run.recording, 0).interpolated:
-        delay = chosen_delay(run.recording, excerpts, lag)
+        delay = chosen_delay(x, run.recording, excerpts, lag)
     else:
         delay = repeated_delay(lag, like.lag, like.delay)
     recording = delayed(run.recording, delay)
     rows = excerpts.read(recording)
     unexplained = excerpts.regression.unexplained(rows)
-    findings += health.clipping(capture.y, noisy=unexplained > 1e-5)
-    findings += health.breaks(run, correct)
+    findings += health.clipping(capture.y, rows, excerpts)
+    findings += health.breaks(run, unexplained, correct)
 
     turns = abs(recording.frequency) * len(capture.y)
     if not receiver_faults and turns < 1 and not recording.one_sided:
@@ -71,9 +71,9 @@ def align(
     run = shifted(run, passes * len(x))
     own = lag.samples - delay
     if correct:
-        folded = fold(run, len(x) if fold_input else len(sent))
+        folded = fold(run, len(x))
     else:
-        findings += _as_it_is(run.recording, len(x))
+        findings += health.uncorrected(run.recording, len(x))
         run = replace(run, recording=Recording(capture.y, recording.is_complex))
         folded = Folded(capture.y[: len(sent)], 0)
     sent = sent[folded.start : folded.start + len(folded.y)]
@@ -141,22 +141,3 @@ def _ratio(capture: Capture) -> float:
 
 def _gain(x: Samples, y: Samples) -> complex:
     return (sum(map(np.vdot, blocks(x), blocks(y))) / (energy(x) or 1)).item()
-
-
-def _as_it_is(recording: Recording, period: int) -> list[Finding]:
-    """What stands against taking a capture without correction."""
-    delay = math.remainder(recording.delay.offset, period)
-    faults = {
-        "at another sample rate": recording.ratio != 1,
-        "mirrored": recording.receiver.mirrored and not recording.one_sided,
-        "off in frequency": abs(recording.frequency) * len(recording.raw) > 0.1,
-        f"delayed by {delay:,.0f} samples": abs(delay) > 64,
-    }
-    if named := [name for name, present in faults.items() if present]:
-        raise UnbendError(
-            f"The output is {' and '.join(named)}, so it cannot be taken as it is. "
-            "Leave alignment on."
-        )
-    if abs(delay) < 2:
-        return []
-    return [Finding("delay", "warning", f"A delay of {delay:.1f} samples was left in the output.")]

@@ -37,7 +37,8 @@ def _timing(aligned: Aligned) -> Iterator[tuple[str, str]]:
             "sample rate",
             f"The output was resampled from {recording.ratio:.7g} times the input's rate.",
         )
-    if recording.frequency:
+    turns = abs(recording.frequency) * len(recording.raw)
+    if turns > np.ptp(np.append(recording.phase.wander, 0)):
         offset = frequency_text(recording.frequency * recording.step, rate)
         if recording.one_sided:
             yield "frequency", f"The output was real, at an IF of {offset.lstrip('-')}."

@@ -8,7 +8,7 @@ from scipy import fft
 
 from unbend.captures.recording import Recording
 from unbend.captures.refinement import Excerpts
-from unbend.captures.regression import causal, hammerstein, memoryless, timing_errors
+from unbend.captures.regression import causal, every, memoryless, timing_errors
 from unbend.captures.stimulus import Stimulus
 
 
@@ -39,38 +39,44 @@ def best_lag(x: Stimulus, recording: Recording, excerpts: Excerpts) -> Lag:
     fine = abs(fft.ifft(np.insert(cross, size // 2, np.zeros(15 * size))))
     # Of peaks that are as high, as those of a few tones are, the nearest is taken.
     lag += lags[(fine[(16 * lags).astype(int)] * (1 - 1e-5 * abs(lags))).argmax()]
-    for _ in range(4):
+    for _ in range(6):
         rows = excerpts.read(delayed(recording, lag))
         rows -= 0 if recording.is_complex else rows.mean()
         predicted = excerpts.regression.predict(rows, memoryless)
         delays, _, weights = timing_errors(predicted, rows - predicted)
         step = float(np.average(delays, weights=weights))
-        lag += np.clip(step, -0.25, 0.25)
+        lag += np.clip(step, -reach, reach)
         if abs(step) < 1e-3:
             break
     return Lag(float(lag), float(np.linalg.norm((delays - step) * weights) / weights.sum()))
 
 
-def chosen_delay(recording: Recording, excerpts: Excerpts, lag: Lag) -> float:
+def chosen_delay(x: Stimulus, recording: Recording, excerpts: Excerpts, lag: Lag) -> float:
     """The lag itself, or whole samples where the rest is insignificant or the device's own."""
     if delayed(recording, 0).interpolated:
         return lag.samples
-    regression, nearest = excerpts.regression, round(lag.samples)
+    unexplained, nearest = excerpts.regression.unexplained, round(lag.samples)
     moved, whole = (excerpts.read(delayed(recording, d)) for d in (lag.samples, nearest))
-    plain = [regression.unexplained(rows, memoryless) for rows in (moved, whole)]
-    if abs(lag.samples - nearest) < 4 * lag.spread or plain[0] > 0.99 * plain[1]:
-        moved, lag = whole, Lag(nearest, lag.spread)
-    full, forward = regression.unexplained(moved), regression.unexplained(moved, causal)
-    located = regression.unexplained(moved, hammerstein)
-    for delay in range(nearest, nearest - 3, -1):
+    plain, forward, full = (unexplained(moved, terms) for terms in (memoryless, causal, every))
+    if 0 < abs(nearest) < excerpts.length:
+        # A slow sweep or a tone fits at many delays, and then there is no reason for any.
+        if unexplained(excerpts.read(delayed(recording, 0)), memoryless) < 1.05 * plain:
+            return 0
+    if abs(lag.samples - nearest) < 4 * lag.spread or plain > 0.99 * unexplained(whole, memoryless):
+        return nearest
+    if x.oversampling < 1.1:
+        # Between the samples of a signal that fills the whole band, little is known.
+        return lag.samples if full < 0.8 * unexplained(whole) else nearest
+    for delay in dict.fromkeys([nearest, math.floor(lag.samples)]):
         rows = excerpts.read(delayed(recording, delay))
-        # A device that starts to answer exactly at a sample has a group delay, but is not late.
-        left = regression.unexplained(rows, causal)
-        better = left < 0.95 * forward or regression.unexplained(rows, hammerstein) < 0.95 * located
-        if better and left < 1.03 * min(full, regression.unexplained(rows)):
+        # A device with memory has a group delay without being late. That is the likelier cause if
+        # causal taps fit as well with no shift, and a shift would leave much of the memory.
+        left = unexplained(rows, causal)
+        has_memory = unexplained(rows, memoryless) - plain < 5 * (plain - full)
+        enough = 1.05 if abs(lag.samples - delay) < 0.25 else 0.97
+        if left < full / 2 or (has_memory and left < enough * forward):
             return delay
-    # Between the samples of a signal that fills the whole band, there is nothing to be had.
-    return nearest if full > 1.25 * regression.unexplained(whole) else lag.samples
+    return lag.samples
 
 
 def repeated_delay(lag: Lag, earlier_lag: float, earlier_delay: float) -> float:

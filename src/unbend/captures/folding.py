@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
-from unbend.captures.recording import BLOCK, REACH, edge_margin
+from unbend.captures.recording import REACH, edge_margin
 from unbend.captures.tracking import Run
-from unbend.measure.blocks import energy
+from unbend.measure.blocks import BLOCK, energy
 from unbend.signals import Samples
+
+MOST_PASSES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,24 +61,16 @@ def fold(run: Run, period: int) -> Folded:
         stop = start + period
     else:
         # The device may have started from rest, and stopped before the recording did.
-        start, stop = start + REACH, stop - REACH
-    y = run.recording.read(start, stop)
-    repeats, extra = divmod(len(y), period)
-    passes, tail = y[: repeats * period].reshape(repeats, period), y[repeats * period :]
-    if len(y) == period and start % period == 0:
-        return Folded(y, 0)
-    scatter = 0.0
-    for first in range(0, period, width := max(64, BLOCK // repeats)):
-        for columns in (
-            slice(first, min(first + width, extra)),
-            slice(max(first, extra), first + width),
-        ):
-            rows = passes[:, columns]
-            if rows.size:
-                rows = np.vstack([rows, tail[columns]]) if columns.start < extra else rows
-                mean = rows.mean(axis=0, dtype=np.result_type(rows, float))
-                scatter += energy((rows - mean).reshape(-1))
-                passes[0, columns] = mean
-    repeats = round(len(y) / period)
-    noise = scatter / (len(y) - period) if len(y) > period else None
-    return Folded(np.roll(passes[0], start % period), 0, repeats, noise)
+        start, stop = start + REACH, min(stop - REACH, start + REACH + MOST_PASSES * period)
+    y, scatter = np.empty(period, run.recording.dtype), 0.0
+    width = max(1024, 4 * BLOCK * period // (stop - start))
+    cuts = sorted({*range(0, period, width), start % period, stop % period, period})
+    for first, last in pairwise(cuts):
+        passes = range(start + (first - start) % period, stop, period)
+        rows = np.array([run.recording.read(at, at + last - first) for at in passes])
+        y[first:last] = rows[0]
+        if len(rows) > 1:
+            y[first:last] = rows.mean(axis=0, dtype=np.result_type(rows, float))
+            scatter += energy((rows - y[first:last]).reshape(-1))
+    extra = stop - start - period
+    return Folded(y, 0, round(1 + extra / period), scatter / extra if extra else None)

@@ -1,10 +1,11 @@
 """Faults that cannot be corrected: a warning where a model can still be right, else a refusal."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from unbend.captures.recording import BLOCK, Recording
+from unbend.captures.recording import Recording
 from unbend.captures.refinement import Excerpts
 from unbend.captures.regression import Regression, Term
 from unbend.captures.result import Finding, frequency_text
@@ -12,13 +13,14 @@ from unbend.captures.stimulus import Stimulus, loud_stretch
 from unbend.captures.tracking import Run
 from unbend.errors import UnbendError
 from unbend.measure import occupied_bandwidth, spectrum
-from unbend.measure.blocks import decibels
+from unbend.measure.blocks import BLOCK, decibels
 from unbend.signals import Channel, Samples
 
 FEWEST_SAMPLES = 256
 NOISY_DB = -30.0
 TOO_NOISY_DB = -12.0
 MOST_CLIPPED = 5e-4
+_NO_DROPS = "Lower the receiver's rate, or record into its own memory."
 _LESS_NOISE = "Raise the level at the receiver, or record more repeats of the waveform to average."
 
 
@@ -36,7 +38,7 @@ def require_signal(samples: Samples, name: str) -> None:
         )
 
 
-def clipping(raw: Samples, noisy: bool) -> Iterator[Finding]:
+def clipping(raw: Samples, rows: Samples, excerpts: Excerpts) -> Iterator[Finding]:
     """Look for I or Q piling up at one value. A saturating amplifier bounds only their magnitude.
 
     A real signal may as well have been clipped by the device, but then not after the noise.
@@ -55,15 +57,30 @@ def clipping(raw: Samples, noisy: bool) -> Iterator[Finding]:
         return
     text = f"{100 * clipped.mean():.2g} % of the output's samples lie flat at its full scale"
     remedy = "Attenuate the feedback or raise the receiver's reference level, and record again."
-    if clipped.mean() > MOST_CLIPPED and (noisy or np.iscomplexobj(raw)):
+    if clipped.mean() > MOST_CLIPPED and (np.iscomplexobj(rows) or _noisy_within(rows, excerpts)):
         raise UnbendError(
             f"The receiver clipped: {text}, and a model would take that for the device. {remedy}"
         )
     yield Finding("clipping", "warning", f"The receiver may have clipped: {text}. {remedy}")
 
 
-def breaks(run: Run, correct: bool) -> Iterator[Finding]:
+def _noisy_within(rows: Samples, excerpts: Excerpts) -> bool:
+    """Whether a real output is noisy well within its limits."""
+    values = rows.reshape(-1) - (rows.max() + rows.min()) / 2
+    within = np.flatnonzero(abs(values) < 0.7 * values.max())[:8192]
+    basis = np.column_stack([excerpts.regression.basis[:, within].T, np.ones(len(within))])
+    left = values[within] - basis @ np.linalg.lstsq(basis, values[within])[0]
+    return bool(left @ left > 1e-7 * len(within) * values.var())
+
+
+def breaks(run: Run, unexplained: float, correct: bool) -> Iterator[Finding]:
     """Tell of a run that a fault cut short. Uncorrected, the fault would be in the samples."""
+    slip = run.recording.delay.slope
+    if abs(slip) > 3e-4 and decibels(unexplained) > -25:
+        raise UnbendError(
+            f"The output slips against the input by one sample in {1 / abs(slip):,.0f}, and "
+            f"unevenly: the receiver dropped samples throughout. {_NO_DROPS}"
+        )
     if not run.broken:
         return
     size = len(run.recording.raw)
@@ -74,8 +91,29 @@ def breaks(run: Run, correct: bool) -> Iterator[Finding]:
     )
     if not correct:
         raise UnbendError(f"{text} Leave alignment on to use that stretch, or record again.")
-    remedy = "For all of it, lower the receiver's rate or record into its memory."
-    yield Finding("dropped samples", "warning", f"{text} That stretch is used. {remedy}")
+    yield Finding("dropped samples", "warning", f"{text} That stretch is used. {_NO_DROPS}")
+
+
+def uncorrected(recording: Recording, period: int) -> Iterator[Finding]:
+    """What stands against taking a capture as it is."""
+    delay = math.remainder(recording.delay.offset, period)
+    turns = abs(recording.frequency) * len(recording.raw)
+    faults = {
+        "at another sample rate": recording.ratio != 1,
+        "mirrored": recording.receiver.mirrored,
+        "off in frequency": turns > 0.5,
+        f"delayed by {delay:,.0f} samples": abs(delay) > 64,
+    }
+    if named := [name for name, present in faults.items() if present]:
+        raise UnbendError(
+            f"The output is {' and '.join(named)}, so it cannot be taken as it is. "
+            "Leave alignment on."
+        )
+    if abs(delay) >= 2:
+        yield Finding("delay", "warning", f"A delay of {delay:.1f} samples was left in the output.")
+    if turns > 0.005:
+        text = f"A frequency offset that turns the output by {360 * turns:.0f} degrees was left in."
+        yield Finding("frequency", "warning", text)
 
 
 def oversampling(

@@ -32,7 +32,7 @@ def locate(x: Stimulus, recording: Recording) -> Run:
     if not match.significant:
         raise UnbendError(
             f"The input and the output are unrelated, or the output is only noise: at no delay or "
-            f"frequency does the input explain more than {chance:.0%} of it. Check that the files "
+            f"frequency does the input explain more than {max(chance, 0.01):.0%} of it. Check that the files "
             "belong together, their sample rates and sample types, and the feedback path."
         )
     best = run = follow(x, match)

@@ -10,13 +10,13 @@ from scipy import fft
 from scipy.special import erf
 
 from unbend.captures.receiver import Receiver
+from unbend.measure.blocks import BLOCK
 from unbend.signals import Samples
 
 # The interpolator is a sinc under a Gaussian window. Its band edges are EDGE cycles per sample
 # soft, which is flat to -80 dB up to 0.47 of the sample rate and takes REACH samples on each side.
 EDGE = 0.011
 REACH = 64
-BLOCK = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,11 @@ class Curve:
     @property
     def constant(self) -> bool:
         return not (self.slope or self.knots.size)
+
+    @property
+    def steepest(self) -> float:
+        """The greatest slope of the wander."""
+        return float(abs(np.diff(self.wander) / np.diff(self.knots)).max(initial=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,11 +105,14 @@ class Recording:
 
     def read(self, start: int, stop: int) -> Samples:
         """The response to the input from index `start` up to `stop`."""
-        length = min(max(stop - start, 1), 2048 - 2 * REACH - 2)
+        length = min(max(stop - start, 1), 4096 - 2 * REACH - 2, self._steady)
         return self.excerpts(np.arange(start, stop, length), length).reshape(-1)[: stop - start]
 
     def excerpts(self, starts: Samples, length: int) -> Samples:
         """The responses to equally long stretches of the input, one in each row."""
+        if length > (piece := self._steady):
+            pieces = np.add.outer(starts, np.arange(0, length, piece)).reshape(-1)
+            return self.excerpts(pieces, piece).reshape(len(starts), -1)[:, :length]
         rows = np.empty((len(starts), length), self.dtype)
         times = self.time(starts + length // 2) - self.step * (length // 2)
         batch = max(1, int(BLOCK / (length * max(1.0, self.ratio))))
@@ -116,6 +124,11 @@ class Recording:
             else:
                 rows[part] = self._gather(times[part], length)
         return rows
+
+    @property
+    def _steady(self) -> int:
+        """For how many samples a wandering clock can be taken as steady, to 0.001 of one."""
+        return max(16, int(2e-3 / (self.delay.steepest + 1e-12)))
 
     def _gather(self, firsts: Samples, length: int) -> Samples:
         index = np.rint(firsts).astype(int)[:, None] + np.arange(length)

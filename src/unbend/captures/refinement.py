@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unbend.captures.receiver import Receiver
-from unbend.captures.recording import Recording
+from unbend.captures.recording import Curve, Recording
 from unbend.captures.regression import FLOOR, Regression, is_biased, timing_errors
 from unbend.captures.stimulus import Stimulus
 from unbend.captures.tracking import Run, retimed
@@ -42,7 +42,7 @@ def refine(x: Stimulus, run: Run) -> tuple[Run, Excerpts]:
     """The run with its drift and its receiver known, cut short of any fault that this reveals."""
     for last in (False, False, True):
         excerpts = Excerpts.of(x, run)
-        recording, faulty = _settle(x, run.recording, excerpts)
+        recording, faulty = _settle(x, _steadiest(run.recording, excerpts), excerpts)
         kept = longest_clear(excerpts.starts, faulty)
         if last or not faulty.any() or kept.stop - kept.start < 2:
             break
@@ -51,6 +51,20 @@ def refine(x: Stimulus, run: Run) -> tuple[Run, Excerpts]:
         stop = int(starts[-1]) + excerpts.length if kept.stop < len(faulty) else run.stop
         run = Run(run.recording, start, stop, broken=True)
     return replace(run, recording=recording), excerpts
+
+
+def _steadiest(recording: Recording, excerpts: Excerpts) -> Recording:
+    """The recording without drift that the device explains, as it does where the level changes."""
+
+    def unexplained(candidate: Recording) -> float:
+        return excerpts.regression.unexplained(excerpts.read(candidate))
+
+    if not recording.phase.constant:
+        recording = min(replace(recording, phase=Curve()), recording, key=unexplained)
+    if not recording.delay.constant:
+        steady = Curve(float(recording.delay(excerpts.starts).mean()))
+        recording = min(replace(recording, delay=steady), recording, key=unexplained)
+    return recording
 
 
 def _settle(x: Stimulus, recording: Recording, excerpts: Excerpts) -> tuple[Recording, Samples]:
@@ -68,7 +82,7 @@ def _settle(x: Stimulus, recording: Recording, excerpts: Excerpts) -> tuple[Reco
         )
         measured = recording.delay(at) + delays
         before = recording
-        recording = retimed(recording, at, delays, phases, powers, negligible)
+        recording = retimed(recording, at, delays, phases, (weights, powers), negligible)
         if recording.delay.constant and before.delay.constant:
             recording = replace(recording, delay=before.delay)
         times = recording.time(at)
@@ -79,7 +93,8 @@ def _settle(x: Stimulus, recording: Recording, excerpts: Excerpts) -> tuple[Reco
     if not recording.phase.constant or not before.phase.constant:
         receiver = _receiver(x, recording, excerpts)[0]
     faulty = errors > np.maximum(20 * np.median(errors), 0.02 * np.maximum(powers, powers.mean()))
-    faulty |= jumps(at, measured, 1 / max(1, recording.ratio), fewest=1)
+    sharp = weights > 0.1 * np.median(weights)
+    faulty[sharp] |= jumps(at[sharp], measured[sharp], 1 / max(1, recording.ratio), fewest=1)
     return replace(recording, receiver=receiver), faulty
 
 
@@ -106,7 +121,8 @@ def _receiver(
     energies = np.mean(abs(faults) ** 2, axis=(1, 2))
     visible = energies > np.array([1e-3, 0.1 * rows.var()])[: len(faults)]
     flat = faults[visible].reshape(-1, rows.size)
-    inverse = np.linalg.pinv(flat.conj() @ flat.T, hermitian=True)
+    scales = np.sqrt(np.outer(energies[visible], energies[visible]))
+    inverse = np.linalg.pinv(flat.conj() @ flat.T / scales, hermitian=True) / scales
     sizes, spreads = np.zeros(2, rows.dtype), np.full(2, np.inf)
     sizes[: len(faults)][visible] = inverse @ (flat.conj() @ left.reshape(-1))
     left -= np.tensordot(sizes[: len(faults)], faults, 1)

@@ -38,8 +38,8 @@ def causal(term: Term) -> bool:
     return term.lag >= 0 and term.cross >= 0
 
 
-def hammerstein(term: Term) -> bool:
-    return term.power == 0 or memoryless(term)
+def every(term: Term) -> bool:
+    return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ class Regression:
         parts = np.array_split(flat, 1 + flat.shape[1] // 4096, axis=1)
         return cls(terms, flat, sum(part.conj() @ part.T for part in parts))
 
-    def predict(self, rows: Samples, using: Callable[[Term], bool] = lambda _: True) -> Samples:
+    def predict(self, rows: Samples, using: Callable[[Term], bool] = every) -> Samples:
         """The part of `rows` that the chosen terms explain."""
         chosen = np.flatnonzero([using(term) for term in self.terms])
         gram = self.gram[np.ix_(chosen, chosen)]
@@ -78,13 +78,13 @@ class Regression:
         weights[chosen] = np.linalg.solve(gram, correlations[chosen])
         return (weights @ self.basis).reshape(rows.shape)
 
-    def unexplained(self, rows: Samples, using: Callable[[Term], bool] = lambda _: True) -> float:
+    def unexplained(self, rows: Samples, using: Callable[[Term], bool] = every) -> float:
         """The part of the power that the chosen terms and a constant leave."""
         free = rows.size - sum(map(using, self.terms))
         ones = np.ones_like(rows)
         left, constant = (v - self.predict(v, using) for v in (rows, ones))
         left -= constant * np.vdot(constant, left) / (np.vdot(constant, constant).real + 1e-9)
-        return max(FLOOR, float(np.vdot(left, left).real / free / rows.var()))
+        return max(FLOOR, float(np.vdot(left, left).real / free / (rows.var() or 1)))
 
 
 def is_biased(x: Stimulus) -> bool:

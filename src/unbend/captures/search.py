@@ -8,9 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from unbend.captures.recording import BLOCK, Curve, Recording
+from unbend.captures.recording import Curve, Recording
 from unbend.captures.stimulus import Stimulus, block_powers, loud_stretch, on_power
 from unbend.measure import spectrum
+from unbend.measure.blocks import BLOCK
 from unbend.signals import Samples
 
 _CERTAIN = 0.7
@@ -65,11 +66,11 @@ def search(x: Stimulus, recording: Recording, start: int, stop: int) -> Match:
             best, where = guess, place
         if best.coherence > max(chance, 0.3):
             break
-    sign = -1 if best.mirrored else 1
+    tuning = -recording.phase.slope if best.mirrored else recording.phase.slope
     found = replace(
         recording,
         delay=Curve(where - best.start),
-        phase=Curve(slope=sign * recording.phase.slope + best.frequency / recording.ratio),
+        phase=Curve(slope=math.remainder(tuning + best.frequency / recording.ratio, 1)),
         receiver=replace(
             recording.receiver,
             mirrored=best.mirrored,
@@ -131,6 +132,9 @@ def _candidates(x: Stimulus, probe: Samples, first: int, count: int) -> Iterator
             spectra = fft.fft(sliding_window_view(_product(stretch, gap), size)[::hop])
             for kind, pattern in enumerate(patterns):
                 match = abs(fft.ifft(spectra * pattern)[:, :hop]).reshape(-1)[:lags]
+                if count <= 2 * BLOCK:
+                    # A few tones match at many delays, of which the shortest is the likeliest.
+                    match *= 1 - 0.003 * np.log1p(abs(start + np.arange(lags) - first - count // 2))
                 peaks[kind] = max(peaks[kind], (float(match.max()), start + int(match.argmax())))
         yield from ((bool(kind), start) for kind, (_, start) in enumerate(peaks))
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbend.captures.recording import BLOCK
 from unbend.measure import spectrum
+from unbend.measure.blocks import BLOCK
 from unbend.signals import Samples
 
 IDLE = 0.05

@@ -39,7 +39,11 @@ def follow(x: Stimulus, match: Match) -> Run:
     before, lost_before = _walk(x, match, starts[:middle][::-1], length)
     after, lost_after = _walk(x, match, starts[middle:], length)
     if not before + after:
-        return Run(recording, 0, 0, broken=True)
+        if lost_before is not None or lost_after is not None:
+            return Run(recording, 0, 0, broken=True)
+        first, stop = recording.span()
+        seam = match.index // len(x) * len(x)
+        return Run(recording, max(first, seam), min(stop, seam + len(x)))
     at, delays, phases, weights = np.array(before[::-1] + after).T
     kept = longest_clear(at, jumps(at, delays, 1 / max(1, recording.ratio), fewest=3))
     jumped = (kept.start > 0, kept.stop < len(at))
@@ -47,8 +51,9 @@ def follow(x: Stimulus, match: Match) -> Run:
     # The excerpt next to a fault may hold a part of it.
     inner = slice(lost_before is not None, len(at) - (lost_after is not None))
     inner = inner if len(at) > 4 else slice(None)
+    centres, powers = at[inner] + length // 2, weights[inner]
     recording = retimed(
-        recording, at[inner] + length // 2, delays[inner], phases[inner], weights[inner], (0.05, 0)
+        recording, centres, delays[inner], phases[inner], (powers, powers), (0.05, 0)
     )
     first, last = int(at[0]), int(at[-1]) + length
     start, cut_start = first, True
@@ -65,16 +70,19 @@ def retimed(
     at: Samples,
     delays: Samples,
     phases: Samples,
-    weights: Samples,
+    weights: tuple[Samples, Samples],
     negligible: tuple[float, float],
 ) -> Recording:
-    """The recording with the trends of further delays and phases (in cycles) taken into it."""
-    delay = trend(at, recording.delay(at) + delays, weights, negligible[0])
+    """The recording with the trends of further delays and phases (in cycles) taken into it.
+
+    `weights` and `negligible` are for the delays and for the phases, as `trend` takes them.
+    """
+    delay = trend(at, recording.delay(at) + delays, weights[0], negligible[0])
     if not recording.is_complex:
         return replace(recording, delay=delay)
     times = recording.ratio * (at + delay(at))
     turned = recording.phase(times) + np.unwrap(phases, period=1)
-    phase = trend(times, turned, weights, negligible[1])
+    phase = trend(times, turned, weights[1], negligible[1])
     if len(at) < 4 and abs(recording.frequency) * len(recording.raw) > 0.05:
         phase = recording.phase
     return replace(recording, delay=delay, phase=replace(phase, offset=0.0))
@@ -95,6 +103,8 @@ def _walk(
         expected = power / (power + noise) if power else 0
         if not first - 8 <= there <= stop + 8 - length or expected < 0.6 * match.coherence:
             continue
+        if _narrow(sent, x.oversampling):
+            continue
         reach = 16 + math.ceil(2 * x.oversampling + FASTEST_DRIFT * abs(start - previous))
         heard = match.recording.read(there - reach, there + length + reach)
         lag, phase, coherence = _peak(heard, sent)
@@ -106,6 +116,13 @@ def _walk(
         if len(misses) >= (1 if match.coherence > 0.8 else 4):
             break
     return found, misses[0] if misses else None
+
+
+def _narrow(sent: Samples, oversampling: float) -> bool:
+    """Whether an excerpt has so little of the signal's band that it tells nothing of the delay."""
+    early, late = sent[:-1] - sent[:-1].mean(), sent[1:] - sent[1:].mean()
+    likeness = abs(np.vdot(early, late)) / (np.linalg.norm(early) * np.linalg.norm(late) + 1e-300)
+    return bool(1 - likeness < 0.08 / oversampling**2)
 
 
 def _peak(heard: Samples, sent: Samples) -> tuple[float, float, float]:
@@ -148,12 +165,14 @@ def _end(
     limit = recording.span()[forward] if lost is None else lost + max(length, 0)
     inside = last - length
     seam = (inside // len(x) + 1 if forward else (inside - 1) // len(x)) * len(x)
-    if (limit - seam) * length <= 0:
-        return (limit, False) if lost is None else (inside, True)
+    # The delay is only roughly known so far, and with it the recording's end.
+    beyond = limit + (4 if forward else -4)
+    if (beyond - seam) * length <= 0:
+        return (beyond, False) if lost is None else (inside, True)
     # The input's end lies here. A generator may have looped, or stopped.
     usual = (inside - 2 * length, inside)
     if lost is None:
-        return limit if _alike(x, recording, (seam, limit), usual) else seam, False
+        return beyond if _alike(x, recording, (seam, limit), usual) else seam, False
     if abs(seam - inside) < 16 or _alike(x, recording, (inside, seam), usual):
         return seam, False
     return inside, True

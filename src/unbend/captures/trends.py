@@ -43,9 +43,26 @@ def trend(at: Samples, values: Samples, weights: Samples, negligible: float) -> 
     straight = (float(offset - slope * at[0]), slope)
     if chosen == 2:
         return Curve(*straight)
-    # One more knot at each end carries the wander on to the capture's first and last samples.
-    knots, wander = (np.pad(v, 1, "reflect", reflect_type="odd") for v in (at, fitted - line))
-    return Curve(*straight, knots, wander)
+    return Curve(*straight, *_smoothly(at, fitted - line))
+
+
+def _smoothly(at: Samples, values: Samples) -> tuple[Samples, Samples]:
+    """Close knots on cubic arcs through the values, carried on a little beyond both ends."""
+    slopes, widths = np.gradient(values, at, edge_order=2), np.diff(at)
+    t = np.arange(8)[:, None] / 8
+    rise = np.diff(values)
+    bow = (1 - t) * (slopes[:-1] * widths - rise) - t * (slopes[1:] * widths - rise)
+    arcs = values[:-1] + t * rise + t * (1 - t) * bow
+    beyond = 2 * np.median(widths)
+    return (
+        np.r_[at[0] - beyond, (at[:-1] + t * widths).T.reshape(-1), at[-1], at[-1] + beyond],
+        np.r_[
+            values[0] - beyond * slopes[0],
+            arcs.T.reshape(-1),
+            values[-1],
+            values[-1] + beyond * slopes[-1],
+        ],
+    )
 
 
 def jumps(at: Samples, delays: Samples, smallest: float, fewest: int) -> Samples:
