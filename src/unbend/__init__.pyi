@@ -17,3 +17,5 @@ from .models.gmp import GMP as GMP
 from .models.model import Model as Model
 from .models.mpm import MPM as MPM
 from .models.rvftdnn import RVFTDNN as RVFTDNN
+from .deploy import export as export
+from .deploy import quantize as quantize

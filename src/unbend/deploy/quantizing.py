@@ -1,0 +1,253 @@
+"""Turning a model into integers, for a new design or for one that is already built."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from unbend.deploy.fixed import BITS, Design, FixedModel, digest, read_design, within
+from unbend.deploy.promises import keep_peak, keep_silence, silencers
+from unbend.deploy.stimulus import OVER_RANGE, calibration_signal, driven_hard, loudest
+from unbend.errors import UnbendError
+from unbend.files import PathLike
+from unbend.graph.integer import IntegerProgram
+from unbend.graph.integer_ranges import applied, magnitudes, sensitivity, sums
+from unbend.graph.integer_scaling import (
+    choose_tops,
+    describe,
+    fused,
+    lower,
+    reaches,
+    round_together,
+)
+from unbend.graph.program import Program
+from unbend.measure import nmse_db
+from unbend.models.model import Model
+from unbend.models.structure import size
+from unbend.signals import Samples, Signal, require_positive
+
+DEFAULT_BITS = 16
+_HEADROOM = 1.5
+_MOST_ROUNDED_TOGETHER = 2500
+_AFRESH = "Export it without --like, and build the design again."
+
+
+def quantize(
+    model: Model,
+    bits: int | None = None,
+    calibrate: ArrayLike | Signal | None = None,
+    *,
+    like: PathLike | None = None,
+    input_range: float | None = None,
+    output_range: float | None = None,
+) -> FixedModel:
+    """The model in integers. One that does not fit is refused with the stage that overflows.
+
+    Args:
+        bits: The length of every sample, stored signal and coefficient: 6 to 24, 16 by default.
+        calibrate: An input on which to find the ranges. By default, noise with the level and
+            spectrum that the model was learned for.
+        like: The folder of an earlier export, whose word formats are to be kept.
+        input_range: What a full-scale input word stands for. By default, 1.25 times the highest
+            input that the model learned.
+        output_range: The same for the output. A predistorter's is by default that of its input.
+    """
+    x = calibration_signal(model, calibrate)
+    if like is None:
+        bits = size(DEFAULT_BITS if bits is None else bits, "bits", BITS[-1], BITS[0])
+        calibration = calibrated(model, x, input_range, output_range)
+        return calibration.checked(calibration.fresh(bits), "Use more bits, or a lower order.")
+    design = read_design(like)
+    for name, asked in (
+        ("bits", bits),
+        ("input_range", input_range),
+        ("output_range", output_range),
+    ):
+        if asked not in (None, built := getattr(design, name)):
+            raise UnbendError(f"The design in {like} has {name} = {built}. Leave {name} out.")
+    calibration = calibrated(model, x, design.input_range, design.output_range)
+    return calibration.checked(calibration.within(design), _AFRESH)
+
+
+def calibrated(
+    model: Model, x: Samples, input_range: float | None = None, output_range: float | None = None
+) -> "Calibration":
+    """A calibration on `x`, with the default for each range that is not given."""
+    if model.output_scale == model.peak:
+        # Hardware keeps the multiplier that this spares, as a retrained model may need it.
+        model = replace(model, output_scale=math.nextafter(model.output_scale, 0))
+    if input_range is None:
+        input_range = OVER_RANGE * max(model.full_scale, model.peak or 0)
+    require_positive(input_range, "The input range")
+    if output_range is None and model.peak is not None:
+        output_range = max(input_range, model.peak)
+    elif output_range is None:
+        highest = (np.abs(streamed(model, part)).max() for part in (x, driven_hard(model, x)))
+        output_range = _HEADROOM * float(max(highest))
+    require_positive(output_range, "The output range")
+    return Calibration(model, x, float(input_range), float(output_range))
+
+
+def streamed(model: Model, x: Samples) -> Samples:
+    """`model(x)`, without its refusal of loud signals."""
+    stream = model.stream()
+    return np.concatenate((stream.push(x), stream.flush()))
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """What `x` shows of a model whose input and output ranges are both scaled to 1."""
+
+    model: Model
+    x: Samples
+    input_range: float
+    output_range: float
+
+    def fresh(self, bits: int) -> FixedModel:
+        """The model in a design of its own."""
+        program = self._program
+        tops = choose_tops(program, self._magnitudes, self.model.coefficients, _HEADROOM)
+        for coefficient, signal in silencers(program):
+            tops[coefficient] = tops[signal]
+        integer = lower(program, tops, bits)
+        design = Design(
+            bits=bits,
+            input_range=self.input_range,
+            output_range=self.output_range,
+            widest_input=max(self.input_range, OVER_RANGE * self.model.full_scale),
+            structure=digest(program.steps),
+            arithmetic=digest(integer.stages),
+            tops=tuple(tops),
+        )
+        return self._loaded(design, integer, "Give a larger output range.")
+
+    def within(self, design: Design) -> FixedModel:
+        """The model in a design that was made for another of its structure."""
+        program = self._program
+        if digest(program.steps) != design.structure or len(design.tops) != len(program.steps):
+            raise UnbendError(
+                "The design was made for a model of another structure or role. Retrain that model "
+                "with `unbend fit --like`, or export this one without --like."
+            )
+        integer = lower(program, design.tops, design.bits)
+        if digest(integer.stages) != design.arithmetic:
+            raise UnbendError(f"{_AFRESH[:-1]}: it is from another version of Unbend, or edited.")
+        if self.model.full_scale > design.widest_input:
+            raise UnbendError(
+                f"The input overflows the design: the model's full scale is "
+                f"{self.model.full_scale:.4g}, and there is room for {design.widest_input:.4g}. "
+                f"{_AFRESH}"
+            )
+        return self._loaded(design, integer, _AFRESH)
+
+    def error_db(self, fixed: FixedModel) -> float:
+        """The NMSE of `fixed` against the model."""
+        return nmse_db(fixed(self.excerpt), self.reference)
+
+    def checked(self, fixed: FixedModel, remedy: str) -> FixedModel:
+        """`fixed`, unless most of its word length has gone to range and too little to precision."""
+        error_db = self.error_db(fixed)
+        if error_db <= worst_usable_db(fixed.bits):
+            return fixed
+        raise UnbendError(
+            f"The model does not fit {fixed.bits} bits: "
+            f"{describe(self._program, self._culprit(fixed))} overflows unless it is scaled "
+            f"so coarsely that the output's NMSE is {error_db:.0f} dB. {remedy}"
+        )
+
+    @cached_property
+    def excerpt(self) -> Samples:
+        return loudest(self.x)
+
+    @cached_property
+    def reference(self) -> Samples:
+        """The floating-point output for `excerpt`."""
+        return streamed(self.model, self.excerpt)
+
+    @cached_property
+    def _program(self) -> Program:
+        return fused(self.model.program)
+
+    @cached_property
+    def _values(self) -> dict[str, float]:
+        values = dict(self.model.values)
+        for name in values.keys() - self.model.coefficients.keys():
+            if name.startswith("input") and "offset" not in name:
+                values[name] *= self.input_range
+        values["output scale" if self.model.peak is None else "output peak"] /= self.output_range
+        return values
+
+    def _scaled(self, x: Samples) -> Samples:
+        return (
+            within(x, min(self.input_range, OVER_RANGE * self.model.full_scale)) / self.input_range
+        )
+
+    @cached_property
+    def _magnitudes(self) -> list[float]:
+        signals = [self._scaled(x) for x in (self.x, driven_hard(self.model, self.x))]
+        found = magnitudes(self._program, self._values, signals)
+        for index in np.flatnonzero(~np.isfinite(found))[:1]:
+            raise UnbendError(
+                f"{describe(self._program, index)} overflows even in floating point. "
+                "Fit the model again."
+            )
+        return found
+
+    @cached_property
+    def _sensitivity(self) -> Samples:
+        program = self._program
+        return sensitivity(
+            program, self._values, self._scaled(self.excerpt), bool(silencers(program))
+        )
+
+    def _loaded(self, design: Design, integer: IntegerProgram, remedy: str) -> FixedModel:
+        program, most = integer.program, 2 ** (design.bits - 1) - 1
+        for index, (top, magnitude) in enumerate(zip(design.tops, self._magnitudes, strict=True)):
+            if not reaches(top, magnitude):
+                raise UnbendError(
+                    f"The model does not fit the design: {describe(program, index)} overflows, "
+                    f"at {magnitude / 2.0**top:.3g} times its range. {remedy}"
+                )
+        names = [str(program.steps[i].label) for i in integer.coefficients]
+        units = 2.0 ** np.array([integer.stages[i].exponent for i in integer.coefficients])
+        exact = np.array([self._values[name] for name in names]) / units
+        if len(names) > _MOST_ROUNDED_TOGETHER:
+            words = np.clip(np.rint(exact), -most, most).astype(int).tolist()
+        else:
+            scaling = np.array([name not in self.model.coefficients for name in names])
+            words = round_together(exact, self._sensitivity * np.outer(units, units), scaling, most)
+        keep_silence(integer, words)
+        if self.model.peak is not None:
+            keep_peak(integer, words, self.model.peak / self.output_range)
+        return FixedModel(self.model, design, integer, tuple(words))
+
+    def _culprit(self, fixed: FixedModel) -> int:
+        """Follow the error back from the output to the stage at which most of it arises."""
+        program = self._program
+        x = fixed.encode(self.excerpt)
+        exact = next(sums(program, self._values, within(self.excerpt / self.input_range, 1)))
+        trace = fixed.integer.trace(fixed.words, x[: exact.shape[1]])
+
+        def error(index: int) -> float:
+            wanted = applied(program.steps[index], exact[index])
+            got = trace[index] * 2.0 ** fixed.integer.stages[index].exponent
+            return float(
+                np.sum((got - wanted) ** 2) / (np.sum(np.square(wanted, dtype=float)) or 1)
+            )
+
+        index = max(range(len(trace))[-program.outputs :], key=error)
+        while True:
+            read = {i for _, operands in program.steps[index].products for i, _ in operands}
+            worst = max(
+                (i for i in read if not program.steps[i].is_stored), key=error, default=None
+            )
+            if worst is None or error(worst) < min(error(index), 1) / 10:
+                return index
+            index = worst
+
+
+def worst_usable_db(bits: int) -> float:
+    """The NMSE against the model beyond which a word length is refused."""
+    return -min(2.5 * bits, 40)

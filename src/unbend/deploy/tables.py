@@ -1,0 +1,136 @@
+"""Named coefficients and look-up tables, as CSV and for MATLAB."""
+
+import csv
+import dataclasses
+import io
+from typing import Any
+
+import numpy as np
+
+from unbend.deploy.fixed import FixedModel
+from unbend.deploy.quantizing import streamed
+from unbend.models.model import Model
+from unbend.models.polynomial import Monomial, Polynomial
+
+Columns = dict[str, list[Any]]
+
+
+def csv_files(fixed: FixedModel, entries: int) -> dict[str, str]:
+    settings = _settings(fixed)
+    values = [" ".join(map(str, v)) if isinstance(v, tuple) else v for v in settings.values()]
+    tables = {"settings": {"name": [*settings], "value": values}, **_tables(fixed)}
+    if lookup := _lookup(fixed.model, entries):
+        gains, magnitudes = lookup.pop("gain"), lookup.pop("magnitude")
+        tables["lookup"] = {
+            **{name: np.repeat(column, entries).tolist() for name, column in lookup.items()},
+            "magnitude": magnitudes * len(gains),
+            **_parts(np.ravel(gains).tolist()),
+        }
+    return {f"{name}.csv": _csv(columns) for name, columns in tables.items()}
+
+
+def mat_file(fixed: FixedModel, entries: int) -> bytes:
+    from scipy.io import savemat
+
+    def matlab(value: Any) -> Any:
+        array = np.asarray(value)
+        if array.dtype.kind == "U":
+            return np.array(value, object) if array.ndim else value
+        return array.astype(np.result_type(array, float))  # MATLAB's integers make sums saturate
+
+    structs = {"settings": _settings(fixed), **_tables(fixed, split=False)}
+    if lookup := _lookup(fixed.model, entries):
+        structs["lookup"] = lookup
+    content = {name: {k: matlab(v) for k, v in fields.items()} for name, fields in structs.items()}
+    savemat(buffer := io.BytesIO(), content, oned_as="column")
+    return buffer.getvalue()
+
+
+def _csv(columns: Columns) -> str:
+    writer = csv.writer(buffer := io.StringIO(), lineterminator="\n")
+    writer.writerows([columns, *zip(*columns.values(), strict=True)])
+    return buffer.getvalue()
+
+
+def _parts(values: list[complex]) -> Columns:
+    return {"real": [v.real for v in values], "imag": [v.imag for v in values]}
+
+
+def _settings(fixed: FixedModel) -> dict[str, Any]:
+    model = fixed.model
+    settings = {"family": model.structure.family, **dataclasses.asdict(model.structure)}
+    for name in (
+        "role",
+        "is_complex",
+        "sample_rate",
+        "input_limit",
+        "output_scale",
+        "peak",
+        "gain",
+    ):
+        settings[name] = getattr(model, name)
+    settings |= {"bits": fixed.bits, "input_lsb": fixed.input_lsb, "output_lsb": fixed.output_lsb}
+    numbers = {}
+    if model.receiver:
+        settings["receiver_mirrored"] = model.receiver.mirrored
+        numbers = {f"receiver_{n}": getattr(model.receiver, n) for n in ("dc", "image", "gain")}
+    if isinstance(model.structure, Polynomial):
+        bare = dataclasses.replace(
+            model, role="behavioral", peak=None, receiver=None, modulator=False
+        )
+        numbers["offset"] = 0 if model.equation.silent else streamed(bare, np.zeros(1))[0]
+    for name, number in numbers.items():
+        settings |= {f"{name}_real": float(number.real), f"{name}_imag": float(number.imag)}
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _learned(model: Model) -> dict[str, complex]:
+    """The coefficients, with the two parts of a complex one joined."""
+    joined: dict[str, complex] = {}
+    for name, value in model.coefficients.items():
+        whole = name[:-3] if name.endswith((".re", ".im")) else name
+        joined[whole] = joined.get(whole, 0j) + value * (1j if name.endswith(".im") else 1)
+    return joined
+
+
+def _tables(fixed: FixedModel, split: bool = True) -> dict[str, Columns]:
+    def values(numbers: list[complex]) -> Columns:
+        return _parts(numbers) if split else {"value": numbers}
+
+    learned, structure = _learned(fixed.model), fixed.model.structure
+    tables = {
+        "coefficients": {"name": [*learned], **values([*learned.values()])},
+        "words": {
+            "address": [*range(len(fixed.words))],
+            "name": fixed.names,
+            "word": [*fixed.words],
+            "exponent": [fixed.integer.stages[i].exponent for i in fixed.integer.coefficients],
+        },
+    }
+    if isinstance(structure, Polynomial):
+        terms = [term for term in structure.monomials() if term.name in learned]
+        tables["terms"] = {
+            **{field: [int(getattr(term, field)) for term in terms] for field in Monomial._fields},
+            **values([learned[term.name] for term in terms]),
+        }
+    return tables
+
+
+def _lookup(model: Model, entries: int) -> Columns:
+    """For each pair of lags, the gain of x[n - lag] against |x[n - envelope_lag]|, in user units."""
+    if not isinstance(model.structure, Polynomial):
+        return {}
+    learned, envelope = _learned(model), np.linspace(0, 1, entries)
+    gains: dict[tuple[int, int, bool], Any] = {}
+    for term in model.structure.monomials():
+        if term.name in learned:
+            key = (term.lag, term.envelope_lag, term.conjugate)
+            gains[key] = gains.get(key, 0) + learned[term.name] * envelope**term.power
+    return {
+        **{
+            name: [int(key[i]) for key in gains]
+            for i, name in enumerate(("lag", "envelope_lag", "conjugate"))
+        },
+        "magnitude": (envelope * model.input_limit).tolist(),
+        "gain": [gain * model.output_scale / model.input_limit for gain in gains.values()],
+    }

@@ -1,0 +1,187 @@
+"""Choosing each step's binary point, and turning a program and its values into integers.
+
+A step's `top` is the power of two that its words reach. Inputs and results have a top of 0.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from unbend.errors import UnbendError
+from unbend.graph.integer import Addend, IntegerProgram, Stage, largest
+from unbend.graph.integer_tables import HALF_POWERS, tabulate
+from unbend.graph.program import Operand, Product, Program, Step
+from unbend.signals import Samples
+
+_FIXED_TOPS = {"input": 0, "exp": 0, "limit": 1, "step": 1}
+_NEVER_NEGATIVE = ("relu", "step", "sqrt", "reciprocal", "exp", "limit")
+_ACCUMULATOR_BITS = 62
+# A signal that one fit happens to leave nearly unused may come alive in the next.
+_LEAST_LEARNED_RANGE = 1 / 8
+# How far a coefficient may stray to make up for another's rounding; smaller is further.
+_DAMPING = 1e-3
+
+
+def fused(program: Program) -> Program:
+    """The program with each function of a lone sum doing that sum itself, unrounded.
+
+    The envelope of a small sample is lost if its square is first rounded to a word.
+    """
+    steps = list(program.steps)
+    for index, step in enumerate(steps):
+        match step.products:
+            case [(1, [(source, 0)])] if step.op != "sum" and steps[source].op == "sum":
+                steps[index] = step._replace(products=steps[source].products)
+    used = set(range(len(steps))[-program.outputs :])
+    for index in reversed(range(len(steps))):
+        if index in used:
+            used.update(i for _, operands in steps[index].products for i, _ in operands)
+    place = {old: new for new, old in enumerate(sorted(used))}
+
+    def moved(step: Step) -> Step:
+        products = (
+            Product(sign, tuple(Operand(place[i], delay) for i, delay in operands))
+            for sign, operands in step.products
+        )
+        return step._replace(products=tuple(products))
+
+    return Program(tuple(moved(steps[i]) for i in place), program.outputs, program.latency)
+
+
+def describe(program: Program, index: int) -> str:
+    """A step in words, for a refusal."""
+    step = program.steps[index]
+    if step.op == "coefficient":
+        return f"coefficient {step.label!r}"
+    read = [program.steps[i] for _, operands in step.products for i, _ in operands]
+    names = [repr(other.label) for other in read if other.op == "coefficient"]
+    if index >= len(program.steps) - program.outputs:
+        return f"stage {index} (the output)"
+    source = ", ".join(names[:2]) + ", ..." * (len(names) > 2) if names else "earlier stages"
+    return f"stage {index} ({step.op} over {source})"
+
+
+def reaches(top: int, magnitude: float) -> bool:
+    """Whether a signal fits. One that only touches the top saturates by a single unit."""
+    return magnitude <= 2.0**top * (1 + 1e-4)
+
+
+def choose_tops(
+    program: Program, magnitudes: Sequence[float], learned: Collection[str], headroom: float
+) -> list[int]:
+    """The lowest tops that leave `headroom` wherever retraining can change a value."""
+    steps = program.steps
+    ranges: list[float] = []
+    varies: list[bool] = []
+    for step, magnitude in zip(steps, magnitudes, strict=True):
+        read = (varies[i] for _, operands in step.products for i, _ in operands)
+        varies.append(step.label in learned or any(read))
+        if varies[-1] and not step.is_stored:
+            magnitude = max(magnitude * headroom, _LEAST_LEARNED_RANGE)
+        ranges.append(min(magnitude, 1) if step.op == "tanh" else magnitude or 1)
+
+    # A coefficient that is small by chance gets the room of the largest term beside it.
+    room: dict[int, float] = {}
+    for step in steps:
+        sizes = [math.prod(ranges[i] for i, _ in operands) for _, operands in step.products]
+        biggest = max(
+            (math.prod(magnitudes[i] for i, _ in operands) for _, operands in step.products),
+            default=0,
+        )
+        for size, (_, operands) in zip(sizes, step.products, strict=True):
+            for i, _ in operands:
+                share = max(biggest, _LEAST_LEARNED_RANGE) * ranges[i] / size
+                room[i] = min(room.get(i, share), share)
+
+    def top(index: int, step: Step) -> int:
+        if index >= len(steps) - program.outputs:
+            return 0
+        wanted = ranges[index]
+        if step.op == "coefficient":
+            wanted = max(magnitudes[index], room[index]) * headroom * (1 + varies[index])
+        if step.is_stored:
+            wanted *= 1.1  # it must not saturate, even by one unit of a short word
+        return _FIXED_TOPS.get(step.op, math.ceil(math.log2(wanted) - 1e-4))
+
+    return [top(index, step) for index, step in enumerate(steps)]
+
+
+def lower(program: Program, tops: Sequence[int], bits: int) -> IntegerProgram:
+    """The program in words of `bits` bits. What cannot be negative needs no sign bit."""
+    stages: list[Stage] = []
+    for index, (step, top) in enumerate(zip(program.steps, tops, strict=True)):
+        most = (1 << bits - 1) - 1
+        word = Stage(top - bits + 1, -most, most)
+        if step.op in _NEVER_NEGATIVE:
+            word = Stage(top - bits, 0, most + 1 if step.op == "limit" else 2 * most + 1)
+        if step.op == "coefficient":
+            word = word._replace(low=-most - 1)
+        elif step.op == "constant":
+            value = round(float(step.label) / 2.0**word.exponent)
+            word = word._replace(low=value, high=value)
+        elif step.op != "input":
+            try:
+                word = _computed(step, word, top, bits, stages)
+            except OverflowError:
+                raise UnbendError(
+                    f"The model does not fit {bits} bits: {describe(program, index)} overflows, "
+                    "as its terms are far larger than their sum. Fit a model of lower order."
+                ) from None
+        stages.append(word)
+    return IntegerProgram(program, bits, tuple(stages))
+
+
+def _computed(step: Step, word: Stage, top: int, bits: int, stages: Sequence[Stage]) -> Stage:
+    exponents = [sum(stages[i].exponent for i, _ in operands) for _, operands in step.products]
+    finest = min(exponents, default=word.exponent)
+    unit, low, high = word[:3]
+    if step.op == "step":
+        unit, high, word = finest, 1, Stage(0, 0, 1)
+    elif step.op == "tanh":
+        unit -= 1
+        high = (1 << (3 if top == 0 else top + 1) - unit) - 1
+        low = -high - 1
+    elif step.op == "exp":
+        unit -= 1
+        low, high = -(16 << -unit), -1
+    elif step.op == "sqrt":
+        unit, high = 2 * unit, (1 << 2 * bits) - 1
+    elif step.op in HALF_POWERS:  # below `low` the result is beyond its top
+        unit, low = 2 * top // HALF_POWERS[step.op] - bits - 2, 1 << bits + 2
+
+    # What the addends lose below these extra bits adds up to less than an eighth of a unit.
+    shift = min(max(unit - finest, 0), len(exponents).bit_length() + 3)
+    addends = tuple(
+        Addend(sign, operands, min(unit - shift - exponent, _ACCUMULATOR_BITS))
+        for (sign, operands), exponent in zip(step.products, exponents, strict=True)
+    )
+    bound = sum(largest(addend, stages) for addend in addends)
+    if bound.bit_length() > _ACCUMULATOR_BITS:
+        raise OverflowError
+    if HALF_POWERS.get(step.op, 0) < 0:  # a limiter holds only if its argument never saturates
+        high = (1 << max((bound >> shift) + 1, low).bit_length()) - 1
+    smooth = step.op not in ("sum", "relu", "step")
+    curve = tabulate(step.op, (unit, low, high), word[:3], bits) if smooth else None
+    return Stage(word.exponent, low, high, addends, shift, curve)
+
+
+def round_together(exact: Samples, sensitivity: Samples, first: Samples, most: int) -> list[int]:
+    """Whole numbers near `exact`, each rounding error made up for by those not yet rounded.
+
+    This is Babai's nearest plane. Coefficients that nearly cancel, which plain rounding hurts
+    most, are the ones that can best stand in for each other.
+
+    Args:
+        sensitivity: The H of the squared error d' H d.
+        first: Which to round before all others, so that they stay where they are.
+    """
+    effect = np.diag(sensitivity)
+    order = np.lexsort((-effect, ~first))
+    damped = sensitivity + (_DAMPING * effect.mean() or 1) * np.eye(len(exact))
+    shares = np.linalg.cholesky(np.linalg.inv(damped[np.ix_(order, order)])).T
+    wanted = exact[order]
+    for i, held in enumerate(first[order]):
+        whole = np.clip(np.rint(exact[order[i]] if held else wanted[i]), -most, most)
+        wanted[i:] -= (wanted[i] - whole) * shares[i, i:] / shares[i, i]
+    return np.rint(wanted[np.argsort(order)]).astype(int).tolist()

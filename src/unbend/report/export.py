@@ -1,0 +1,71 @@
+"""What an export cost in precision, in the terminal and on a page."""
+
+import dataclasses
+from pathlib import Path
+
+from unbend.deploy import Exported
+from unbend.report.table import Table
+
+
+def figures(exported: Exported) -> dict[str, object]:
+    """Everything that the tables show, by name."""
+    fixed = exported.fixed
+    return {
+        **dataclasses.asdict(exported.precision),
+        "input_lsb": fixed.input_lsb,
+        "output_lsb": fixed.output_lsb,
+        "look_ahead": fixed.latency,
+        "latency_clocks": exported.latency_clocks,
+        "word_lengths": exported.word_lengths,
+        "files": exported.files,
+    }
+
+
+def tables(exported: Exported, floor_db: float) -> list[Table]:
+    fixed, chosen = exported.fixed, exported.precision
+    rows = [
+        ("Model", f"{fixed.model.structure}, {fixed.model.role}"),
+        ("Word length", f"{fixed.bits} bits"),
+        ("One count in, out", f"{fixed.input_lsb:.6g}, {fixed.output_lsb:.6g}"),
+        ("Look-ahead", f"{fixed.latency} samples"),
+    ]
+    if exported.latency_clocks is not None:
+        rows.append(("Latency", f"{exported.latency_clocks} clocks"))
+    lengths = [
+        (
+            str(row.bits),
+            f"{row.nmse_db:.1f}",
+            "-" if row.aclr_db is None else f"{row.aclr_db:.1f}",
+            f"{row.loss_db:.2f}",
+            "exported" if row.bits == chosen.bits else "" if row.fits else "does not fit",
+        )
+        for row in exported.word_lengths or [chosen]
+    ]
+    note = (
+        "NMSE is against the floating-point model, and ACLR is the leakage of that error alone, "
+        "both on the calibration signal. The loss is predicted for a system that reaches "
+        f"{floor_db:g} dB in floating point (--floor-db)."
+    )
+    columns = ("Bits", "NMSE dB", "ACLR dBc", "Loss dB", "")
+    return [Table("Design", (), rows), Table("Cost of fixed point", columns, lengths, note)]
+
+
+def write_report(path: Path, exported: Exported, floor_db: float) -> None:
+    """The tables, with a plot of the figures against the word length."""
+    from unbend.report.page import Plot, new_figure, write_page
+
+    rows = exported.word_lengths
+    figure = new_figure()
+    axes = figure.add_subplot(xlabel="Word length (bits)", ylabel="dB")
+    bits = [row.bits for row in rows]
+    axes.plot(bits, [row.nmse_db for row in rows], "o-", label="NMSE")
+    if rows[0].aclr_db is not None:
+        axes.plot(bits, [row.aclr_db for row in rows], "s-", label="ACLR")
+    axes.axhline(floor_db, color="grey", linestyle="--", label="Floating-point floor")
+    axes.axvline(exported.fixed.bits, color="black", linestyle=":", label="Exported")
+    axes.set_xticks(bits[::2])
+    axes.grid(alpha=0.3)
+    axes.legend()
+    design, lengths = tables(exported, floor_db)
+    plot = Plot(figure, "The error that fixed point adds, on the calibration signal.")
+    write_page(path, "Word lengths", [design, plot, lengths])
