@@ -124,6 +124,21 @@ def test_the_signals_of_a_table_may_differ_in_length():
     assert (len(capture.x), len(capture.y)) == (2, 4)
 
 
+@pytest.mark.parametrize("separator", [";", "\t", "; "])
+def test_a_rohde_schwarz_export_is_read_as_its_header_block_says(separator):
+    text = "DataImportExport_MandatoryData;\nFormat;polar\nCh1_ChannelName;Probe\nCh1_Samples;2\n"
+    text += "Ch1_Clock[Hz];3,2E+007\nDataImportExport_EndHeaderSection;\nProbe_I;Probe_Q\n2;0,5\n"
+    with pytest.raises(UnbendError, match="promises 2 samples"):
+        read_signal(saved(text.replace(";", separator)))
+    signal = read_signal(saved((text + "3;-1,5\n").replace(";", separator)) + ":Probe")
+    assert signal.sample_rate == 32e6
+    assert_allclose(signal.samples, [2 * np.exp(0.5j), 3 * np.exp(-1.5j)])
+
+
+def test_an_idle_start_does_not_hide_the_decimal_mark():
+    assert read_signal(saved("0;0\n" * 40000 + "0,5;-0,25\n")).samples[-1] == IQ[0]
+
+
 def test_one_column_with_decimal_commas_is_real():
     assert_array_equal(read_signal(saved("0,5\n-0,25\n1,05\n")).samples, [0.5, -0.25, 1.05])
 
@@ -150,6 +165,7 @@ def test_a_row_vector_is_a_signal(x, separator):
         ("1.5,2\n3,4,5\n5,6\n", "line 2 has 3 columns"),
         ("1.5 2\n3\n5 6\n", "line 2 has 1 columns"),
         ("1.5,2,3,4\n5,6,7,8\n9,1", "truncated"),
+        ('1.5\t2\n-2.5\t"\n3\t4\n', "empty cell"),
         ("I,Q\n", "no rows of numbers"),
         ("1,234;987\n-12,005;640\n", "thousands separator"),
         ("0,5,-0,25\n-1,5,2,0\n", "separators or decimal marks"),

@@ -18,8 +18,7 @@ def convert(
 
     Args:
         input: The file to read. FILE:NAME picks one of several signals.
-        output: The file to write: .csv, .npy, .npz, .mat, .sigmf, .sigmf-meta, .wv, or a raw
-            sample type such as .cf32 or .ci16.
+        output: Ends in .csv, .npy, .npz, .mat, .sigmf, .sigmf-meta, .wv, .cf32, .ci16, ...
         output_type: Sample type of a raw or SigMF output, such as ci16.
     """
     from unbend import formats

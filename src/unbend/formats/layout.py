@@ -85,7 +85,7 @@ def find_layout(lines: list[str]) -> Layout:
     plain = [Layout(s, d) for s in ",;\t| " for d in ".," if s in joined and d in joined[1:]]
     layout, rows = _best(plain, sample)
     if not rows:
-        layout, rows = _best([_with_labels(layout, sample) for layout in plain], sample)
+        layout, rows = _best([_with_labels(layout, sample[:5]) for layout in plain], sample)
     if not rows:
         shown = f" A line reads {sample[0][:60]!r}." if sample else ""
         raise UnbendError(f"it holds no rows of numbers.{shown} Save one plain number in a cell.")

@@ -9,7 +9,7 @@ import numpy as np
 from unbend.errors import UnbendError
 from unbend.formats import text
 from unbend.formats.binary import Stretch
-from unbend.formats.limits import naming
+from unbend.formats.limits import naming, parsing
 from unbend.formats.source import Role, Source, stated_rate
 from unbend.signals import Channel, Samples
 
@@ -52,4 +52,7 @@ def _joined(folder: Path, role: Role) -> Source:
 
 
 def _channel(spec: dict[str, Any]) -> Channel | None:
-    return Channel(spec["bw_main_ch"], spec.get("n_sub_ch", 1)) if "bw_main_ch" in spec else None
+    if spec.get("bw_main_ch") is None:
+        return None
+    with naming("spec.json"), parsing("description of a channel"):
+        return Channel(float(spec["bw_main_ch"]), round(float(spec.get("n_sub_ch") or 1)))

@@ -37,7 +37,7 @@ def _fault(probe: Samples, number: np.dtype) -> str | None:
     for other in map(np.dtype, ("<f4", ">f4", "<f8", ">f8")):
         rival = number.kind != "f" or other.itemsize < number.itemsize
         if rival and _surely_floats(_viewed(probe, other)):
-            return "the bytes have the pattern of floating-point numbers of another size"
+            return f"the bytes have the pattern of {other.name} numbers"
     return None if number.kind == "f" else _integer_fault(values)
 
 

@@ -93,6 +93,6 @@ def _integer_scale(waveform: Waveform, stored: SampleType) -> tuple[float, list[
         return 1.0, [f"The level is unchanged, with 1 stored as {stored.full_scale} counts."]
     change = decibels(ceiling / peak)
     return ceiling / peak, [
-        f"The samples were scaled by {change:.2f} dB so that none clips. "
-        f"Raise the generator's gain by {-change:.2f} dB to play them at the same level."
+        f"The samples were scaled by {change:.3g} dB so that none clips. "
+        f"Raise the generator's gain by {-change:.3g} dB to play them at the same level."
     ]

@@ -51,11 +51,11 @@ class Source:
         with naming(self.origin):
             require_within(stop - start, MAX_SAMPLES, "samples to load at once")
             with np.errstate(all="ignore"):
-                samples = self.fetch(start, max(start, stop))
-            if not (finite := np.isfinite(samples)).all():
+                samples = np.ascontiguousarray(self.fetch(start, max(start, stop)))
+            if not np.isfinite(samples.view(samples.real.dtype)).all():
                 raise UnbendError(
                     f"it holds NaN or infinite values, the first at sample "
-                    f"{start + finite.argmin()}. Record it again, or cut that stretch out."
+                    f"{start + np.isfinite(samples).argmin()}. Record it again, or cut that stretch out."
                 )
         return samples
 

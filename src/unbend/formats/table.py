@@ -19,8 +19,8 @@ from unbend.signals import Samples
 
 MAX_LINE = 2**25
 _HEAD = 2**16
-_CHUNK = 2**20
-_MAX_HEAD_CHUNKS = 5
+_CHUNK = 2**22
+_MAX_HEAD_CHUNKS = 2
 _UNIT = r"(?i)[(\[].*[)\]]|[mnpu\u00b5]?[svwa]|volts?|seconds?|db\w*|deg|rad|\u00b0|-|"
 _HALF = r"(?i)(i|q|re|im|real|imag|mag\w*|phase)(\b|_)"
 _FIRST_NAME = r"(?i)\s*(i|q|re|real|t|time|mag\w*|amp\w*|in|input|x|tx|index|n)(\b|_)"
@@ -80,7 +80,7 @@ def _head(chunks: Iterator[str]) -> str:
     pieces = []
     for text in islice(chunks, _MAX_HEAD_CHUNKS):
         pieces.append(text)
-        if len(text) > 2 * _CHUNK or re.search(r'\n[-+.,;\d\t "(]*[1-9]', text[-1024:]):
+        if re.search(r'\n[-+.,;\d\t "(]*[1-9]', text[-1024:]):
             break
     return "".join(pieces)
 
@@ -112,7 +112,9 @@ def _names(above: list[str], layout: Layout, used: Samples) -> list[str] | None:
         if not any(units) and all(re.fullmatch(_UNIT, name) for name in names):
             units = names
             continue
-        return [f"{name} {unit}".strip() for name, unit in zip(names, units, strict=True)]
+        return [
+            f"{name} {unit.strip('-')}".strip() for name, unit in zip(names, units, strict=True)
+        ]
     return units if any(units) else None
 
 

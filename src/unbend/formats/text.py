@@ -36,9 +36,10 @@ def read(path: Path) -> list[Source]:
     if not names and len(signals) == 2:
         signals = in_order(signals)
     settings = _settings(table.preamble)
-    if any(line.startswith("DataImportExport_") for line in table.preamble):
-        fields = (re.split("[;,]", line + ";") for line in table.preamble)
-        signals = rohde.described(signals, {key: value for key, value, *_ in fields}, settings)
+    if any("DataImportExport_" in line for line in table.preamble):
+        fields = ([*re.split("[;,\t|]", line), ""] for line in table.preamble)
+        texts = {key.strip(' "'): value.strip(' "') for key, value, *_ in fields}
+        signals = rohde.described(signals, texts, settings)
     return with_rates(signals, settings)
 
 
