@@ -158,3 +158,10 @@ def test_a_measured_laser_curve_reads_as_a_table(data):
     names, values = read_table(data / "rof/LIV_4.0um_Temp20_130233.txt")
     assert names == ["Current (mA)", "Voltage (V)", "Power (mW)"]
     assert values[values[:, 2].argmax(), 0] == pytest.approx(10, abs=1)
+
+
+def test_the_rest_of_a_saved_workspace_does_not_stand_in_the_way(x, y):
+    sweep = np.linspace(0, 30, 50)
+    scipy.io.savemat("a.mat", {"x": x, "y": y, "t": np.sin(sweep), "power": -sweep, "phase": sweep})
+    capture = read_capture("a.mat")
+    assert_array_equal([capture.x, capture.y], [x, y])

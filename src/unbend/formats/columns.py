@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def signals_of(columns: Sequence[Source], *, table: bool = False) -> list[Source
     In a `table`, real columns whose names tell nothing are taken by their position.
     """
     labels = [_label(column) for column in columns]
-    axes = {label for label in labels if _is_axis(label)} if len(labels) > 1 else set()
+    axes = {label for label in labels if _is_axis(label, table)} if len(labels) > 1 else set()
     times = [axis for axis in axes if axis.kind == "time" or axis.unit.endswith("s")]
     labels = [label for label in labels if label not in axes] or labels
     signals = _joined(labels)
@@ -97,8 +98,8 @@ def _label(column: Source) -> _Label:
     return _Label(column, None, "_".join(found), unit)
 
 
-def _is_axis(label: _Label) -> bool:
-    if label.kind == "time" and not label.stem:
+def _is_axis(label: _Label, table: bool) -> bool:
+    if table and label.kind == "time" and not label.stem:
         return True
     counts = label.kind in ("time", "index") or (
         label.kind is None and (label.stem in ("", "sample", "samples") or label.unit[-1:] == "s")
@@ -144,18 +145,20 @@ def _joined(labels: list[_Label]) -> list[Source]:
 
 
 def _polar(magnitude: _Label, phase: _Label) -> Callable[[Samples, Samples], Samples]:
-    unit = phase.unit[:3]
-    if unit not in ("deg", "rad"):
+    @cache
+    def in_degrees() -> bool:
+        if phase.unit[:3] in ("deg", "rad"):
+            return phase.unit[:3] == "deg"
         angles = phase.source.fetch(0, min(phase.source.length, 2**20))
-        widest = np.abs(angles).max(initial=0)
+        beyond_a_turn = bool(np.abs(angles).max(initial=0) > 6.3)
         # Unwrapped radians never jump by more than pi; degrees that wrap do.
-        wraps = np.abs(np.diff(angles)).max(initial=0) > 2 * np.pi
-        if widest > 6.3 and not wraps:
+        if beyond_a_turn and np.abs(np.diff(angles)).max(initial=0) <= 2 * np.pi:
             raise UnbendError(
                 f"the column {phase.source.name!r} may be in degrees or in radians. "
                 "Add (deg) or (rad) to its name."
             )
-        unit = "deg" if widest > 6.3 else "rad"
+        return beyond_a_turn
+
     in_db = magnitude.unit.startswith("db")
     is_power = magnitude.unit.endswith("w") or "power" in words(magnitude.source.name)
 
@@ -166,6 +169,6 @@ def _polar(magnitude: _Label, phase: _Label) -> Callable[[Samples, Samples], Sam
                 "If it is in dB, add (dB) to its name."
             )
         size = 10 ** (size / 20) if in_db else np.sqrt(size) if is_power else size
-        return size * np.exp(1j * (np.deg2rad(angle) if unit == "deg" else angle))
+        return size * np.exp(1j * (np.deg2rad(angle) if in_degrees() else angle))
 
     return join

@@ -55,7 +55,8 @@ class Source:
             if not np.isfinite(samples.view(samples.real.dtype)).all():
                 raise UnbendError(
                     f"it holds NaN or infinite values, the first at sample "
-                    f"{start + np.isfinite(samples).argmin()}. Record it again, or cut that stretch out."
+                    f"{start + np.isfinite(samples).argmin()}. "
+                    "Record it again, or cut that stretch out."
                 )
         return samples
 
