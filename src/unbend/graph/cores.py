@@ -4,7 +4,10 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from typing import TypeVar
+
+import threadpoolctl
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
@@ -13,6 +16,11 @@ Done = TypeVar("Done")
 def core_count() -> int:
     """The cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def single_threaded_blas() -> AbstractContextManager[object]:
+    """Keep BLAS from starting threads of its own, which would fight those of `on_all_cores`."""
+    return threadpoolctl.threadpool_limits(1, "blas")
 
 
 def on_all_cores(work: Callable[[Job], Done], jobs: Sequence[Job]) -> Iterator[Done]:

@@ -37,7 +37,8 @@ class Machine:
     """
 
     def __init__(self, program: Program, is_complex: bool, paired: bool) -> None:
-        self._latency, self._warm_up = program.latency, whole_tiles(program.memory)
+        self.latency, self.history = program.latency, max(program.memory - program.latency, 0)
+        self._warm_up = whole_tiles(program.memory)
         self._input_type = np.complex64 if is_complex else np.float32
         self._output_type = np.complex64 if paired else np.float32
         self._rows = program.outputs // (1 + paired)
@@ -105,7 +106,7 @@ class Machine:
         `out`, if given, is contiguous and has room for whole tiles.
         """
         length = whole_tiles(max(stop - start, 1))
-        first = start + self._latency
+        first = start + self.latency
         window = excerpt(x, first - self._warm_up, first + length)
         window = np.ascontiguousarray(window, self._input_type)
         if out is None:

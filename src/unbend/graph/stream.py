@@ -23,10 +23,10 @@ class Processor:
     def __init__(
         self, program: Program, values: Mapping[str, float], is_complex: bool, full_scale: float
     ) -> None:
-        self.latency, self.history = program.latency, max(program.memory - program.latency, 0)
         self.is_complex, self._far = is_complex, _FAR * full_scale
         self.dtype = np.complex64 if program.outputs == 2 else np.float32
         self._machine = Machine(program, is_complex, paired=program.outputs == 2)
+        self.latency, self.history = self._machine.latency, self._machine.history
         self._loaded = self._machine.load(values)
 
     def admit(self, x: ArrayLike) -> tuple[Samples, float]:

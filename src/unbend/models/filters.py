@@ -1,1 +1,118 @@
+"""Attention over learned filters."""
 
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from unbend.graph.expression import Complex, Real, total
+from unbend.models.network import tanh_layers
+from unbend.models.structure import Structure, Survey, Taps, Weights, lags, layers, size
+
+_OPTIONAL_TAPS = ("envelope_taps", "linear_taps", "output_taps", "conjugate_taps")
+
+
+@dataclass(frozen=True)
+class FilterAttention(Structure):
+    """A few learned FIR filters are the experts, and a small network sets the gain of each.
+
+        z[0] = x,  z[r] = sum over l of  f[r,l] x[n-l]
+        h = tanh layers of  |z[r]|, Re and Im of z[r] conj(x), |x[n-l]|, and perhaps I and Q
+        p = sum over r of  (sum over j of  g[r,j] h[j]) z[r]
+        y[n] = p[n] + sum of a[l] p[n-l] + sum of b[l] x[n-l] + sum of c[l] conj(x[n-l])
+
+    Args:
+        taps: The lags of the filters.
+        filters: The number of filters r, besides x itself.
+        hidden: The width of each tanh layer.
+        envelope_taps: The lags of the envelopes |x[n-l]| that the network also sees.
+        linear_taps: The lags of b, besides `taps`.
+        output_taps: The lags of a.
+        conjugate_taps: The lags of c.
+        quadrature: Whether the network sees I and Q, and adds to y directly. Without this and c,
+            turning the input's phase turns the output's by as much.
+    """
+
+    family = "filters"
+    automatic = True
+    taps: Taps = 7
+    filters: int = 2
+    hidden: Sequence[int] = (4,)
+    envelope_taps: Taps = 0
+    linear_taps: Taps = 0
+    output_taps: Taps = 0
+    conjugate_taps: Taps = 0
+    quadrature: bool = False
+
+    def __post_init__(self) -> None:
+        self._set(
+            taps=lags(self.taps),
+            filters=size(self.filters, "filters", 32),
+            hidden=layers(self.hidden),
+            **{name: lags(getattr(self, name), name, least=0) for name in _OPTIONAL_TAPS},
+        )
+
+    def build(self, x: Complex, w: Weights) -> Complex:
+        z = [x, *(self._filter(x, w, r) for r in range(1, self.filters + 1))]
+        h = tanh_layers(self._features(x, z, w), self.hidden, w)
+        p = total(
+            total(w.complex(f"g[{r}] <- {name}") * neuron for name, neuron in h.items()) * z[r]
+            for r in range(len(z))
+        )
+        output_taps = list(filter(None, lags(self.output_taps, least=0)))
+        p = p.delay(0) if output_taps else p
+        linear_taps = sorted({*lags(self.taps), *lags(self.linear_taps, least=0)})
+        y = p + _fir(p, w, "p", output_taps) + _fir(x, w, "x", linear_taps)
+        y += _fir(x.conjugate, w, "x*", lags(self.conjugate_taps, least=0))
+        if self.quadrature:
+            y += total(w.complex(f"y <- {name}") * neuron for name, neuron in h.items())
+        return y
+
+    def _filter(self, x: Complex, w: Weights, r: int) -> Complex:
+        # Each filter starts near a different delay.
+        taps = sorted(lags(self.taps), key=abs)
+        main, spread = taps[r % len(taps)], 0.3 / math.sqrt(len(taps))
+        return total(
+            w.complex(f"z[{r}] <- x[{lag}]", 0.5 * (lag == main), spread) * x.delay(lag)
+            for lag in lags(self.taps)
+        ).delay(0)
+
+    def _features(self, x: Complex, z: list[Complex], w: Weights) -> dict[str, Real]:
+        features = {f"|z[{r}]|": filtered.envelope for r, filtered in enumerate(z)}
+        for r in range(1, len(z)):
+            turned = (z[r] * x.conjugate).delay(0)
+            features |= {f"Re z[{r}]x*": turned.re, f"Im z[{r}]x*": turned.im}
+        for lag in filter(None, lags(self.envelope_taps, least=0)):
+            features[f"|x[{lag}]|"] = x.envelope.delay(lag)
+        if self.quadrature:
+            features |= {"I": x.re, "Q": x.im}
+        if not w.is_complex:
+            features = {name: f for name, f in features.items() if not name.startswith(("Im", "Q"))}
+        return features
+
+    @classmethod
+    def candidates(cls, survey: Survey) -> Iterator[Self]:
+        if survey.budget >= 16:
+            filters = max(round(math.log2(survey.budget / 16)), 1)
+            width = round(math.sqrt(survey.budget) / 2.3)
+            yield cls(survey.best_lags(7), filters, (width,), quadrature=not survey.is_complex)
+
+    def widened(self, survey: Survey) -> Self:
+        # Output taps and filter taps add up, and together stay within the window.
+        outer = survey.within(-4 if survey.window.start <= -16 else 0, 16)
+        inner = range(survey.window.start - outer[0], survey.window.stop - outer[-1])
+        near = {*survey.within(-6, 20), *survey.best_lags(12)} & set(inner)
+        taps = sorted(near | set(lags(self.taps)))
+        return replace(
+            self,
+            taps=taps,
+            envelope_taps=taps,
+            linear_taps=survey.window,
+            output_taps=outer if set(taps) <= set(inner) else 0,
+            conjugate_taps=survey.within(-20, 20) if survey.conjugates else 0,
+            quadrature=survey.quadrature,
+        )
+
+
+def _fir(signal: Complex, w: Weights, name: str, taps: Sequence[int]) -> Complex:
+    return total(w.complex(f"{name}[{lag}]") * signal.delay(lag) for lag in taps)

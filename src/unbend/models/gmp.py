@@ -1,6 +1,6 @@
 """The generalized memory polynomial."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,7 +20,7 @@ class GMP(Polynomial):
     Args:
         taps: The lags l of the first two sums.
         orders: In the first sum, k runs from 0 to `orders` - 1.
-        cross: m runs from -`cross` to `cross`, without 0.
+        cross: The offsets m: a list, or a count for -`cross` to `cross`. 0 is left out.
         cross_orders: In the second sum, k runs from 1 to `cross_orders`.
         linear_taps: Further lags with a linear term only.
         conjugate_taps: The lags of the conjugate terms, for I/Q imbalance.
@@ -28,10 +28,10 @@ class GMP(Polynomial):
     """
 
     family = "gmp"
-    sparse = True
+    automatic = True
     taps: Taps = 7
     orders: int = 5
-    cross: int = 1
+    cross: int | Sequence[int] = 1
     cross_orders: int = 2
     linear_taps: Taps = 0
     conjugate_taps: Taps = 0
@@ -41,18 +41,25 @@ class GMP(Polynomial):
         self._set(
             taps=lags(self.taps),
             orders=size(self.orders, "orders", 16),
-            cross=size(self.cross, "cross", 32, least=0),
+            cross=self._offsets,
             cross_orders=size(self.cross_orders, "cross_orders", 16),
             linear_taps=lags(self.linear_taps, "linear_taps", least=0),
             conjugate_taps=lags(self.conjugate_taps, "conjugate_taps", least=0),
         )
 
+    @property
+    def _offsets(self) -> tuple[int, ...]:
+        if isinstance(self.cross, Collection):
+            return tuple(filter(None, lags(self.cross, "cross", least=0)))
+        reach = size(self.cross, "cross", 32, least=0)
+        return (*range(-reach, 0), *range(1, reach + 1))
+
     def monomials(self) -> Iterator[Monomial]:
         taps = lags(self.taps)
         for n in taps:
             yield from (Monomial(n, n, k) for k in range(self.orders))
-            for m in range(-self.cross, self.cross + 1):
-                yield from (Monomial(n, n + m, k + 1) for k in range(self.cross_orders) if m)
+            for m in self._offsets:
+                yield from (Monomial(n, n + m, k + 1) for k in range(self.cross_orders))
         yield from (Monomial(n, n, 0) for n in lags(self.linear_taps, least=0) if n not in taps)
         yield from (Monomial(n, n, 0, True) for n in lags(self.conjugate_taps, least=0))
 
@@ -62,13 +69,16 @@ class GMP(Polynomial):
 
     @classmethod
     def candidates(cls, survey: Survey) -> Iterator[Self]:
-        window = survey.window
-        yield cls(
-            taps=[lag for lag in window if -6 <= lag <= 20],
+        yield cls(taps=1, orders=1, cross=0)
+
+    def widened(self, survey: Survey) -> Self:
+        taps = sorted({*survey.within(-5, 16), *survey.best_lags(8)})
+        return type(self)(
+            taps=taps,
             orders=9,
-            cross=4 if len(window) > 1 else 0,
+            cross=[m for m in range(-4, 5) if taps[0] + m >= survey.window.start],
             cross_orders=3,
-            linear_taps=window,
-            conjugate_taps=[lag for lag in window if abs(lag) <= 16 and survey.is_complex],
-            constant=True,
+            linear_taps=survey.window,
+            conjugate_taps=survey.within(-20, 20) if survey.conjugates else 0,
+            constant=survey.quadrature,
         )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -68,6 +68,16 @@ class Model:
         samples, rms = self._processor.admit(x)
         self._check_level(samples, rms)
         return self._processor.run(samples, periodic)
+
+    def limited(self, x: Samples) -> Samples:
+        """Like calling the model, but a level that it would refuse is limited."""
+        return self._processor.run(self._processor.admit(x)[0])
+
+    def with_values(self, structure: Structure, values: Mapping[str, float] | None) -> "Model":
+        """The same scaling and limits around another structure. None sets every value to zero."""
+        if values is None:
+            values = dict.fromkeys(replace(self.equation, structure=structure).starts(), 0.0)
+        return replace(self, structure=structure, coefficients=values)
 
     def stream(self) -> Stream:
         """A processor of one block after another. It limits what `model(x)` would refuse."""

@@ -62,12 +62,23 @@ class Survey:
         budget: The most stored reals allowed.
         best_lags: For a count, that many lags, the most useful ones that the capture shows.
         window: Every lag that may be used.
+        quadrature: Whether the output may depend on the input's absolute phase or polarity.
     """
 
     budget: int
     is_complex: bool
     best_lags: Callable[[int], tuple[int, ...]]
     window: range
+    quadrature: bool
+
+    @property
+    def conjugates(self) -> bool:
+        """Whether terms in the input's conjugate may be used."""
+        return self.quadrature and self.is_complex
+
+    def within(self, first: int, last: int) -> list[int]:
+        """The lags from `first` to `last` that may be used."""
+        return [lag for lag in self.window if first <= lag <= last]
 
     def largest(self, growing: Iterable[Sized]) -> list[Sized]:
         """Of structures in rising size, the last one within the budget, or none."""
@@ -88,8 +99,8 @@ class Structure(ABC):
     """A model without its values. A subclass that names a `family` is registered under it."""
 
     family: ClassVar[str]
-    sparse: ClassVar[bool] = False
-    """Whether a search may keep only some of the coefficients of a candidate."""
+    automatic: ClassVar[bool] = False
+    """Whether "auto" tries this family."""
 
     def __init_subclass__(cls) -> None:
         if "family" in vars(cls):
@@ -103,6 +114,13 @@ class Structure(ABC):
     @abstractmethod
     def candidates(cls, survey: Survey) -> Iterator[Self]:
         """A few structures that are worth training within the survey's budget."""
+
+    def widened(self, survey: Survey) -> Self | None:
+        """A larger structure with all of this one's coefficients, if the family has one.
+
+        A search then starts from this structure and keeps the most useful coefficients of that.
+        """
+        return None
 
     def attention(self, x: Complex, w: Weights) -> list[Real]:
         """The weight that each expert gets, in a family that has experts."""

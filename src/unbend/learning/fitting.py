@@ -1,0 +1,116 @@
+"""Learning a model from one capture."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from unbend import captures
+from unbend.errors import UnbendError
+from unbend.graph.cores import single_threaded_blas
+from unbend.learning.assessment import assess
+from unbend.learning.out_of_band import with_twins
+from unbend.learning.request import Choice, Request, decide, trials
+from unbend.learning.result import Result
+from unbend.learning.roles import Faults, emphasis, frame_for, highest_output, operating_point, pose
+from unbend.learning.search import Limits
+from unbend.learning.split import split
+from unbend.learning.trained import Progress
+from unbend.learning.training import Solver
+from unbend.measure import transfer_curve
+from unbend.models.equation import Role
+from unbend.models.structure import Structure
+from unbend.signals import Capture, Channel
+
+
+def fit(
+    capture: Capture,
+    model: Choice = "auto",
+    *,
+    role: Role | None = None,
+    budget: int | None = None,
+    operations: int | None = None,
+    lookahead: int | None = None,
+    gain: float | None = None,
+    peak: float | None = None,
+    align: bool = True,
+    channel: Channel | None = None,
+    adjacent_db: float = 0.0,
+    faults: Faults | None = None,
+    twins: bool | None = None,
+    solver: Solver = "lm",
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Result:
+    """Learn a predistorter, an equalizer or a behavioural model by indirect learning.
+
+    Args:
+        capture: A device's input and output.
+        model: "auto" or a family's name, to search; a structure, to train; a model, to refit.
+        role: "predistorter" (the default), "equalizer" or "behavioral".
+        budget: The most stored reals. Without it, a search stops at 500.
+        operations: The most real multiplies and adds for each sample.
+        lookahead: The most samples that the model may look ahead.
+        gain: A predistorter's gain, in output units for each input unit. By default the highest
+            that the device's peak output allows.
+        peak: A predistorter's highest output magnitude. By default the input's peak, or the
+            AM/AM maximum where the curve folds over.
+        align: False takes the samples as they are, with no delay, frequency or phase removed.
+        channel: The signal's band. By default the capture's, or else read off the spectrum.
+        adjacent_db: How much more the error in the adjacent channels counts than the rest.
+        faults: Whose DC offset and I/Q imbalance the capture shows. With "transmitter", a
+            predistorter cancels them. The default is "receiver".
+        twins: Whether a predistorter also trains on pairs that are clean outside the band. By
+            default it does, except with a given structure, which gets the paper's plain method.
+        solver: For a structure that is not linear in its coefficients, "lm" or "adam".
+        seed: The same seed gives the same model.
+        progress: Called with a stage's name and the fraction done.
+    """
+    if not isinstance(capture, Capture):
+        raise UnbendError("fit takes a capture: use unbend.Capture(x, y) or unbend.read_capture.")
+    request = Request(model, Limits(budget, operations, lookahead), seed, solver)
+    frame = frame_for(capture, model, role, faults, gain, peak, channel)
+    progress = progress or (lambda stage, done: None)
+    with single_threaded_blas():
+        progress("Aligning", 0.0)
+        aligned = captures.align(
+            capture, channel=channel, correct=align, receiver_faults=not frame.modulator
+        )
+        x, y = aligned.x, aligned.y
+        parts = split(x, request.reach(frame))
+        highest = 0.0
+        if frame.role == "behavioral":
+            task = pose(frame, x, y, parts, typical=x, quadrature=True)
+        elif frame.role == "equalizer":
+            frame = replace(frame, receiver=aligned.receiver)
+            task = pose(frame, y, x, parts, source_gain=aligned.gain, typical=y, quadrature=True)
+        else:
+            curve = transfer_curve(x, y)
+            gain, peak = operating_point(curve, x, gain, peak)
+            frame, highest = replace(frame, gain=gain, peak=peak), highest_output(curve, peak)
+            quadrature = frame.modulator or not align
+            task = pose(frame, y, x, parts, source_gain=gain, typical=x, quadrature=quadrature)
+            problem = task.problem
+            if curve.input_at_peak < curve.input[-1]:
+                # Past the fold, two inputs give the same output, and the lower is the one to send.
+                problem = replace(problem, counted=(np.abs(x) <= curve.input_at_peak).astype("f4"))
+            if not isinstance(model, Structure) if twins is None else twins:
+                ratio = gain * task.frame.input_limit / (aligned.gain * task.frame.output_scale)
+                problem = with_twins(problem, ratio)
+            task = replace(task, problem=problem)
+        weight = emphasis(adjacent_db, frame.channel, frame.sample_rate)
+        task = replace(task, problem=replace(task.problem, emphasis=weight))
+        found = request.candidates(task, progress)
+    best, reason = decide(found, [trained.validation_db for trained in found])
+    trained = found[best]
+    fitted = task.model(trained.equation.structure, trained.values)
+    progress("Done", 1.0)
+    return Result(
+        fitted,
+        trained.history,
+        trained.validation_db,
+        reason,
+        trials(task, found),
+        aligned.findings,
+        partial(assess, fitted, aligned, parts, highest),
+    )

@@ -1,0 +1,30 @@
+"""Regularised least squares, with the ridge chosen on the validation part."""
+
+import numpy as np
+
+from unbend.learning.correlations import linear_normal
+from unbend.learning.objective import Matrix, Normal, Objective
+from unbend.learning.trained import Errors, error_db
+
+_RIDGES = 10.0 ** np.arange(-2, -16.1, -0.5)
+_TOLERANCE_DB = 0.02
+
+
+def normals(objective: Objective) -> tuple[Normal, Normal]:
+    """The normal equations of the training part and of the validation part."""
+    problem = objective.problem
+    return linear_normal(objective, problem.training), linear_normal(objective, problem.validation)
+
+
+def solve(training: Normal, validation: Normal) -> tuple[Matrix, Errors]:
+    """The solution with the largest ridge that costs next to nothing on the validation part.
+
+    The ridge weighs the coefficients as they are stored. That keeps them from growing large and
+    cancelling, which would need long words in fixed point.
+    """
+    strength, directions = np.linalg.eigh(training.gram)
+    shares = (directions.T @ training.slope) / (np.maximum(strength, 0) + _RIDGES[:, None])
+    solutions = shares @ directions.T
+    errors = [error_db(error) for error in validation.after(solutions)]
+    best = next(i for i, error in enumerate(errors) if error <= min(errors) + _TOLERANCE_DB)
+    return solutions[best], Errors(error_db(float(training.after(solutions[best]))), errors[best])

@@ -1,0 +1,149 @@
+"""An equation's error on a problem, and the normal equations that lower it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbend.graph.cores import on_all_cores
+from unbend.graph.derivatives import gradient
+from unbend.graph.expression import Real
+from unbend.graph.floating import Loaded, Machine, excerpt
+from unbend.graph.program import schedule
+from unbend.learning.problem import BLOCK, Problem, Spans, cut
+from unbend.models.equation import Equation
+from unbend.signals import Samples
+
+Values = dict[str, float]
+Matrix = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Normal:
+    """The error after a step d is about `error - 2 slope @ d + d @ gram @ d`.
+
+    All three are relative to the target's energy.
+    """
+
+    gram: Matrix
+    slope: Matrix
+    error: float
+
+    def after(self, steps: Matrix) -> Matrix:
+        """The error after a step, or after each row of `steps`."""
+        return self.error + np.einsum("...i,...i", steps @ self.gram - 2 * self.slope, steps)
+
+    def only(self, kept: NDArray[np.intp]) -> "Normal":
+        """With all other coefficients held."""
+        return Normal(self.gram[np.ix_(kept, kept)], self.slope[kept], self.error)
+
+
+class Objective:
+    """The normalised squared error of an equation, as a function of the coefficients `names`.
+
+    Those in `held` keep their values, and all others are zero.
+    """
+
+    def __init__(
+        self,
+        equation: Equation,
+        problem: Problem,
+        names: Collection[str],
+        held: Collection[str] = (),
+    ) -> None:
+        self.equation, self.problem, self.names = equation, problem, list(names)
+        self.outputs = equation.outputs({*names, *held})
+        self._forward = self._machine(self.outputs)
+        self._energies: dict[Spans, float] = {}
+
+    def named(self, vector: Matrix) -> Values:
+        return dict(zip(self.names, vector.tolist(), strict=True))
+
+    def _machine(self, signals: Sequence[Real]) -> Machine:
+        return Machine(schedule(signals), self.problem.is_complex, self.problem.is_complex)
+
+    @cached_property
+    def derivatives(self) -> list[tuple[Real, ...]]:
+        """For each coefficient, the derivative of each output channel."""
+        return list(zip(*(gradient(part, self.names) for part in self.outputs), strict=True))
+
+    @cached_property
+    def _jacobian(self) -> Machine:
+        return self._machine([part for parts in self.derivatives for part in parts])
+
+    def weigh(self, rows: Samples, span: range) -> Samples:
+        """Rows of samples as rows of reals whose products are the weighted ones."""
+        if self.problem.counted is not None:
+            rows = rows * self.problem.counted[span.start : span.stop]
+        if self.problem.emphasis is not None:
+            rows = np.fft.fft(rows, norm="ortho")
+            rows *= self.problem.emphasis(np.fft.fftfreq(len(span))).astype(np.float32)
+        return rows.view(np.float32)
+
+    def residual(self, loaded: Loaded, span: range) -> Samples:
+        (output,) = self._forward.run(loaded, self.problem.source, span.start, span.stop)
+        return self.problem.target[span.start : span.stop] - output
+
+    def energy(self, spans: Spans) -> float:
+        if spans not in self._energies:
+            target = self.problem.target
+            parts = (target[s.start : s.stop] for s in cut(spans, 16 * BLOCK))
+            self._energies[spans] = sum(float(np.vdot(p, p).real) for p in parts) or 1.0
+        return self._energies[spans]
+
+    def error(self, values: Mapping[str, float], spans: Spans) -> float:
+        """The weighted error over `spans`, relative to the target's energy there."""
+        loaded = self._forward.load(values)
+        size = 16 * BLOCK if self.problem.emphasis is None else BLOCK
+        with np.errstate(all="ignore"):  # a wild trial step is rejected by its infinite error
+            rows = (self.weigh(self.residual(loaded, s), s) for s in cut(spans, size))
+            error = sum(float(row @ row) for row in rows) / self.energy(spans)
+        return error if np.isfinite(error) else np.inf
+
+    def normal(self, values: Mapping[str, float], spans: Spans, precise: bool = False) -> Normal:
+        """The normal equations at `values`, added up block by block.
+
+        Single precision serves a damped step; `precise` serves an exact solve.
+        """
+        loaded, loaded_jacobian = self._forward.load(values), self._jacobian.load(values)
+        dtype = np.float64 if precise else np.float32
+
+        def add_up(blocks: Spans) -> tuple[Matrix, Matrix, float]:
+            gram, slope, error = np.zeros((len(self.names),) * 2), np.zeros(len(self.names)), 0.0
+            for span in blocks:
+                rows = self._jacobian.run(
+                    loaded_jacobian, self.problem.source, span.start, span.stop
+                )
+                rows = self.weigh(rows, span).astype(dtype, copy=False)
+                residual = self.weigh(self.residual(loaded, span), span).astype(dtype, copy=False)
+                gram += rows @ rows.T
+                slope += rows @ residual
+                error += float(residual @ residual)
+            return gram, slope, error
+
+        blocks = cut(spans, BLOCK)
+        # The shares do not depend on the number of cores, so neither does the rounding.
+        count = min(len(blocks), 4 if len(blocks) < 64 else 16)
+        sums = [np.zeros((len(self.names),) * 2), np.zeros(len(self.names)), np.zeros(())]
+        for share in on_all_cores(add_up, [blocks[i::count] for i in range(count)]):
+            for running, part in zip(sums, share, strict=True):
+                running += part / self.energy(spans)
+        return Normal(sums[0], sums[1], float(sums[2]))
+
+    def batch_slope(self, values: Mapping[str, float], segments: Sequence[range]) -> Matrix:
+        """The slope of `normal` over short segments, which run as one signal with their context."""
+        problem, before, after = self.problem, self._forward.history, self._forward.latency
+        pieces = [excerpt(problem.source, s.start - before, s.stop + after) for s in segments]
+        joined = np.concatenate(pieces)
+        inside = np.concatenate([np.pad(np.ones(len(s), bool), (before, after)) for s in segments])
+        samples = np.concatenate([np.arange(s.start, s.stop) for s in segments])
+        residual = np.zeros_like(joined)
+        (output,) = self._forward.run(self._forward.load(values), joined, 0, len(joined))
+        residual[inside] = problem.target[samples] - output[inside]
+        if problem.counted is not None:
+            residual[inside] *= problem.counted[samples]
+        rows = self._jacobian.run(self._jacobian.load(values), joined, 0, len(joined))
+        level = self.energy(problem.training) * len(samples) / problem.training_length
+        return (rows.view(np.float32) @ residual.view(np.float32)).astype(float) / level

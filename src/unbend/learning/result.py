@@ -1,0 +1,169 @@
+"""What `fit` and `linearize` return."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from unbend import measure
+from unbend.captures import Finding
+from unbend.learning.trained import Errors
+from unbend.measure.blocks import decibels, energy
+from unbend.models.model import Model
+from unbend.signals import Samples
+
+
+class Trial(NamedTuple):
+    """The best model that a search found of one family at one size."""
+
+    family: str
+    parameters: int
+    operations: int
+    validation_nmse_db: float
+
+
+class Round(NamedTuple):
+    """One measurement of a closed loop. The NMSE is against the wanted signal, after one gain."""
+
+    purpose: str
+    drive_rms: float
+    drive_peak: float
+    nmse_db: float
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """A version of the output over the test part, in the output's units.
+
+    Args:
+        no_aclr: Why its ACLR cannot be trusted, if so.
+    """
+
+    name: str
+    basis: Literal["measured", "held-out", "predicted"]
+    samples: Samples
+    no_aclr: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Signals over the test part, which neither training nor any choice has seen.
+
+    Args:
+        reference: The signal sent, or wanted.
+        traces: The output without the model first, and with it last.
+        model_input: What the model was given, with the receiver undone.
+        target: What the model should have made of that.
+        before: The nearest to the target that a plain gain comes.
+        after: What the model made of it.
+        drive: A predistorter's output for the reference.
+    """
+
+    reference: Samples
+    traces: tuple[Trace, ...]
+    model_input: Samples
+    target: Samples
+    before: Samples
+    after: Samples
+    drive: Samples | None = None
+
+
+def matched(samples: Samples, reference: Samples) -> Samples:
+    """`samples` without the gain and phase that they have over `reference`."""
+    gain = np.vdot(reference, samples) / np.vdot(reference, reference)
+    return samples / gain if gain else samples
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A model, why it was chosen, and how well it does.
+
+    Args:
+        history: The training curve.
+        choice: What was chosen and why, in a sentence.
+        trials: The models among which the choice was made.
+        findings: What was corrected in the recordings, and what is amiss.
+        rounds: The measurements of a closed loop.
+        assess: Works out `evidence`, which is done only when it is asked for.
+    """
+
+    model: Model
+    history: tuple[Errors, ...]
+    validation_nmse_db: float
+    choice: str
+    trials: tuple[Trial, ...]
+    findings: tuple[Finding, ...]
+    assess: Callable[[], Evidence] = field(repr=False)
+    rounds: tuple[Round, ...] = ()
+
+    @property
+    def steps(self) -> int:
+        """Levenberg-Marquardt steps or Adam epochs. Least squares takes none."""
+        return len(self.history) - 1
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return self.assess()
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        """Every figure, as `metrics.json` holds them."""
+        model, evidence = self.model, self.evidence
+        alone, *_, linearized = evidence.traces
+        figures = {
+            "role": model.role,
+            "family": model.structure.family,
+            "structure": str(model.structure),
+            "choice": self.choice,
+            "parameters": model.cost.parameters,
+            "multiplies": model.cost.multiplies,
+            "adds": model.cost.adds,
+            "lookahead": model.program.latency,
+            "sample_rate": model.sample_rate,
+            "nmse_db": measure.nmse_db(evidence.after, evidence.target),
+            "nmse_before_db": measure.nmse_db(evidence.before, evidence.target),
+            "nmse_basis": "measured" if self.rounds else "held-out",
+            "validation_nmse_db": self.validation_nmse_db,
+            "test_samples": len(evidence.reference),
+            "steps": self.steps,
+            "signals": [self._figures(trace) for trace in evidence.traces],
+        }
+        if evidence.drive is not None:
+            figures |= {
+                "gain": model.gain,
+                "peak": model.peak,
+                "output_power_loss_db": decibels(
+                    energy(alone.samples) / energy(linearized.samples)
+                ),
+                "drive_papr_db": measure.papr_db(evidence.drive),
+            }
+        return figures | {
+            "trials": [trial._asdict() for trial in self.trials],
+            "rounds": [one._asdict() for one in self.rounds],
+            "findings": [vars(finding) for finding in self.findings],
+        }
+
+    def _figures(self, trace: Trace) -> dict[str, Any]:
+        reference, channel = self.evidence.reference, self.model.channel
+        rate, lower, upper, why = self.model.sample_rate or 1.0, None, None, trace.no_aclr
+        if channel is None:
+            why = "No channel is known: give the bandwidth."
+        elif why is None:
+            leakage = measure.aclr(trace.samples, rate, channel)
+            lower, upper = leakage.lower_db, leakage.upper_db
+            if leakage.worst_db is None:
+                why = "The sample rate does not cover the adjacent channels."
+        return {
+            "name": trace.name,
+            "basis": trace.basis,
+            "nmse_db": measure.nmse_db(matched(trace.samples, reference), reference),
+            "evm_percent": measure.evm_percent(trace.samples, reference, rate, channel),
+            "aclr_lower_db": lower,
+            "aclr_upper_db": upper,
+            "aclr_note": why,
+            "papr_db": measure.papr_db(trace.samples),
+            "power_db": 10 * math.log10(energy(trace.samples) / len(trace.samples)),
+        }
