@@ -1,15 +1,12 @@
-"""C99, in floating and in fixed point.
+"""C99, in floating and in fixed point."""
 
-Steps share one loop over a block of samples until one of them needs the past of another. A
-compiler can then vectorize each loop, and keep most steps in registers.
-"""
-
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from unbend.deploy.fixed import FixedModel, channels
+from unbend.deploy.loops import Piece, Read, loops
 from unbend.deploy.promises import silencers
 from unbend.deploy.quantizing import streamed
 from unbend.deploy.sources import comment, golden_words, render, rows
@@ -17,19 +14,7 @@ from unbend.graph.integer_tables import Curve
 from unbend.graph.program import Operand, Program
 from unbend.signals import Samples
 
-_LANES = 16  # the floats in the widest vector register
-
-Read = Callable[[Operand], str]
-
-
-@dataclass(frozen=True)
-class _Line:
-    """The array of a step that outlives its loop: `lead` places for its past, then a block."""
-
-    step: int
-    lead: int
-    past: int
-    saved_at: int
+_PIECE = 12  # products of a sum in one loop
 
 
 def files(fixed: FixedModel, x: Samples) -> dict[str, str]:
@@ -53,21 +38,24 @@ def _floating(fixed: FixedModel) -> dict[str, object]:
     program, values = fixed.model.program, fixed.model.values
     steps = program.steps
 
-    def statement(index: int, read: Read) -> str:
-        # The library's order of addition, so that large cancelling terms round alike.
-        products = sorted(
-            steps[index].products, key=lambda p: sum(not steps[i].is_stored for i, _ in p.operands)
-        )
-        terms = [(sign, " * ".join(map(read, operands)) or "1.0f") for sign, operands in products]
-        total = _sum(terms, "0.0f")
-        return total if steps[index].op == "sum" else f"{steps[index].op}_of({total})"
+    def expression(piece: Piece, read: Read) -> str:
+        op, products, _ = steps[piece.step]
+        chosen = (products[n] for n in piece.products)
+        terms = [(sign, " * ".join(map(read, operands)) or "1.0f") for sign, operands in chosen]
+        total = _sum(terms, "0.0f" if piece.is_first else read(Operand(piece.step, 0)))
+        return f"{op}_of({total})" if piece.is_last and op != "sum" else total
 
     named = [(i, str(step.label)) for i, step in enumerate(steps) if step.op == "coefficient"]
     address = {index: number for number, (index, _) in enumerate(named)}
     quiet = [(address[coefficient], signal) for coefficient, signal in silencers(program)]
     return {
-        **_loops(
-            program, "float", statement, lambda i: _float(steps[i].label), [s for _, s in quiet]
+        **loops(
+            program,
+            [*_pieces(program)],
+            "float",
+            expression,
+            lambda i: _float(steps[i].label),
+            [s for _, s in quiet],
         ),
         "coefficients": [(_float(values[name]), comment(name)) for _, name in named],
         "sample": "float",
@@ -77,12 +65,31 @@ def _floating(fixed: FixedModel) -> dict[str, object]:
     }
 
 
+def _pieces(program: Program) -> Iterator[Piece]:
+    """The sums in the library's order of addition, so that large cancelling terms round alike."""
+    for index, step in enumerate(program.steps):
+        if step.is_stored or step.op == "input":
+            continue
+        signals = [
+            sum(not program.steps[i].is_stored for i, _ in pair) for _, pair in step.products
+        ]
+        order = sorted(range(len(signals)), key=signals.__getitem__)
+        cuts = [0, *range(signals.count(0) + _PIECE, len(order), _PIECE), len(order)]
+        for start, stop in pairwise(cuts):
+            yield Piece(index, order[start:stop], start == 0, stop == len(order))
+
+
 def _fixed(fixed: FixedModel) -> dict[str, object]:
-    stages = fixed.integer.stages
+    program, stages = fixed.integer.program, fixed.integer.stages
+    pieces = [
+        Piece(index, range(len(step.products)))
+        for index, step in enumerate(program.steps)
+        if not step.is_stored and step.op != "input"
+    ]
     curves: list[Curve] = list(dict.fromkeys(stage.curve for stage in stages if stage.curve))
 
-    def statement(index: int, read: Read) -> str:
-        stage, terms = stages[index], []
+    def expression(piece: Piece, read: Read) -> str:
+        stage, terms = stages[piece.step], []
         for sign, operands, shift in stage.addends:
             product = f"(int64_t){' * '.join(map(read, operands)) or 1}"
             if shift:
@@ -92,7 +99,7 @@ def _fixed(fixed: FixedModel) -> dict[str, object]:
         return f"curve{curves.index(stage.curve)}({word})" if stage.curve else f"(int32_t){word}"
 
     return {
-        **_loops(fixed.integer.program, "int32_t", statement, lambda i: str(stages[i].low)),
+        **loops(program, pieces, "int32_t", expression, lambda i: str(stages[i].low)),
         "coefficients": list(zip(fixed.words, map(comment, fixed.names), strict=True)),
         "sample": "int16_t" if fixed.bits <= 16 else "int32_t",
         "silencers": [],
@@ -107,57 +114,3 @@ def _float(value: object) -> str:
 def _sum(terms: Sequence[tuple[int, str]], zero: str) -> str:
     gap = "\n            " if len(terms) > 3 else " "
     return zero + "".join(f"{gap}{'+' if sign > 0 else '-'} {text}" for sign, text in terms)
-
-
-def _loops(
-    program: Program,
-    word: str,
-    statement: Callable[[int, Read], str],
-    constant: Callable[[int], str],
-    watched: Sequence[int] = (),
-) -> dict[str, object]:
-    """Each loop's statements, and the arrays between them. The `watched` steps keep a past."""
-    steps = program.steps
-    results = range(len(steps))[-program.outputs :]
-    address = {i: n for n, i in enumerate(i for i, s in enumerate(steps) if s.op == "coefficient")}
-    loop: list[int] = []
-    kept = {*watched, *results, *(i for i, step in enumerate(steps) if step.op == "input")}
-    for step in steps:
-        reads = [(i, d) for _, pair in step.products for i, d in pair if not steps[i].is_stored]
-        after = (loop[i] + (d > 0 or steps[i].op in _SLOW) for i, d in reads)
-        loop.append(max(after, default=0))
-        kept.update(i for i, _ in reads if loop[i] < loop[-1])
-
-    lines, saved = {}, 0
-    for index in sorted(kept):
-        past = max(program.delay_lines[index], index in watched)
-        lines[index] = _Line(index, -(past // -_LANES) * _LANES, past, saved)
-        saved += past
-
-    def statements(number: int) -> Iterator[str]:
-        def read(operand: Operand) -> str:
-            i, delay = operand
-            if steps[i].is_stored:
-                return f"c[{address[i]}]" if i in address else constant(i)
-            return f"v{i}" if loop[i] == number else f"s{i}[i + {lines[i].lead - delay}]"
-
-        for index, step in enumerate(steps):
-            if loop[index] == number and not step.is_stored and step.op != "input":
-                yield f"const {word} v{index} = {statement(index, read)};"
-                if index in lines:
-                    yield f"s{index}[i + {lines[index].lead}] = v{index};"
-
-    bodies = ([*statements(number)] for number in range(max(loop) + 1))
-    return {
-        "word": word,
-        "program": program,
-        "loops": [body for body in bodies if body],
-        "lines": lines,
-        "saved": saved,
-        "inputs": [(lines[i], step.label) for i, step in enumerate(steps) if step.op == "input"],
-        "results": [lines[i] for i in results],
-    }
-
-
-# Ending a loop after a division keeps what follows from waiting for it.
-_SLOW = ("input", "sqrt", "reciprocal", "tanh", "exp", "limit")

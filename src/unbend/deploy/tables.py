@@ -117,7 +117,7 @@ def _tables(fixed: FixedModel, split: bool = True) -> dict[str, Columns]:
 
 
 def _lookup(model: Model, entries: int) -> Columns:
-    """For each pair of lags, the gain of x[n - lag] against |x[n - envelope_lag]|, in user units."""
+    """The gain of each x[n - lag] against |x[n - envelope_lag]|, in the capture's units."""
     if not isinstance(model.structure, Polynomial):
         return {}
     learned, envelope = _learned(model), np.linspace(0, 1, entries)

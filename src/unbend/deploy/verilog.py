@@ -14,7 +14,7 @@ from unbend.signals import Samples
 
 
 def files(fixed: FixedModel, x: Samples, built: Path | None) -> tuple[dict[str, str], int]:
-    """The files, and the core's latency in clocks. A core in the folder `built` is kept as it is."""
+    """The files, and the core's latency in clocks. A core in the folder `built` is kept."""
     core_file, lane = f"{fixed.design.name}_core.v", lane_bits(fixed)
     kept = built is not None and (built / core_file).is_file()
     if built and kept:

@@ -54,6 +54,8 @@ def describe(program: Program, index: int) -> str:
     step = program.steps[index]
     if step.op == "coefficient":
         return f"coefficient {step.label!r}"
+    if step.op == "input":
+        return f"stage {index} (the input)"
     read = [program.steps[i] for _, operands in step.products for i, _ in operands]
     names = [repr(other.label) for other in read if other.op == "coefficient"]
     if index >= len(program.steps) - program.outputs:

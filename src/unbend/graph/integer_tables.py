@@ -26,7 +26,7 @@ HALF_POWERS = {"sqrt": 1, "reciprocal": -2, "limit": -1}
 WORST_ERROR = 2
 """In units of the result's last place, with every rounding included."""
 LIMITER_GUARD = 5
-"""`limit` stays this many units below 1 / sqrt(s), so that rounding cannot lift a limited sample."""
+"""`limit` stays this many units below 1 / sqrt(s), so rounding cannot undo the limiting."""
 
 _GUARD_BITS = 2
 _INTERPOLATION_ERROR = 0.75

@@ -3,6 +3,8 @@
 import dataclasses
 from pathlib import Path
 
+import numpy as np
+
 from unbend.deploy import Exported
 from unbend.report.table import Table
 
@@ -60,7 +62,7 @@ def write_report(path: Path, exported: Exported, floor_db: float) -> None:
     bits = [row.bits for row in rows]
     axes.plot(bits, [row.nmse_db for row in rows], "o-", label="NMSE")
     if rows[0].aclr_db is not None:
-        axes.plot(bits, [row.aclr_db for row in rows], "s-", label="ACLR")
+        axes.plot(bits, np.array([row.aclr_db for row in rows]), "s-", label="ACLR")
     axes.axhline(floor_db, color="grey", linestyle="--", label="Floating-point floor")
     axes.axvline(exported.fixed.bits, color="black", linestyle=":", label="Exported")
     axes.set_xticks(bits[::2])

@@ -1,0 +1,102 @@
+import shutil
+import subprocess
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+
+import unbend
+from unbend.captures import Receiver
+from unbend.graph.expression import ONE, Complex, constant
+from unbend.models.equation import Equation
+from unbend.models.structure import FAMILIES, Structure
+
+LOW_PASS_DB = (-60.0,) * 12 + (0.0,) * 8 + (-60.0,) * 12
+
+
+@dataclass(frozen=True)
+class Stranger(Structure):
+    """A family that no exporter has seen, with the primitives that the others leave out."""
+
+    def build(self, x, w):
+        gate = (x.envelope.delay(2) - constant(0.3)).apply("step")
+        soft = (ONE + x.power * w.real("a") * w.real("a")).apply("reciprocal")
+        return x.delay(-1) * soft + w.complex("b") * x * gate + Complex(-x.power * x.power)
+
+    @classmethod
+    def candidates(cls, survey):
+        yield cls()
+
+
+Stranger.family = "stranger"  # named only now, so that it stays out of the searches
+
+
+def drawn(structure, role="predistorter", is_complex=True, unit=1.0, most=None, **fields):
+    """A model with random values, for a band-limited input whose full scale is `unit`."""
+    rng = np.random.default_rng(0)
+    starts = Equation(structure, is_complex, modulator=fields.get("modulator", False)).starts()
+    names = [str(name) for name in rng.permutation([*starts])[:most]]
+    return unbend.Model(
+        structure,
+        {name: starts[name].mean + 0.5 * float(rng.normal()) for name in names},
+        role,
+        is_complex,
+        input_limit=unit,
+        output_scale=0.9 * unit,
+        input_rms=0.3 * unit,
+        input_spectrum_db=LOW_PASS_DB,
+        peak=0.7 * unit if role == "predistorter" else None,
+        **fields,
+    )
+
+
+SMALL = {
+    "mpm": lambda: drawn(unbend.MPM([-1, 0, 3], 3, "all")),
+    "gmp": lambda: drawn(unbend.GMP(3, 3, 1, 2, [-2], [0], constant=True), most=30),
+    "agmpnn": lambda: drawn(unbend.AGMPNN([-1, 2], 2, 3)),
+    "rvftdnn": lambda: drawn(unbend.RVFTDNN([-1, 2], (3, 2))),
+}
+
+
+def equalizer():
+    receiver = Receiver(True, 2e-4 - 1e-4j, 0.05j, 300 * np.exp(1j))
+    model = drawn(unbend.RVFTDNN(2, (3,)), "equalizer", unit=1e-5, receiver=receiver)
+    return replace(model, input_rms=0.3 * model.full_scale)
+
+
+MODELS = {
+    **{name: SMALL.get(name, lambda new=new: drawn(new())) for name, new in FAMILIES.items()},
+    "stranger": lambda: drawn(Stranger()),
+    "real, in counts": lambda: drawn(unbend.AGMPNN(2, 2, 2), is_complex=False, unit=32767.0),
+    "modulator": lambda: drawn(unbend.MPM(2, 2), modulator=True),
+    "equalizer, in microvolts": equalizer,
+}
+
+
+@pytest.fixture(params=MODELS, scope="session")
+def model(request):
+    """Every family, and the roles, units and kinds of sample that change a program's shape."""
+    return MODELS[request.param]()
+
+
+@pytest.fixture(scope="session")
+def draw():
+    return drawn
+
+
+@pytest.fixture(scope="session")
+def make():
+    """Run make in a folder, skipping the test if one of the tools that it needs is absent."""
+
+    def make(folder, *arguments, needs):
+        for tool in ("make", *needs):
+            if not shutil.which(tool):
+                pytest.skip(f"{tool} is not installed")
+        return subprocess.run(
+            ["make", "-sC", folder, *arguments],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    return make
