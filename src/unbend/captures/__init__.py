@@ -2,10 +2,9 @@
 
 `alignment` runs the steps: `locating` (by `search` and `tracking`), `refinement`, `delay` and
 `folding`, with the checks of `health` in between. Each reads the output through a `Recording`.
+The names load on first use, so that a model can hold a `Receiver` without waiting for SciPy.
 """
 
-from unbend.captures.alignment import align, undo_all
-from unbend.captures.receiver import Receiver
-from unbend.captures.result import Aligned, Finding
+import lazy_loader
 
-__all__ = ["Aligned", "Finding", "Receiver", "align", "undo_all"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

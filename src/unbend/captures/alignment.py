@@ -6,15 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from unbend.captures import health
+from unbend.captures.clipping import clipping
 from unbend.captures.corrections import corrections
 from unbend.captures.delay import best_lag, chosen_delay, delayed, repeated_delay
 from unbend.captures.folding import Folded, fold, trimmed
 from unbend.captures.locating import locate
 from unbend.captures.receiver import Receiver
 from unbend.captures.recording import Recording
-from unbend.captures.refinement import refine
-from unbend.captures.result import Aligned, Finding
-from unbend.captures.stimulus import Stimulus, shortest_period
+from unbend.captures.refinement import refine, uninterrupted
+from unbend.captures.result import Aligned
+from unbend.captures.stimulus import TOO_PLAIN, Stimulus, shortest_period
 from unbend.captures.tracking import shifted
 from unbend.errors import UnbendError
 from unbend.measure.blocks import blocks, decibels, energy
@@ -59,7 +60,8 @@ def align(
     recording = delayed(run.recording, delay)
     rows = excerpts.read(recording)
     unexplained = excerpts.regression.unexplained(rows)
-    findings += health.clipping(capture.y, rows, excerpts)
+    findings += clipping(capture.y, rows, excerpts.regression)
+    run = uninterrupted(x, replace(run, recording=recording), excerpts)
     findings += health.breaks(run, unexplained, correct)
 
     turns = abs(recording.frequency) * len(capture.y)
@@ -77,14 +79,16 @@ def align(
         run = replace(run, recording=Recording(capture.y, recording.is_complex))
         folded = Folded(capture.y[: len(sent)], 0)
     sent = sent[folded.start : folded.start + len(folded.y)]
+    if not ((gain := _gain(sent, folded.y)) and rows.var()):
+        raise UnbendError(TOO_PLAIN)
     floor_db = None
     if folded.noise is not None:
         floor_db = decibels(folded.noise / rows.var())
     findings += health.noise(x, rows, excerpts, folded.repeats, floor_db)
 
-    recording, gain = run.recording, _gain(sent, folded.y)
+    recording = run.recording
     if not correct:
-        gain = abs(gain) or 1.0
+        gain = abs(gain)
     elif abs(gain / abs(gain) - 1) > 1e-9:
         np.multiply(folded.y, abs(gain) / gain, out=folded.y)
     aligned = Aligned(
@@ -133,11 +137,11 @@ def _ratio(capture: Capture) -> float:
     if not 1 / 64 <= ratio <= 256 or len(capture.y) / ratio < health.FEWEST_SAMPLES:
         raise UnbendError(
             f"The output's sample rate is {ratio:.3g} times the input's, and it has "
-            f"{len(capture.y):,} samples. The ratio must be from 1/64 to 256, and the output must last "
-            f"for {health.FEWEST_SAMPLES} samples of the input. Check both rates."
+            f"{len(capture.y):,} samples. The ratio must be from 1/64 to 256, and the output "
+            f"must last for {health.FEWEST_SAMPLES} samples of the input. Check both rates."
         )
     return ratio
 
 
 def _gain(x: Samples, y: Samples) -> complex:
-    return (sum(map(np.vdot, blocks(x), blocks(y))) / (energy(x) or 1)).item()
+    return np.divide(sum(map(np.vdot, blocks(x), blocks(y))), energy(x) or 1).item()

@@ -18,7 +18,7 @@ def corrections(aligned: Aligned, idle: float) -> list[Finding]:
         floor = aligned.noise_floor_db
         text = (
             f"{aligned.repeats} passes of the waveform were averaged. The noise floor is "
-            f"{floor:.1f} dB in one pass and {floor - decibels(aligned.repeats):.1f} dB in their mean."
+            f"{floor:.1f} dB in one and {floor - decibels(aligned.repeats):.1f} dB in their mean."
         )
         found.append(("repeats", text))
     if idle > 0.02:

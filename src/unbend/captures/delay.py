@@ -58,10 +58,11 @@ def chosen_delay(x: Stimulus, recording: Recording, excerpts: Excerpts, lag: Lag
     unexplained, nearest = excerpts.regression.unexplained, round(lag.samples)
     moved, whole = (excerpts.read(delayed(recording, d)) for d in (lag.samples, nearest))
     plain, forward, full = (unexplained(moved, terms) for terms in (memoryless, causal, every))
-    if 0 < abs(nearest) < excerpts.length:
-        # A slow sweep or a tone fits at many delays, and then there is no reason for any.
-        if unexplained(excerpts.read(delayed(recording, 0)), memoryless) < 1.05 * plain:
-            return 0
+    # A slow sweep or a tone fits at many delays, and then there is no reason for any.
+    if 0 < abs(nearest) < excerpts.length and (
+        unexplained(excerpts.read(delayed(recording, 0)), memoryless) < 1.05 * plain
+    ):
+        return 0
     if abs(lag.samples - nearest) < 4 * lag.spread or plain > 0.99 * unexplained(whole, memoryless):
         return nearest
     if x.oversampling < 1.1:

@@ -19,7 +19,7 @@ from unbend.signals import Channel, Samples
 FEWEST_SAMPLES = 256
 NOISY_DB = -30.0
 TOO_NOISY_DB = -12.0
-MOST_CLIPPED = 5e-4
+_ECHOES = tuple(Term(lag) for lag in range(-24, 57))
 _NO_DROPS = "Lower the receiver's rate, or record into its own memory."
 _LESS_NOISE = "Raise the level at the receiver, or record more repeats of the waveform to average."
 
@@ -28,49 +28,14 @@ def require_signal(samples: Samples, name: str) -> None:
     """Refuse a signal that is too short, or never changes."""
     if len(samples) < FEWEST_SAMPLES:
         raise UnbendError(
-            f"The {name} has too few samples: {len(samples)}. At least {FEWEST_SAMPLES} are needed, "
-            "and 10,000 or more make a good model."
+            f"The {name} has too few samples: {len(samples)}. At least {FEWEST_SAMPLES} are "
+            "needed, and 10,000 or more make a good model."
         )
     if all((samples[at : at + BLOCK] == samples[0]).all() for at in range(0, len(samples), BLOCK)):
         raise UnbendError(
             f"The {name} is silent: every sample is {samples[0].item():g}. "
             "Check that the generator was on, the cables and the trigger."
         )
-
-
-def clipping(raw: Samples, rows: Samples, excerpts: Excerpts) -> Iterator[Finding]:
-    """Look for I or Q piling up at one value. A saturating amplifier bounds only their magnitude.
-
-    A real signal may as well have been clipped by the device, but then not after the noise.
-    """
-    looked = raw[:: len(raw) // (4 * BLOCK) | 1]
-    clipped = np.zeros(len(looked), bool)
-    for part in (looked.real, looked.imag) if np.iscomplexobj(raw) else (looked,):
-        for values in (part.copy(), -part):
-            rail = values == values.max()
-            if rail.sum() < 4 or values.max() == 0:
-                continue
-            below = np.unique(values[~rail], return_counts=True)[1][-4:]
-            if below.size and rail.sum() >= 3 + 3 * below.max():
-                clipped |= rail
-    if not clipped.any():
-        return
-    text = f"{100 * clipped.mean():.2g} % of the output's samples lie flat at its full scale"
-    remedy = "Attenuate the feedback or raise the receiver's reference level, and record again."
-    if clipped.mean() > MOST_CLIPPED and (np.iscomplexobj(rows) or _noisy_within(rows, excerpts)):
-        raise UnbendError(
-            f"The receiver clipped: {text}, and a model would take that for the device. {remedy}"
-        )
-    yield Finding("clipping", "warning", f"The receiver may have clipped: {text}. {remedy}")
-
-
-def _noisy_within(rows: Samples, excerpts: Excerpts) -> bool:
-    """Whether a real output is noisy well within its limits."""
-    values = rows.reshape(-1) - (rows.max() + rows.min()) / 2
-    within = np.flatnonzero(abs(values) < 0.7 * values.max())[:8192]
-    basis = np.column_stack([excerpts.regression.basis[:, within].T, np.ones(len(within))])
-    left = values[within] - basis @ np.linalg.lstsq(basis, values[within])[0]
-    return bool(left @ left > 1e-7 * len(within) * values.var())
 
 
 def breaks(run: Run, unexplained: float, correct: bool) -> Iterator[Finding]:
@@ -149,36 +114,31 @@ def oversampling(
 def noise(
     x: Stimulus, rows: Samples, excerpts: Excerpts, repeats: int, floor_db: float | None
 ) -> Iterator[Finding]:
-    """Judge the noise that is left in the output after averaging."""
+    """Judge the noise that is left after averaging. `floor_db` is what repeats showed in one."""
     left = rows - excerpts.regression.predict(rows)
     unexplained = excerpts.regression.unexplained(rows)
-    if decibels(unexplained) > NOISY_DB + 10 and rows.size > 2000:
+    if unexplained > 0.01 and rows.size > 2000:
         # Long echoes, and an image with memory, are the device's and can be learned.
         few = slice(None, None, 1 + rows.size // 16384)
         echoes = Regression.on(x, excerpts.starts[few], excerpts.length, _ECHOES)
         rest = left[few] - echoes.predict(left[few])
         rest -= echoes.predict(rest.conj()).conj()
         unexplained *= rest.var() / left[few].var()
-    averaged_db = (
-        decibels(unexplained / repeats) if floor_db is None else floor_db - decibels(repeats)
-    )
     if floor_db is not None:
-        averaged_db = max(averaged_db, decibels(max(0, unexplained - 10 ** (floor_db / 10))))
-    if averaged_db > TOO_NOISY_DB:
-        raise UnbendError(
-            f"The output has too much noise: what does not follow from the input is only "
-            f"{-averaged_db:.0f} dB below it, and a model would learn that. {_LESS_NOISE}"
-        )
-    if floor_db is None and averaged_db < NOISY_DB + 10:
+        floor = 10 ** (floor_db / 10)
+        level, unexplained = floor / repeats, unexplained - floor + floor / repeats
+    elif unexplained < 0.01:
         # Distortion gathers around the signal, but noise lies under the whole band.
-        density = spectrum(left.reshape(-1), segment=64).density
-        white = np.quantile(density, 0.25) * (1 if np.iscomplexobj(rows) else 0.5)
-        averaged_db = min(averaged_db, decibels(white / rows.var()))
-    elif floor_db is not None:
-        averaged_db = floor_db - decibels(repeats)
-    if averaged_db > NOISY_DB:
-        text = f"The noise is about {-averaged_db:.0f} dB below the output, which limits any model."
+        power = spectrum(left.reshape(-1), segment=64)
+        white = np.quantile(power.density, 0.25) * np.ptp(power.frequency)
+        level = min(unexplained, white / rows.var())
+    else:
+        level = unexplained
+    if (worst_db := decibels(max(level, unexplained))) > TOO_NOISY_DB:
+        raise UnbendError(
+            "The output has too much noise: what does not follow from the input is only "
+            f"{-worst_db:.0f} dB below it, and a model would learn that. {_LESS_NOISE}"
+        )
+    if (level_db := decibels(level)) > NOISY_DB:
+        text = f"The noise is about {-level_db:.0f} dB below the output, which limits any model."
         yield Finding("noise", "warning", f"{text} {_LESS_NOISE}")
-
-
-_ECHOES = tuple(Term(lag) for lag in range(-24, 57))

@@ -32,8 +32,8 @@ def locate(x: Stimulus, recording: Recording) -> Run:
     if not match.significant:
         raise UnbendError(
             f"The input and the output are unrelated, or the output is only noise: at no delay or "
-            f"frequency does the input explain more than {max(chance, 0.01):.0%} of it. Check that the files "
-            "belong together, their sample rates and sample types, and the feedback path."
+            f"frequency does the input explain more than {max(chance, 0.01):.0%} of it. Check "
+            "that the files belong together, their sample rates and types, and the feedback path."
         )
     best = run = follow(x, match)
     searched, left = (0, len(raw)), []
@@ -69,6 +69,7 @@ def _likely_ratios(x: Stimulus, recording: Recording) -> list[float]:
     widths = [occupied_bandwidth(v - v.mean(), 1.0, 0.8) for v in (sent, heard)]
     rough = widths[0] / widths[1]
     near = {Fraction(round(rough * below), below) for below in (*range(1, 9), 16, 25)}
-    ratios = [len(recording.raw) / len(x), *sorted(near, key=lambda ratio: ratio.denominator)]
-    longest = min(256, len(recording.raw) / FEWEST_SAMPLES)
-    return [float(r) for r in ratios if abs(r / rough - 1) < 0.06 and r != 1 and r < longest][:5]
+    simple = map(float, sorted(near, key=lambda ratio: ratio.denominator))
+    ratios = [len(recording.raw) / len(x), *simple]
+    highest = min(256, len(recording.raw) / FEWEST_SAMPLES)
+    return [r for r in ratios if abs(r / rough - 1) < 0.06 and r != 1 and r < highest][:5]

@@ -7,10 +7,12 @@ import numpy as np
 
 from unbend.captures.receiver import Receiver
 from unbend.captures.recording import Curve, Recording
-from unbend.captures.regression import FLOOR, Regression, is_biased, timing_errors
-from unbend.captures.stimulus import Stimulus
+from unbend.captures.regression import FLOOR, Regression, is_biased, memoryless, timing_errors
+from unbend.captures.stimulus import TOO_PLAIN, Stimulus
 from unbend.captures.tracking import Run, retimed
 from unbend.captures.trends import jumps, longest_clear
+from unbend.errors import UnbendError
+from unbend.measure.blocks import BLOCK
 from unbend.signals import Samples
 
 NEGLIGIBLE = 0.003
@@ -43,14 +45,43 @@ def refine(x: Stimulus, run: Run) -> tuple[Run, Excerpts]:
     for last in (False, False, True):
         excerpts = Excerpts.of(x, run)
         recording, faulty = _settle(x, _steadiest(run.recording, excerpts), excerpts)
-        kept = longest_clear(excerpts.starts, faulty)
-        if last or not faulty.any() or kept.stop - kept.start < 2:
+        if last or (clear := _clear_of(run, excerpts.starts, excerpts.length, faulty)) is run:
             break
-        starts = excerpts.starts[kept]
-        start = int(starts[0]) if kept.start else run.start
-        stop = int(starts[-1]) + excerpts.length if kept.stop < len(faulty) else run.stop
-        run = Run(run.recording, start, stop, broken=True)
+        run = clear
     return replace(run, recording=recording), excerpts
+
+
+def uninterrupted(x: Stimulus, run: Run, excerpts: Excerpts) -> Run:
+    """The run cut short of gross errors between its excerpts, such as a gap filled with zeros."""
+    length = excerpts.length
+    starts = np.arange(excerpts.starts[0], excerpts.starts[-1] + 1, length)
+    if len(starts) <= len(excerpts.starts):
+        return run
+    sent, heard = x.excerpts(excerpts.starts, length), excerpts.read(run.recording)
+    scale = np.vdot(sent, sent) / np.vdot(sent, heard)
+
+    def errors(sent: Samples, heard: Samples) -> Samples:
+        error = scale * heard - sent
+        energy = np.vecdot(sent, sent).real - length * abs(x.mean) ** 2
+        return np.vecdot(error, error).real / np.maximum(energy, length * x.power)
+
+    limit, faulty = max(0.1, 4 * errors(sent, heard).max()), []
+    for part in np.array_split(starts, 1 + len(starts) * length // BLOCK):
+        pair = (source.read(part[0], part[-1] + length) for source in (x, run.recording))
+        faulty.append(errors(*(samples.reshape(-1, length) for samples in pair)) > limit)
+    # The edges of a fault may lie unseen in its neighbours.
+    near = np.convolve(np.concatenate(faulty), np.ones(3), "same") > 0
+    return _clear_of(run, starts, length, near)
+
+
+def _clear_of(run: Run, starts: Samples, length: int, faulty: Samples) -> Run:
+    """The longest part of a run in which no excerpt is faulty."""
+    kept = longest_clear(starts, faulty)
+    if not faulty.any() or kept.stop - kept.start < 2:
+        return run
+    start = int(starts[kept.start]) if kept.start else run.start
+    stop = int(starts[kept.stop - 1]) + length if kept.stop < len(starts) else run.stop
+    return Run(run.recording, start, stop, broken=True)
 
 
 def _steadiest(recording: Recording, excerpts: Excerpts) -> Recording:
@@ -108,6 +139,9 @@ def _receiver(
     """
     known, regression = recording.receiver, excerpts.regression
     rows = excerpts.read(recording)
+    response = regression.predict(rows)
+    if not (rows.var() and response.var(axis=1).any()):
+        raise UnbendError(TOO_PLAIN)
     ones = np.broadcast_to(recording.raw.dtype.type(1), len(recording.raw))
     sources = [replace(recording, raw=ones, receiver=Receiver())]
     if np.iscomplexobj(recording.raw):
@@ -116,7 +150,7 @@ def _receiver(
         )
     whole = np.array([excerpts.read(source) for source in sources])
     faults = whole - [regression.predict(fault) for fault in whole]
-    left = rows - regression.predict(rows)
+    left = rows - response
     # A fault cannot be told where a filter removed it, or where the device could have made it.
     energies = np.mean(abs(faults) ** 2, axis=(1, 2))
     visible = energies > np.array([1e-3, 0.1 * rows.var()])[: len(faults)]
@@ -132,6 +166,10 @@ def _receiver(
     spreads[: len(faults)][visible] = np.linalg.norm(scores, axis=1)
     noise = NEGLIGIBLE * max(float(left.var()), FLOOR * rows.var())
     shift, image = sizes.tolist()
+    # A strong conjugate term that has memory is the device's, and no single number undoes it.
+    if abs(image) > 0.1:
+        plain = [regression.unexplained(v, memoryless) for v in (rows, rows - image * whole[1])]
+        image = image if abs(image) < 0.9 and plain[1] < plain[0] else 0.0
     dc = known.dc + (shift + image * shift.conjugate()) / (1 - abs(image) ** 2)
     if recording.one_sided:
         dc = dc.real

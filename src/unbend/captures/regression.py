@@ -56,7 +56,7 @@ class Regression:
     ) -> "Regression":
         pad = max(abs(term.lag) + abs(term.cross) for term in terms)
         sent = x.excerpts(starts - pad, length + 2 * pad) - (x.mean if is_biased(x) else 0)
-        sent /= abs(sent).max()
+        sent /= abs(sent).max() or 1
         envelope = abs(sent) if np.iscomplexobj(sent) else sent
         powers = np.cumprod([envelope**0, *[envelope] * max(t.power for t in terms)], axis=0)
         basis = np.empty((len(terms), len(starts), length), sent.dtype)
@@ -66,7 +66,7 @@ class Regression:
             np.multiply(sent[:, here : here + length], factor, out=row)
         flat = basis.reshape(len(terms), -1)
         parts = np.array_split(flat, 1 + flat.shape[1] // 4096, axis=1)
-        return cls(terms, flat, sum(part.conj() @ part.T for part in parts))
+        return cls(terms, flat, np.sum([part.conj() @ part.T for part in parts], axis=0))
 
     def predict(self, rows: Samples, using: Callable[[Term], bool] = every) -> Samples:
         """The part of `rows` that the chosen terms explain."""

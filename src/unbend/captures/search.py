@@ -97,7 +97,7 @@ def _locate(x: Stimulus, probe: Samples, expected: int) -> _Guess:
     probe = probe.astype(np.result_type(probe, float))
     probe = probe - probe.mean()
     best = _Guess(expected)
-    if not probe.any():
+    if not probe.std():
         return best
     probe /= probe.std()
     windows = [(expected - BLOCK // 2, BLOCK)] if len(x) > 2 * BLOCK else []

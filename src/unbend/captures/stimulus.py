@@ -5,12 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unbend.errors import UnbendError
 from unbend.measure import spectrum
 from unbend.measure.blocks import BLOCK
 from unbend.signals import Samples
 
 IDLE = 0.05
 """A stretch is idle below this part of the power that the signal has while it is on."""
+TOO_PLAIN = (
+    "The signals hardly change where they overlap, so they show nothing of the device. "
+    "Send a longer modulated signal that reaches every amplitude, and record all of it."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +45,8 @@ class Stimulus:
         size = min(len(looped), max(256, int(48 * oversampling)))
         powers = block_powers(looped, size)
         power = on_power(powers)
+        if not power or np.count_nonzero(np.diff(loud)) < 32:
+            raise UnbendError(TOO_PLAIN)
         idle = float(np.mean(powers < IDLE * power))
         return cls(samples, looped.mean().item(), power, oversampling, idle)
 
@@ -52,6 +59,9 @@ class Stimulus:
         return rows.astype(np.result_type(rows, float))
 
     def read(self, start: int, stop: int) -> Samples:
+        stretch = self.samples[start % len(self) :][: stop - start]
+        if len(stretch) == stop - start:
+            return stretch.astype(np.result_type(stretch, float))
         return self.excerpts(np.array([start]), stop - start)[0]
 
     def spread(self, start: int, stop: int) -> tuple[Samples, int]:

@@ -18,18 +18,22 @@ def trend(at: Samples, values: Samples, weights: Samples, negligible: float) -> 
     A richer curve must pass an F-test against the plainer one, and differ from it by more than
     `negligible` (rms).
     """
-    root = np.sqrt(weights / weights.mean())
+    root = np.sqrt(weights / weights.mean() + 1e-6)
     mean = float(np.average(values, weights=weights))
     if len(at) < 4:
         return Curve(mean)
     u = (at - at[0]) / (at[-1] - at[0])
     slope, offset = np.polyfit(u, values, 1, w=root)
     line = offset + slope * u
-    basis = np.column_stack([u**0, u, u**2, np.cos(np.pi * np.outer(u, range(1, len(u) // 4)))])
+    most = len(u) // 2
+    # Cosines of a somewhat longer span do not force the wander to be level at both ends.
+    margin = min(0.2, 2.5 / most)
+    cosines = np.cos(np.pi * np.outer(margin + (1 - 2 * margin) * u, range(1, most - 2)))
+    basis = np.column_stack([u**0, u, u**2, cosines])
     nested = np.linalg.qr(basis * root[:, None])[0]
     parts = nested.T @ ((values - line) * root)
     chosen, fitted = 1, np.full(len(u), mean)
-    for size in np.unique(np.geomspace(2, max(2, len(u) // 4 + 1), 10).round().astype(int)):
+    for size in np.unique(np.geomspace(2, most, 14).round().astype(int)):
         curve = line + nested[:, :size] @ parts[:size] / root
         gained, left = (np.sum(((curve - other) * root) ** 2) for other in (fitted, values))
         added, free = size - chosen, len(u) - size
@@ -47,22 +51,16 @@ def trend(at: Samples, values: Samples, weights: Samples, negligible: float) -> 
 
 
 def _smoothly(at: Samples, values: Samples) -> tuple[Samples, Samples]:
-    """Close knots on cubic arcs through the values, carried on a little beyond both ends."""
-    slopes, widths = np.gradient(values, at, edge_order=2), np.diff(at)
+    """Close knots on cubic arcs through the values, carried on by a parabola at both ends."""
+    step = np.median(np.diff(at))
+    first = np.polyfit((at[:3] - at[0]) / step + 1, values[:3], 2)[-1]
+    last = np.polyfit((at[-3:] - at[-1]) / step - 1, values[-3:], 2)[-1]
+    at, values = np.r_[at[0] - step, at, at[-1] + step], np.r_[first, values, last]
+    slopes, widths, rises = np.gradient(values, at, edge_order=2), np.diff(at), np.diff(values)
     t = np.arange(8)[:, None] / 8
-    rise = np.diff(values)
-    bow = (1 - t) * (slopes[:-1] * widths - rise) - t * (slopes[1:] * widths - rise)
-    arcs = values[:-1] + t * rise + t * (1 - t) * bow
-    beyond = 2 * np.median(widths)
-    return (
-        np.r_[at[0] - beyond, (at[:-1] + t * widths).T.reshape(-1), at[-1], at[-1] + beyond],
-        np.r_[
-            values[0] - beyond * slopes[0],
-            arcs.T.reshape(-1),
-            values[-1],
-            values[-1] + beyond * slopes[-1],
-        ],
-    )
+    bow = (1 - t) * (slopes[:-1] * widths - rises) - t * (slopes[1:] * widths - rises)
+    arcs = values[:-1] + t * rises + t * (1 - t) * bow
+    return (at[:-1] + t * widths).T.reshape(-1), arcs.T.reshape(-1)
 
 
 def jumps(at: Samples, delays: Samples, smallest: float, fewest: int) -> Samples:
