@@ -13,7 +13,7 @@ from unbend.waveforms.waveform import generator
 NOISE_DB = -60.0
 
 
-def _fir(x: Samples, taps: ArrayLike) -> Samples:
+def _fir(x: Samples, taps: list[complex]) -> Samples:
     return np.convolve(x, taps)[: x.size]
 
 

@@ -50,7 +50,7 @@ class LightCurrent:
     @cached_property
     def threshold(self) -> float:
         """Where the line through 10 % and 30 % of the rise meets zero power, in A."""
-        top = self.power.argmax() + 1
+        top = int(self.power.argmax()) + 1
         rising = np.maximum.accumulate(self.power[:top])
         levels = rising[0] + np.array([0.1, 0.3]) * (rising[-1] - rising[0])
         # A coarse table's last dark point lies below the threshold, off the line.

@@ -1,0 +1,54 @@
+from pathlib import Path
+
+from cyclopts import App
+
+from unbend.cli._options import Hertz, Json, Seed
+
+reproduce = App(name="reproduce", help="Rerun a paper's experiments, beside its published figures.")
+
+
+@reproduce.command
+def rof(
+    *,
+    out: Path = Path("rof"),
+    curve: Path | None = None,
+    bias: float | None = None,
+    depth: float | None = None,
+    floor: float = 0.5,
+    carrier: Hertz = 2.2e9,
+    channels: int = 1,
+    networks: bool = True,
+    sweeps: bool = True,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """A neural compensator behind a radio-over-fiber link (Najarro and Kim, 2018).
+
+    Args:
+        out: The folder for model.json, metrics.json and report.html.
+        curve: A table of a laser's measured current and power, in place of the built-in curve.
+        bias: In mA. By default a third of the way from the threshold to the highest power.
+        depth: RMS modulation depth. By default calibrated to the paper's uncompensated EVM.
+        floor: The EVM in percent that the noise alone causes.
+        carrier: The radio frequency.
+        channels: Radio channels side by side, each with its own EVM.
+        networks: Try other numbers of neurons and layers.
+        sweeps: Try other drives, noise floors and biases.
+    """
+    from unbend import plants
+    from unbend.files import refuse_overwriting
+    from unbend.report import rof as report
+    from unbend.report.terminal import as_json, progress_bar, show
+    from unbend.studies import rof as study
+
+    refuse_overwriting([curve] if curve else [], [out / name for name in report.FILES])
+    laser = plants.read_light_current(curve) if curve else plants.self_heating_curve()
+    setup = study.Setup(laser, bias and bias * 1e-3, depth, floor, carrier, channels, seed)
+    with progress_bar() as progress:
+        result = study.reproduce(setup, networks=networks, sweeps=sweeps, progress=progress)
+    name = curve.name if curve else "built in"
+    report.write(out, result, name)
+    if json:
+        print(as_json(result.figures))
+    else:
+        show(*report.summary(result, name), f"Wrote {out / 'report.html'}")
