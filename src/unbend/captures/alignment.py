@@ -62,6 +62,7 @@ def align(
     unexplained = excerpts.regression.unexplained(rows)
     findings += clipping(capture.y, rows, excerpts.regression)
     run = uninterrupted(x, replace(run, recording=recording), excerpts)
+    health.require_stretch(x, run)
     findings += health.breaks(run, unexplained, correct)
 
     turns = abs(recording.frequency) * len(capture.y)

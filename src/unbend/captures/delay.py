@@ -74,8 +74,9 @@ def chosen_delay(x: Stimulus, recording: Recording, excerpts: Excerpts, lag: Lag
         # causal taps fit as well with no shift, and a shift would leave much of the memory.
         left = unexplained(rows, causal)
         has_memory = unexplained(rows, memoryless) - plain < 5 * (plain - full)
-        enough = 1.05 if abs(lag.samples - delay) < 0.25 else 0.97
-        if left < full / 2 or (has_memory and left < enough * forward):
+        own = lag.samples - delay
+        as_good = own > -0.1 and left < (1.05 if own < 0.25 else 0.97) * forward
+        if left < full / 2 or (has_memory and as_good):
             return delay
     return lag.samples
 

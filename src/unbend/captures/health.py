@@ -38,6 +38,16 @@ def require_signal(samples: Samples, name: str) -> None:
         )
 
 
+def require_stretch(x: Stimulus, run: Run) -> None:
+    """Refuse a run that is only a small part of the capture."""
+    possible = min(len(x), len(run.recording.raw) / run.recording.ratio)
+    if len(run) < max(FEWEST_SAMPLES / 2, min(possible / 8, 8192)):
+        raise UnbendError(
+            f"The output follows the input for only {len(run):,} samples at a stretch. Either the "
+            f"files are unrelated but for a preamble, or the receiver dropped samples. {_NO_DROPS}"
+        )
+
+
 def breaks(run: Run, unexplained: float, correct: bool) -> Iterator[Finding]:
     """Tell of a run that a fault cut short. Uncorrected, the fault would be in the samples."""
     slip = run.recording.delay.slope

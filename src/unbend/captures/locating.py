@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from unbend.captures.health import FEWEST_SAMPLES
+from unbend.captures.health import FEWEST_SAMPLES, require_stretch
 from unbend.captures.receiver import Receiver
 from unbend.captures.recording import Recording
 from unbend.captures.search import centred, search
@@ -51,13 +51,7 @@ def locate(x: Stimulus, recording: Recording) -> Run:
         run = follow(x, match) if match.significant else Run(recording, 0, 0)
         if len(run):
             best = replace(max(best, run, key=len), broken=True)
-    possible = min(max(len(x), FEWEST_SAMPLES), len(raw) / recording.ratio)
-    if len(best) < max(FEWEST_SAMPLES / 2, min(possible / 8, 8192)):
-        raise UnbendError(
-            f"The output follows the input for only {len(best):,} samples at a stretch. Either the "
-            "receiver dropped samples (lower its rate, or record into its memory), or the files "
-            "are unrelated but for a preamble."
-        )
+    require_stretch(x, best)
     return best
 
 
