@@ -106,6 +106,8 @@ def _settle(x: Stimulus, recording: Recording, excerpts: Excerpts) -> tuple[Reco
         predicted -= predicted.mean()
         delays, phases, weights = timing_errors(predicted, left)
         errors, powers = left.var(axis=1) + abs(left.mean(axis=1)) ** 2, predicted.var(axis=1)
+        if not powers.any():
+            raise UnbendError(TOO_PLAIN)
         noise = NEGLIGIBLE * max(float(np.median(errors)), FLOOR * powers.mean())
         negligible = (
             math.sqrt(noise * excerpts.length / weights.mean()),
@@ -139,8 +141,7 @@ def _receiver(
     """
     known, regression = recording.receiver, excerpts.regression
     rows = excerpts.read(recording)
-    response = regression.predict(rows)
-    if not (rows.var() and response.var(axis=1).any()):
+    if not rows.var():
         raise UnbendError(TOO_PLAIN)
     ones = np.broadcast_to(recording.raw.dtype.type(1), len(recording.raw))
     sources = [replace(recording, raw=ones, receiver=Receiver())]
@@ -150,7 +151,7 @@ def _receiver(
         )
     whole = np.array([excerpts.read(source) for source in sources])
     faults = whole - [regression.predict(fault) for fault in whole]
-    left = rows - response
+    left = rows - regression.predict(rows)
     # A fault cannot be told where a filter removed it, or where the device could have made it.
     energies = np.mean(abs(faults) ** 2, axis=(1, 2))
     visible = energies > np.array([1e-3, 0.1 * rows.var()])[: len(faults)]
