@@ -122,12 +122,14 @@ def test_the_command_finds_the_shortest_word_length(draw, run, tmp_path):
         ("--out new --like missing", "folder of an earlier export"),
         ("--out new --bits 12 --max-loss-db 1", "Leave out --bits"),
         ("--out new --floor-db 50", "negative"),
+        ("--out .", "not from an earlier export"),
         ("--out model.json", "Cannot write"),
     ],
 )
 def test_the_command_refuses_in_a_sentence(draw, run, tmp_path, monkeypatch, options, message):
     monkeypatch.chdir(tmp_path)
     draw(unbend.MPM(1, 2)).save("model.json")
+    (tmp_path / "words.csv").write_text("the user's own")
     assert "16 bits" in run("export", "model.json", "--to", "csv", "--out", "old").out
     result = run("export", "model.json", "--to", "csv", *options.split())
     assert result.status == 1 and message in result.err

@@ -39,6 +39,9 @@ def test_a_retrained_model_runs_on_the_core_that_was_built(draw, make, tmp_path)
     assert fixed.words != built.words and fixed.output_lsb == built.output_lsb
     x = second.typical_input(2000, seed=1)
     assert nmse_db(fixed(x), second(x)) < -50 and not fixed(np.zeros(9)).any()
+    unbend.export(first, "csv", old, 12, name="dpd")
+    with pytest.raises(unbend.UnbendError, match="does not belong"):
+        unbend.export(second, "verilog", tmp_path / "stale", like=old)
     assert "PASS" in make(new, "test", needs=ICARUS).stdout
 
 

@@ -13,6 +13,7 @@ def export(
     to: Literal["fixed", "c", "verilog", "mat", "csv"],
     out: Path,
     bits: int | None = None,
+    guard_bits: int | None = None,
     max_loss_db: float | None = None,
     floor_db: float = -50.0,
     calibrate: str | None = None,
@@ -32,7 +33,8 @@ def export(
         to: fixed compares all word lengths; c and verilog come with a `make test`; mat and csv
             hold named coefficients and a memory polynomial's look-up tables.
         out: The folder to write.
-        bits: The word length, 6 to 24. By default 16.
+        bits: The length of samples and coefficients, 6 to 24. By default 16.
+        guard_bits: How much longer the signals between input and output are. By default 2.
         max_loss_db: In place of --bits, take the shortest word length that loses no more.
         floor_db: The NMSE and ACLR that your system reaches in floating point. The loss is
             predicted against it.
@@ -65,6 +67,7 @@ def export(
         like,
         max_loss_db=max_loss_db,
         floor_db=floor_db,
+        guard_bits=guard_bits,
         input_range=input_range,
         output_range=output_range,
         name=name,

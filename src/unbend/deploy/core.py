@@ -16,7 +16,7 @@ def core(fixed: FixedModel) -> tuple[str, int]:
         parts = {"tdata": lane * channels, "tvalid": 1, "tready": 1, "tlast": 1}
         widths |= {f"{side}_axis_{part}": width for part, width in parts.items()}
     widths |= {"coef_write": 1, "coef_commit": 1}
-    widths |= {"coef_address": address_bits(fixed), "coef_data": fixed.bits}
+    widths |= {"coef_address": address_bits(fixed), "coef_data": fixed.coefficient_bits}
     port = {name: hdl.Signal(width, name=name) for name, width in widths.items()}
 
     m = hdl.Module()
@@ -61,8 +61,9 @@ def _coefficients(m: hdl.Module, fixed: FixedModel, port: dict[str, Value]) -> l
     """Two banks, so that a half-written set of coefficients is never in use."""
     active = []
     for address, word in enumerate(fixed.words):
+        stage = fixed.integer.stages[fixed.integer.coefficients[address]]
         written, used = (
-            hdl.Signal(hdl.signed(fixed.bits), init=word, name=f"{bank}{address}")
+            hdl.Signal(range(stage.low, stage.high + 1), init=word, name=f"{bank}{address}")
             for bank in ("written", "coefficient")
         )
         load(m, written, port["coef_data"], port["coef_write"] & (port["coef_address"] == address))

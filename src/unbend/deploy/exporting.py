@@ -4,13 +4,13 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, Unpack, get_args
 
 from numpy.typing import ArrayLike
 
 from unbend.deploy import c, tables, verilog
 from unbend.deploy.fixed import DESIGN_FILE, FixedModel
-from unbend.deploy.quantizing import quantize
+from unbend.deploy.quantizing import Formats, quantize
 from unbend.deploy.sources import check_name
 from unbend.deploy.stimulus import calibration_signal, golden_input
 from unbend.deploy.word_length import FLOOR_DB, Precision, precision, shortest, word_lengths
@@ -20,7 +20,7 @@ from unbend.models.model import Model
 from unbend.models.structure import size
 from unbend.signals import Signal
 
-Format = Literal["fixed", "c", "verilog", "mat", "csv"]
+Target = Literal["fixed", "c", "verilog", "mat", "csv"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Exported:
 
 def export(
     model: Model,
-    to: Format,
+    to: Target,
     out: PathLike,
     bits: int | None = None,
     calibrate: ArrayLike | Signal | None = None,
@@ -50,12 +50,11 @@ def export(
     *,
     max_loss_db: float | None = None,
     floor_db: float = FLOOR_DB,
-    input_range: float | None = None,
-    output_range: float | None = None,
     name: str | None = None,
     vectors: int = 2000,
     entries: int = 256,
     spare: Iterable[PathLike] = (),
+    **formats: Unpack[Formats],
 ) -> Exported:
     """Write `model` into the folder `out`. For the arguments not listed, see `quantize`.
 
@@ -69,20 +68,19 @@ def export(
         entries: The entries in each look-up table of a memory polynomial.
         spare: Files that must not be overwritten.
     """
-    if to not in get_args(Format):
-        raise UnbendError(f"Cannot export to {to!r}. Choose from {', '.join(get_args(Format))}.")
+    if to not in get_args(Target):
+        raise UnbendError(f"Cannot export to {to!r}. Choose from {', '.join(get_args(Target))}.")
     vectors, entries = size(vectors, "vectors", 1_000_000, 64), size(entries, "entries", 4096, 2)
     if max_loss_db is not None and (bits is not None or like is not None):
         raise UnbendError("A loss limit chooses the word length. Leave out --bits and --like.")
     folder, built = Path(out), None if like is None else Path(like)
     x = calibration_signal(model, calibrate)
-    ranges = {"input_range": input_range, "output_range": output_range}
     compared = []
     if max_loss_db is not None or (to == "fixed" and like is None):
-        compared = word_lengths(model, x, floor_db=floor_db, **ranges)
+        compared = word_lengths(model, x, floor_db=floor_db, **formats)
     if max_loss_db is not None:
         bits = shortest(compared, max_loss_db)
-    fixed = quantize(model, bits, x, like=like, **ranges)
+    fixed = quantize(model, bits, x, like=like, **formats)
     if built and name not in (None, fixed.design.name):
         raise UnbendError(f"The design in {like} is named {fixed.design.name}. Leave the name out.")
     design = fixed.design.model_copy(
@@ -106,6 +104,8 @@ def export(
 
     paths = tuple(folder / file for file in files)
     refuse_overwriting([*spare, *([built / DESIGN_FILE] if built else [])], paths)
+    if not (folder / DESIGN_FILE).exists() and (foreign := [p for p in paths if p.exists()]):
+        raise UnbendError(f"{foreign[0]} is not from an earlier export. Choose another folder.")
     with replacing(folder / DESIGN_FILE) as scratch:
         for file, content in files.items():
             scratch.with_name(file).write_bytes(

@@ -18,6 +18,7 @@ from unbend.models.model import Model
 from unbend.signals import Samples, Signal, as_samples
 
 BITS = range(6, 25)
+MOST_GUARD_BITS = 8
 DESIGN_FILE = "design.json"
 
 _Range = Annotated[float, Field(gt=1e-30, lt=1e30)]
@@ -30,6 +31,7 @@ class Design(pydantic.BaseModel, extra="forbid", frozen=True):
         input_range: The input, in the model's units, that a word of 2 ** (bits - 1) stands for.
         output_range: The same for the output.
         widest_input: The highest full scale that a retrained model may have.
+        structure: A digest of the program and its tops.
         arithmetic: A digest of every stage.
         tops: For each step, the power of two that its words reach.
     """
@@ -37,12 +39,18 @@ class Design(pydantic.BaseModel, extra="forbid", frozen=True):
     format: Literal["unbend-design"] = "unbend-design"
     name: str = "unbend"
     bits: Annotated[int, Field(ge=BITS[0], le=BITS[-1])]
+    guard_bits: Annotated[int, Field(ge=0, le=MOST_GUARD_BITS)]
     input_range: _Range
     output_range: _Range
     widest_input: _Range
     structure: str
     arithmetic: str
     tops: tuple[Annotated[int, Field(ge=-300, le=300)], ...]
+
+    @property
+    def mark(self) -> str:
+        """What a core carries to show that it was built to this design."""
+        return digest(self.model_dump())
 
 
 def digest(value: object) -> str:
@@ -87,6 +95,11 @@ class FixedModel:
     @property
     def bits(self) -> int:
         return self.design.bits
+
+    @property
+    def coefficient_bits(self) -> int:
+        """The length of the longest of `words`."""
+        return max(self.integer.stages[i].high for i in self.integer.coefficients).bit_length() + 1
 
     @property
     def latency(self) -> int:

@@ -9,6 +9,8 @@ from unbend.graph.integer import IntegerProgram
 from unbend.graph.integer_tables import LIMITER_GUARD, WORST_ERROR
 from unbend.graph.program import Program
 
+_ROUNDING = 0.625  # a stage's largest error in counts: half, and an eighth lost by its addends
+
 
 def silencers(program: Program) -> list[tuple[int, int]]:
     """The steps of each coefficient that cancels what silence gives, and of what it cancels."""
@@ -28,34 +30,33 @@ def keep_silence(integer: IntegerProgram, words: list[int]) -> None:
         words[integer.coefficients.index(coefficient)] = -int(resting[signal][0])
 
 
-def keep_peak(integer: IntegerProgram, words: list[int], peak: float) -> None:
-    """Lower the peak's word until no input can round to an output magnitude above `peak`.
+def peak_word(integer: IntegerProgram, peak: float) -> tuple[int, int]:
+    """The address of the peak, and its highest word with which no output can round above it.
 
     The output is y * g with g = limit(|y|²) * p, for whatever words y the model gives.
     """
     steps, stages = integer.program.steps, integer.stages
-    ((_, (signal, gain)),) = next(
-        s.products for s in steps[-integer.program.outputs :] if s.products
+    result = next(step for step in steps[-integer.program.outputs :] if step.products)
+    ((_, (_, (gain, _))),) = result.products
+    ((_, ((limit, _), (coefficient, _))),) = steps[gain].products
+    g_unit, limit_unit, p_unit, unit = (
+        2.0 ** stages[i].exponent for i in (gain, limit, coefficient, -1)
     )
-    ((_, (limit, coefficient)),) = steps[gain.step].products
-    y_unit, g_unit, limit_unit, p_unit, unit = (
-        2.0 ** stages[i].exponent
-        for i in (signal.step, gain.step, limit.step, coefficient.step, -1)
-    )
-    power = steps[limit.step].products
-    y_unit = max(y_unit, *(2.0 ** stages[i].exponent for _, pair in power for i, _ in pair))
+    y_stages = (stages[pair[0].step] for _, pair in steps[limit].products)
+    largest_y = math.hypot(*(stage.limits[1] * 2.0**stage.exponent for stage in y_stages))
     # limit <= 1 / |y| - slack, so the bound is linear in |y| from the knee to the largest y.
     slack = (LIMITER_GUARD - WORST_ERROR) * limit_unit
-    ends = (1 / (1 + slack), min(y_unit * 2**integer.bits, 1 / slack))
+    ends = (1 / (1 + slack), min(largest_y, 1 / slack))
 
     def highest(p: float) -> float:
-        return max(p + y * (0.625 * g_unit - p * slack) for y in ends) + 0.625 * unit * math.sqrt(2)
+        return (
+            max(p + y * (_ROUNDING * g_unit - p * slack) for y in ends) + _ROUNDING * unit * 2**0.5
+        )
 
-    address = integer.coefficients.index(coefficient.step)
-    while highest(words[address] * p_unit) > peak * (1 - 1e-9):
-        words[address] -= 1
-        if words[address] <= 0:
-            raise UnbendError(
-                f"The model does not fit {integer.bits} bits: its peak is lost in the rounding of "
-                "the output stage. Use more bits, or a smaller output range."
-            )
+    for word in range(min(round(peak / p_unit), stages[coefficient].high), 0, -1):
+        if highest(word * p_unit) < peak:
+            return integer.coefficients.index(coefficient), word
+    raise UnbendError(
+        "The model does not fit the word length: its peak is lost in the rounding of the output "
+        "stage. Use more bits, or a smaller output range."
+    )

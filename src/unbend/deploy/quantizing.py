@@ -1,20 +1,31 @@
 """Turning a model into integers, for a new design or for one that is already built."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unbend.deploy.fixed import BITS, Design, FixedModel, digest, read_design, within
-from unbend.deploy.promises import keep_peak, keep_silence, silencers
-from unbend.deploy.stimulus import OVER_RANGE, calibration_signal, driven_hard, loudest
+from unbend.deploy.fixed import (
+    BITS,
+    MOST_GUARD_BITS,
+    Design,
+    FixedModel,
+    digest,
+    read_design,
+    within,
+)
+from unbend.deploy.promises import keep_silence, peak_word, silencers
+from unbend.deploy.stimulus import OVER_RANGE, calibration_signal, driven, loudest
 from unbend.errors import UnbendError
 from unbend.files import PathLike
 from unbend.graph.integer import IntegerProgram
 from unbend.graph.integer_ranges import applied, magnitudes, sensitivity, sums
 from unbend.graph.integer_scaling import (
+    HEADROOM,
     choose_tops,
     describe,
     fused,
@@ -28,10 +39,25 @@ from unbend.models.model import Model
 from unbend.models.structure import size
 from unbend.signals import Samples, Signal, require_positive
 
-DEFAULT_BITS = 16
-_HEADROOM = 1.5
+DEFAULT_BITS, _GUARD_BITS = 16, 2
 _MOST_ROUNDED_TOGETHER = 2500
 _AFRESH = "Export it without --like, and build the design again."
+
+
+class Formats(TypedDict, total=False):
+    """Options for the word formats. None takes the default.
+
+    Attributes:
+        guard_bits: How much longer the signals between input and output are, up to 24 bits in
+            all. The default of 2 pays for their headroom.
+        input_range: What a full-scale input word stands for. By default, 1.25 times the highest
+            input that the model learned.
+        output_range: The same for the output. A predistorter's is by default that of its input.
+    """
+
+    guard_bits: int | None
+    input_range: float | None
+    output_range: float | None
 
 
 def quantize(
@@ -40,41 +66,43 @@ def quantize(
     calibrate: ArrayLike | Signal | None = None,
     *,
     like: PathLike | None = None,
-    input_range: float | None = None,
-    output_range: float | None = None,
+    **formats: Unpack[Formats],
 ) -> FixedModel:
     """The model in integers. One that does not fit is refused with the stage that overflows.
 
     Args:
-        bits: The length of every sample, stored signal and coefficient: 6 to 24, 16 by default.
+        bits: The length of samples and coefficients: 6 to 24, 16 by default.
         calibrate: An input on which to find the ranges. By default, noise with the level and
             spectrum that the model was learned for.
         like: The folder of an earlier export, whose word formats are to be kept.
-        input_range: What a full-scale input word stands for. By default, 1.25 times the highest
-            input that the model learned.
-        output_range: The same for the output. A predistorter's is by default that of its input.
+        formats: `guard_bits`, `input_range` and `output_range`, as in `Formats`.
     """
     x = calibration_signal(model, calibrate)
     if like is None:
         bits = size(DEFAULT_BITS if bits is None else bits, "bits", BITS[-1], BITS[0])
-        calibration = calibrated(model, x, input_range, output_range)
+        calibration = calibrated(model, x, **formats)
         return calibration.checked(calibration.fresh(bits), "Use more bits, or a lower order.")
     design = read_design(like)
-    for name, asked in (
-        ("bits", bits),
-        ("input_range", input_range),
-        ("output_range", output_range),
-    ):
+    for name, asked in {"bits": bits, **formats}.items():
         if asked not in (None, built := getattr(design, name)):
             raise UnbendError(f"The design in {like} has {name} = {built}. Leave {name} out.")
-    calibration = calibrated(model, x, design.input_range, design.output_range)
+    calibration = calibrated(model, x, design.guard_bits, design.input_range, design.output_range)
     return calibration.checked(calibration.within(design), _AFRESH)
 
 
 def calibrated(
-    model: Model, x: Samples, input_range: float | None = None, output_range: float | None = None
+    model: Model,
+    x: Samples,
+    guard_bits: int | None = None,
+    input_range: float | None = None,
+    output_range: float | None = None,
 ) -> "Calibration":
-    """A calibration on `x`, with the default for each range that is not given."""
+    """A calibration on `x`, with the default for each format that is not given."""
+    guard_bits = size(
+        _GUARD_BITS if guard_bits is None else guard_bits, "guard_bits", MOST_GUARD_BITS, 0
+    )
+    if not np.diff(streamed(model, loudest(x))).any():
+        raise UnbendError("The model's output does not depend on its input. Fit it again.")
     if model.output_scale == model.peak:
         # Hardware keeps the multiplier that this spares, as a retrained model may need it.
         model = replace(model, output_scale=math.nextafter(model.output_scale, 0))
@@ -84,10 +112,12 @@ def calibrated(
     if output_range is None and model.peak is not None:
         output_range = max(input_range, model.peak)
     elif output_range is None:
-        highest = (np.abs(streamed(model, part)).max() for part in (x, driven_hard(model, x)))
-        output_range = _HEADROOM * float(max(highest))
+        highest = (
+            np.abs(streamed(model, part)).max() for part in (x, driven(model, x, OVER_RANGE))
+        )
+        output_range = HEADROOM * float(max(highest))
     require_positive(output_range, "The output range")
-    return Calibration(model, x, float(input_range), float(output_range))
+    return Calibration(model, x, guard_bits, float(input_range), float(output_range))
 
 
 def streamed(model: Model, x: Samples) -> Samples:
@@ -102,22 +132,24 @@ class Calibration:
 
     model: Model
     x: Samples
+    guard_bits: int
     input_range: float
     output_range: float
 
     def fresh(self, bits: int) -> FixedModel:
         """The model in a design of its own."""
         program = self._program
-        tops = choose_tops(program, self._magnitudes, self.model.coefficients, _HEADROOM)
+        tops = choose_tops(program, self._usual, self._extreme, self.model.coefficients, bits)
         for coefficient, signal in silencers(program):
             tops[coefficient] = tops[signal]
-        integer = lower(program, tops, bits)
+        integer = self._lowered(tops, bits)
         design = Design(
             bits=bits,
+            guard_bits=self.guard_bits,
             input_range=self.input_range,
             output_range=self.output_range,
             widest_input=max(self.input_range, OVER_RANGE * self.model.full_scale),
-            structure=digest(program.steps),
+            structure=digest((program.steps, tops)),
             arithmetic=digest(integer.stages),
             tops=tuple(tops),
         )
@@ -126,14 +158,14 @@ class Calibration:
     def within(self, design: Design) -> FixedModel:
         """The model in a design that was made for another of its structure."""
         program = self._program
-        if digest(program.steps) != design.structure or len(design.tops) != len(program.steps):
+        if digest((program.steps, [*design.tops])) != design.structure:
             raise UnbendError(
                 "The design was made for a model of another structure or role. Retrain that model "
                 "with `unbend fit --like`, or export this one without --like."
             )
-        integer = lower(program, design.tops, design.bits)
+        integer = self._lowered(design.tops, design.bits)
         if digest(integer.stages) != design.arithmetic:
-            raise UnbendError(f"{_AFRESH[:-1]}: it is from another version of Unbend, or edited.")
+            raise UnbendError(f"The design is from another version of Unbend. {_AFRESH}")
         if self.model.full_scale > design.widest_input:
             raise UnbendError(
                 f"The input overflows the design: the model's full scale is "
@@ -185,9 +217,15 @@ class Calibration:
         )
 
     @cached_property
-    def _magnitudes(self) -> list[float]:
-        signals = [self._scaled(x) for x in (self.x, driven_hard(self.model, self.x))]
-        found = magnitudes(self._program, self._values, signals)
+    def _usual(self) -> list[float]:
+        return self._magnitudes(self.x, driven(self.model, self.x, 1))
+
+    @cached_property
+    def _extreme(self) -> list[float]:
+        return self._magnitudes(driven(self.model, self.x, OVER_RANGE))
+
+    def _magnitudes(self, *signals: Samples) -> list[float]:
+        found = magnitudes(self._program, self._values, [*map(self._scaled, signals)])
         for index in np.flatnonzero(~np.isfinite(found))[:1]:
             raise UnbendError(
                 f"{describe(self._program, index)} overflows even in floating point. "
@@ -202,9 +240,18 @@ class Calibration:
             program, self._values, self._scaled(self.excerpt), bool(silencers(program))
         )
 
+    def _lowered(self, tops: Sequence[int], bits: int) -> IntegerProgram:
+        program, inner = self._program, min(bits + self.guard_bits, BITS[-1])
+        short = ("input", "coefficient", "limit")
+        lengths = [bits if step.op in short else inner for step in program.steps]
+        lengths[-program.outputs :] = [bits] * program.outputs
+        for coefficient, signal in silencers(program):
+            lengths[coefficient] = lengths[signal]
+        return lower(program, tops, lengths)
+
     def _loaded(self, design: Design, integer: IntegerProgram, remedy: str) -> FixedModel:
         program, most = integer.program, 2 ** (design.bits - 1) - 1
-        for index, (top, magnitude) in enumerate(zip(design.tops, self._magnitudes, strict=True)):
+        for index, (top, magnitude) in enumerate(zip(design.tops, self._usual, strict=True)):
             if not reaches(top, magnitude):
                 raise UnbendError(
                     f"The model does not fit the design: {describe(program, index)} overflows, "
@@ -213,14 +260,15 @@ class Calibration:
         names = [str(program.steps[i].label) for i in integer.coefficients]
         units = 2.0 ** np.array([integer.stages[i].exponent for i in integer.coefficients])
         exact = np.array([self._values[name] for name in names]) / units
-        if len(names) > _MOST_ROUNDED_TOGETHER:
-            words = np.clip(np.rint(exact), -most, most).astype(int).tolist()
-        else:
-            scaling = np.array([name not in self.model.coefficients for name in names])
+        words = np.clip(np.rint(exact), -most, most).astype(int).tolist()
+        if self.model.peak is not None:
+            address, words[address] = peak_word(integer, self.model.peak / self.output_range)
+        if len(names) <= _MOST_ROUNDED_TOGETHER:
+            scaling = {
+                i: words[i] for i, name in enumerate(names) if name not in self.model.coefficients
+            }
             words = round_together(exact, self._sensitivity * np.outer(units, units), scaling, most)
         keep_silence(integer, words)
-        if self.model.peak is not None:
-            keep_peak(integer, words, self.model.peak / self.output_range)
         return FixedModel(self.model, design, integer, tuple(words))
 
     def _culprit(self, fixed: FixedModel) -> int:

@@ -43,13 +43,15 @@ def limited(x: Samples, magnitude: float) -> Samples:
     return x / np.maximum(np.abs(x) / magnitude, 1)
 
 
-def driven_hard(model: Model, x: Samples) -> Samples:
-    """`x` turned through every phase and raised until its peaks are over range, then silence."""
-    x = loudest(x)
-    x = x * (OVER_RANGE * model.full_scale / np.quantile(np.abs(x[x != 0]), 0.995))
+def driven(model: Model, x: Samples, level: float) -> Samples:
+    """`x` with its peaks at `level` times full scale, again through every phase, then silence.
+
+    Above full scale, one sample in 200 is clipped at that level.
+    """
+    x, peak = loudest(x), level * model.full_scale
+    x = limited(x * (peak / np.quantile(np.abs(x[x != 0]), 0.995 if level > 1 else 1)), peak)
     turned = x * np.exp(2j * np.pi * np.arange(len(x)) / len(x)) if model.is_complex else -x
-    hard = limited(np.concatenate((x, turned)), OVER_RANGE * model.full_scale)
-    return np.pad(hard, (0, model.program.memory + 1))
+    return np.pad(np.concatenate((x, turned)), (0, model.program.memory + 1))
 
 
 def golden_input(model: Model, x: Samples, length: int) -> Samples:

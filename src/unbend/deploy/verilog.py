@@ -29,14 +29,19 @@ def files(fixed: FixedModel, x: Samples, built: Path | None) -> tuple[dict[str, 
             "Writing Verilog needs Amaranth, which is not installed. Install Unbend with its "
             "extra: pip install 'unbend[verilog]'"
         )
-    stated = re.search(r"^// Latency: (\d+) clocks", source, re.MULTILINE)
+    stated = re.search(
+        rf"^// Design {fixed.design.mark}, latency (\d+) clocks", source, re.MULTILINE
+    )
     if stated is None:
-        raise UnbendError(f"{core_file} in {built} has lost its header. Restore the exported file.")
+        raise UnbendError(
+            f"{core_file} in {built} does not belong to the design file beside it. "
+            "Restore both from one export."
+        )
     clocks = int(stated[1])
     stimulus, wanted = golden_words(fixed, x)
     return {
         core_file: source,
-        "coefficients.hex": _hex(np.array(fixed.words)[:, None], fixed.bits),
+        "coefficients.hex": _hex(np.array(fixed.words)[:, None], fixed.coefficient_bits),
         "input.hex": _hex(stimulus, lane),
         "output.hex": _hex(wanted, lane),
         "bench.v": render(

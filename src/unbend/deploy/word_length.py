@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from unbend.deploy.fixed import BITS, FixedModel
-from unbend.deploy.quantizing import calibrated, streamed, worst_usable_db
+from unbend.deploy.quantizing import Formats, calibrated, streamed, worst_usable_db
 from unbend.deploy.stimulus import calibration_signal, loudest
 from unbend.errors import UnbendError
 from unbend.measure import aclr, estimate_channel, nmse_db
@@ -69,8 +70,7 @@ def word_lengths(
     calibrate: ArrayLike | Signal | None = None,
     *,
     floor_db: float = FLOOR_DB,
-    input_range: float | None = None,
-    output_range: float | None = None,
+    **formats: Unpack[Formats],
 ) -> list[Precision]:
     """The figures of every word length, shortest first.
 
@@ -78,7 +78,7 @@ def word_lengths(
         floor_db: The NMSE and ACLR that the system reaches with the floating-point model.
     """
     x = calibration_signal(model, calibrate)
-    calibration = calibrated(model, x, input_range, output_range)
+    calibration = calibrated(model, x, **formats)
     rows, refusal = [], None
     for bits in BITS:
         try:

@@ -51,10 +51,9 @@ def largest(addend: Addend, stages: Sequence[Stage]) -> int:
 
 @dataclass(frozen=True, eq=False)
 class IntegerProgram:
-    """A stage for each step of `program`, with words of `bits` bits."""
+    """A stage for each step of `program`."""
 
     program: Program
-    bits: int
     stages: tuple[Stage, ...]
 
     @cached_property

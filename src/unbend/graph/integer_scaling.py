@@ -4,7 +4,7 @@ A step's `top` is the power of two that its words reach. Inputs and results have
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -14,9 +14,12 @@ from unbend.graph.integer_tables import HALF_POWERS, tabulate
 from unbend.graph.program import Operand, Product, Program, Step
 from unbend.signals import Samples
 
+HEADROOM = 1.5
+"""A retrained model's signals may grow by this factor at least."""
+
 _FIXED_TOPS = {"input": 0, "exp": 0, "limit": 1, "step": 1}
 _NEVER_NEGATIVE = ("relu", "step", "sqrt", "reciprocal", "exp", "limit")
-_ACCUMULATOR_BITS = 62
+_ACCUMULATOR_BITS = 59
 # A signal that one fit happens to leave nearly unused may come alive in the next.
 _LEAST_LEARNED_RANGE = 1 / 8
 # How far a coefficient may stray to make up for another's rounding; smaller is further.
@@ -70,49 +73,57 @@ def reaches(top: int, magnitude: float) -> bool:
 
 
 def choose_tops(
-    program: Program, magnitudes: Sequence[float], learned: Collection[str], headroom: float
+    program: Program,
+    usual: Sequence[float],
+    extreme: Sequence[float],
+    learned: Collection[str],
+    bits: int,
 ) -> list[int]:
-    """The lowest tops that leave `headroom` wherever retraining can change a value."""
+    """The lowest tops that leave headroom wherever retraining can change a value.
+
+    Args:
+        usual: Each step's largest magnitude on input that reaches full scale.
+        extreme: The same on over-range input.
+        learned: The names of the coefficients that retraining changes.
+    """
     steps = program.steps
+    spare = min(max(2.0 ** (bits / 2 - 7), 1 / 2), 4)  # long words can afford more
     ranges: list[float] = []
     varies: list[bool] = []
-    for step, magnitude in zip(steps, magnitudes, strict=True):
+    for step, magnitude, highest in zip(steps, usual, extreme, strict=True):
         read = (varies[i] for _, operands in step.products for i, _ in operands)
         varies.append(step.label in learned or any(read))
         if varies[-1] and not step.is_stored:
-            magnitude = max(magnitude * headroom, _LEAST_LEARNED_RANGE)
-        ranges.append(min(magnitude, 1) if step.op == "tanh" else magnitude or 1)
+            highest = max(highest, magnitude * min(max(HEADROOM, spare), 2), _LEAST_LEARNED_RANGE)
+        ranges.append(min(highest, 1) if step.op == "tanh" else max(highest, magnitude) or 1)
 
-    # A coefficient that is small by chance gets the room of the largest term beside it.
+    # A coefficient that is small by chance gets room in proportion to the largest term beside it.
     room: dict[int, float] = {}
     for step in steps:
-        sizes = [math.prod(ranges[i] for i, _ in operands) for _, operands in step.products]
-        biggest = max(
-            (math.prod(magnitudes[i] for i, _ in operands) for _, operands in step.products),
-            default=0,
-        )
-        for size, (_, operands) in zip(sizes, step.products, strict=True):
-            for i, _ in operands:
-                share = max(biggest, _LEAST_LEARNED_RANGE) * ranges[i] / size
+        terms = [[i for i, _ in operands] for _, operands in step.products]
+        biggest = max([_LEAST_LEARNED_RANGE, *(math.prod(usual[i] for i in t) for t in terms)])
+        for term in terms:
+            for i in term:
+                share = spare * biggest * ranges[i] / math.prod(ranges[j] for j in term)
                 room[i] = min(room.get(i, share), share)
 
     def top(index: int, step: Step) -> int:
         if index >= len(steps) - program.outputs:
             return 0
         wanted = ranges[index]
-        if step.op == "coefficient":
-            wanted = max(magnitudes[index], room[index]) * headroom * (1 + varies[index])
-        if step.is_stored:
-            wanted *= 1.1  # it must not saturate, even by one unit of a short word
+        if step.label in learned:
+            wanted = max(usual[index] * max(spare, 2), room[index])
+        elif step.is_stored:
+            wanted *= HEADROOM
         return _FIXED_TOPS.get(step.op, math.ceil(math.log2(wanted) - 1e-4))
 
     return [top(index, step) for index, step in enumerate(steps)]
 
 
-def lower(program: Program, tops: Sequence[int], bits: int) -> IntegerProgram:
-    """The program in words of `bits` bits. What cannot be negative needs no sign bit."""
+def lower(program: Program, tops: Sequence[int], lengths: Sequence[int]) -> IntegerProgram:
+    """The program in words of these `lengths`. What cannot be negative needs no sign bit."""
     stages: list[Stage] = []
-    for index, (step, top) in enumerate(zip(program.steps, tops, strict=True)):
+    for index, (step, top, bits) in enumerate(zip(program.steps, tops, lengths, strict=True)):
         most = (1 << bits - 1) - 1
         word = Stage(top - bits + 1, -most, most)
         if step.op in _NEVER_NEGATIVE:
@@ -127,11 +138,11 @@ def lower(program: Program, tops: Sequence[int], bits: int) -> IntegerProgram:
                 word = _computed(step, word, top, bits, stages)
             except OverflowError:
                 raise UnbendError(
-                    f"The model does not fit {bits} bits: {describe(program, index)} overflows, "
-                    "as its terms are far larger than their sum. Fit a model of lower order."
+                    f"The model does not fit {lengths[-1]} bits: {describe(program, index)} "
+                    "overflows, as its terms are far larger than their sum. Fit a lower order."
                 ) from None
         stages.append(word)
-    return IntegerProgram(program, bits, tuple(stages))
+    return IntegerProgram(program, tuple(stages))
 
 
 def _computed(step: Step, word: Stage, top: int, bits: int, stages: Sequence[Stage]) -> Stage:
@@ -168,7 +179,9 @@ def _computed(step: Step, word: Stage, top: int, bits: int, stages: Sequence[Sta
     return Stage(word.exponent, low, high, addends, shift, curve)
 
 
-def round_together(exact: Samples, sensitivity: Samples, first: Samples, most: int) -> list[int]:
+def round_together(
+    exact: Samples, sensitivity: Samples, settled: Mapping[int, int], most: int
+) -> list[int]:
     """Whole numbers near `exact`, each rounding error made up for by those not yet rounded.
 
     This is Babai's nearest plane. Coefficients that nearly cancel, which plain rounding hurts
@@ -176,14 +189,15 @@ def round_together(exact: Samples, sensitivity: Samples, first: Samples, most: i
 
     Args:
         sensitivity: The H of the squared error d' H d.
-        first: Which to round before all others, so that they stay where they are.
+        settled: The whole numbers that are not free, by their places.
+        most: The largest magnitude allowed.
     """
     effect = np.diag(sensitivity)
-    order = np.lexsort((-effect, ~first))
+    order = np.lexsort((-effect, ~np.isin(range(len(exact)), [*settled])))
     damped = sensitivity + (_DAMPING * effect.mean() or 1) * np.eye(len(exact))
     shares = np.linalg.cholesky(np.linalg.inv(damped[np.ix_(order, order)])).T
     wanted = exact[order]
-    for i, held in enumerate(first[order]):
-        whole = np.clip(np.rint(exact[order[i]] if held else wanted[i]), -most, most)
+    for i, place in enumerate(order):
+        whole = settled.get(place, np.clip(np.rint(wanted[i]), -most, most))
         wanted[i:] -= (wanted[i] - whole) * shares[i, i:] / shares[i, i]
     return np.rint(wanted[np.argsort(order)]).astype(int).tolist()

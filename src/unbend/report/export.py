@@ -14,6 +14,7 @@ def figures(exported: Exported) -> dict[str, object]:
     fixed = exported.fixed
     return {
         **dataclasses.asdict(exported.precision),
+        "guard_bits": fixed.design.guard_bits,
         "input_lsb": fixed.input_lsb,
         "output_lsb": fixed.output_lsb,
         "look_ahead": fixed.latency,
@@ -27,7 +28,7 @@ def tables(exported: Exported, floor_db: float) -> list[Table]:
     fixed, chosen = exported.fixed, exported.precision
     rows = [
         ("Model", f"{fixed.model.structure}, {fixed.model.role}"),
-        ("Word length", f"{fixed.bits} bits"),
+        ("Word length", f"{fixed.bits} bits, and {fixed.design.guard_bits} guard bits inside"),
         ("One count in, out", f"{fixed.input_lsb:.6g}, {fixed.output_lsb:.6g}"),
         ("Look-ahead", f"{fixed.latency} samples"),
     ]
