@@ -41,6 +41,8 @@ from unbend.signals import Samples, Signal, require_positive
 
 DEFAULT_BITS, _GUARD_BITS = 16, 2
 _MOST_ROUNDED_TOGETHER = 2500
+_MOST_DOUBLINGS = 4
+_PRICE_OF_ROOM_DB = ((12, 16), (0.7, 4.0))  # against the word length
 _AFRESH = "Export it without --like, and build the design again."
 
 
@@ -137,11 +139,23 @@ class Calibration:
     output_range: float
 
     def fresh(self, bits: int) -> FixedModel:
-        """The model in a design of its own."""
-        program = self._program
-        tops = choose_tops(program, self._usual, self._extreme, self.model.coefficients, bits)
+        """The model in a design of its own, with as much room for coefficients as comes cheap."""
+        program, learned = self._program, self.model.coefficients
+        affordable = bits - max(_GUARD_BITS - self.guard_bits, 0)
+        tops = choose_tops(program, self._usual, self._extreme, learned, affordable)
         for coefficient, signal in silencers(program):
             tops[coefficient] = tops[signal]
+        fixed = self._designed(tops, bits)
+        allowed_db = self.error_db(fixed) + np.interp(bits, *_PRICE_OF_ROOM_DB)
+        for _ in range(_MOST_DOUBLINGS):
+            tops = [top + (s.label in learned) for top, s in zip(tops, program.steps, strict=True)]
+            roomier = self._designed(tops, bits)
+            if self.error_db(roomier) > allowed_db:
+                break
+            fixed = roomier
+        return fixed
+
+    def _designed(self, tops: list[int], bits: int) -> FixedModel:
         integer = self._lowered(tops, bits)
         design = Design(
             bits=bits,
@@ -149,7 +163,7 @@ class Calibration:
             input_range=self.input_range,
             output_range=self.output_range,
             widest_input=max(self.input_range, OVER_RANGE * self.model.full_scale),
-            structure=digest((program.steps, tops)),
+            structure=digest((self._program.steps, tops)),
             arithmetic=digest(integer.stages),
             tops=tuple(tops),
         )

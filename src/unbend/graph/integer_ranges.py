@@ -31,10 +31,13 @@ def applied(step: Step, total: Samples) -> Samples:
 def magnitudes(
     program: Program, values: Mapping[str, float], signals: Sequence[Samples]
 ) -> list[float]:
-    """The largest magnitude that each step reaches."""
+    """The largest magnitude that each step reaches. A ReLU counts what it cuts off, too."""
     blocks = (block for x in signals for block in sums(program, values, x))
     ends = np.hstack([np.stack((b.min(axis=1), b.max(axis=1)), axis=1) for b in blocks])
-    return [float(np.abs(applied(*pair)).max()) for pair in zip(program.steps, ends, strict=True)]
+    return [
+        float(np.abs(end if step.op == "relu" else applied(step, end)).max())
+        for step, end in zip(program.steps, ends, strict=True)
+    ]
 
 
 def sensitivity(

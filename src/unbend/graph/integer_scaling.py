@@ -20,8 +20,6 @@ HEADROOM = 1.5
 _FIXED_TOPS = {"input": 0, "exp": 0, "limit": 1, "step": 1}
 _NEVER_NEGATIVE = ("relu", "step", "sqrt", "reciprocal", "exp", "limit")
 _ACCUMULATOR_BITS = 59
-# A signal that one fit happens to leave nearly unused may come alive in the next.
-_LEAST_LEARNED_RANGE = 1 / 8
 # How far a coefficient may stray to make up for another's rounding; smaller is further.
 _DAMPING = 1e-3
 
@@ -85,23 +83,25 @@ def choose_tops(
         usual: Each step's largest magnitude on input that reaches full scale.
         extreme: The same on over-range input.
         learned: The names of the coefficients that retraining changes.
+        bits: The longer the words, the more headroom they can afford.
     """
     steps = program.steps
-    spare = min(max(2.0 ** (bits / 2 - 7), 1 / 2), 4)  # long words can afford more
+    spare = min(max(2.0 ** (bits / 2 - 7), 1 / 2), 4)
     ranges: list[float] = []
     varies: list[bool] = []
     for step, magnitude, highest in zip(steps, usual, extreme, strict=True):
         read = (varies[i] for _, operands in step.products for i, _ in operands)
         varies.append(step.label in learned or any(read))
         if varies[-1] and not step.is_stored:
-            highest = max(highest, magnitude * min(max(HEADROOM, spare), 2), _LEAST_LEARNED_RANGE)
+            # Even a signal that one fit leaves nearly unused may come alive in the next.
+            highest = max(highest, magnitude * HEADROOM * min(max(spare, 1), 2), spare / 4)
         ranges.append(min(highest, 1) if step.op == "tanh" else max(highest, magnitude) or 1)
 
     # A coefficient that is small by chance gets room in proportion to the largest term beside it.
     room: dict[int, float] = {}
     for step in steps:
         terms = [[i for i, _ in operands] for _, operands in step.products]
-        biggest = max([_LEAST_LEARNED_RANGE, *(math.prod(usual[i] for i in t) for t in terms)])
+        biggest = max([1 / 8, *(math.prod(usual[i] for i in t) for t in terms)])
         for term in terms:
             for i in term:
                 share = spare * biggest * ranges[i] / math.prod(ranges[j] for j in term)
