@@ -48,8 +48,8 @@ def rate(job: Callable[[], object]) -> float:
     return TIMED / min(times) / 1e6
 
 
-def speed(model: unbend.Model, folder: Path) -> str:
-    fixed = unbend.export(model, "c", folder).fixed
+def speed(model: unbend.Model, bits: int, folder: Path) -> str:
+    fixed = unbend.export(model, "c", folder, bits).fixed
     sources = "unbend_float.c unbend_fixed.c"
     make(folder, "--eval", f"so:; $(CC) $(STRICT) $(CFLAGS) -shared -fPIC {sources} -o c.so", "so")
     library, state = ctypes.CDLL(str(folder / "c.so")), ctypes.create_string_buffer(1 << 22)
@@ -61,17 +61,17 @@ def speed(model: unbend.Model, folder: Path) -> str:
         return out
 
     x = model.typical_input(TIMED).astype(np.complex64 if model.is_complex else np.float32)
-    words = fixed.encode(x).astype(np.int16)
+    words = fixed.encode(x).astype(np.int16 if bits <= 16 else np.int32)
     error_db = nmse_db(in_c("float", x)[fixed.latency :], model(x)[: TIMED - fixed.latency])
     return (
         f"library {rate(lambda: model(x)):.0f} MS/s, float C {rate(lambda: in_c('float', x)):.0f} "
-        f"MS/s at {error_db:.0f} dB NMSE, 16-bit C {rate(lambda: in_c('fixed', words)):.1f} MS/s"
+        f"MS/s at {error_db:.0f} dB NMSE, integer C {rate(lambda: in_c('fixed', words)):.1f} MS/s"
     )
 
 
-def checks(model: unbend.Model, folder: Path, synth: bool) -> Iterator[str]:
+def checks(model: unbend.Model, bits: int, folder: Path, synth: bool) -> Iterator[str]:
     for to, options in (("c", ()), ("verilog", ("SIMULATOR=verilator",))):
-        unbend.export(model, to, folder / to, vectors=VECTORS)
+        unbend.export(model, to, folder / to, bits, vectors=VECTORS)
         yield from re.findall("PASS.*", make(folder / to, "test", *options))
     if synth:
         yield make(folder / "verilog", "synth")
@@ -85,9 +85,14 @@ def main() -> None:
     options = parser.parse_args()
     for model in map(unbend.load, options.models) if options.models else fitted():
         print(f"{model.structure.family}, {model.cost}", flush=True)
+        try:
+            bits = unbend.quantize(model).bits
+        except unbend.UnbendError as refusal:
+            bits = 24
+            print(f"  {refusal}\n  Going on with {bits} bits.")
         with tempfile.TemporaryDirectory() as folder:
-            print(" ", speed(model, Path(folder)), flush=True)
-            for line in () if options.speed else checks(model, Path(folder), options.synth):
+            print(" ", speed(model, bits, Path(folder)), flush=True)
+            for line in () if options.speed else checks(model, bits, Path(folder), options.synth):
                 print(" ", line, flush=True)
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import unbend
 from unbend.deploy import shortest, word_lengths
-from unbend.deploy.quantizing import calibrated
+from unbend.deploy.calibration import calibrated
 from unbend.graph.integer_scaling import round_together
 from unbend.graph.integer_tables import WORST_ERROR
 from unbend.measure import nmse_db
@@ -101,7 +101,7 @@ def test_rounding_together_beats_rounding_each_where_coefficients_cancel(seed):
     rng = np.random.default_rng(seed)
     basis = rng.uniform(0, 1, 300) ** np.arange(12)[:, None]
     exact, gram = rng.uniform(-100, 100, 12), basis @ basis.T
-    together = round_together(exact, gram, {}, 127) - exact
+    together = round_together(exact, gram, {}, 127, 1e-3) - exact
     assert together @ gram @ together < 0.2 * np.trace(gram) / 12  # the mean of plain rounding
 
 

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from unbend.deploy.calibration import streamed
 from unbend.deploy.fixed import FixedModel, channels
 from unbend.deploy.loops import Piece, Read, loops
 from unbend.deploy.promises import silencers
-from unbend.deploy.quantizing import streamed
 from unbend.deploy.sources import comment, golden_words, render, rows
 from unbend.graph.integer_tables import Curve
 from unbend.graph.program import Operand, Program
@@ -20,6 +20,7 @@ _PIECE = 12  # products of a sum in one loop
 def files(fixed: FixedModel, x: Samples) -> dict[str, str]:
     """The sources, and the test of both on the input `x`."""
     name, model = fixed.design.name, fixed.model
+    x = x.astype(np.complex64 if model.is_complex else np.float32)
     early = np.pad(x, (fixed.latency, 0))
     floats = np.hstack((channels(x), channels(streamed(model, early)[: len(x)])))
     written = {

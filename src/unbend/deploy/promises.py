@@ -1,6 +1,7 @@
 """A predistorter's two promises, kept exactly in integers: silence, and the peak limit."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -23,11 +24,11 @@ def silencers(program: Program) -> list[tuple[int, int]]:
     return pairs
 
 
-def keep_silence(integer: IntegerProgram, words: list[int]) -> None:
-    """Set each silencer to the very word that it has to cancel."""
+def silenced(integer: IntegerProgram, words: Sequence[int]) -> tuple[int, ...]:
+    """`words`, with each silencer set to the very word that it has to cancel."""
     resting = integer.trace(words, np.zeros((1, 2), np.int64))
-    for coefficient, signal in silencers(integer.program):
-        words[integer.coefficients.index(coefficient)] = -int(resting[signal][0])
+    exact = {silencer: -int(resting[signal][0]) for silencer, signal in silencers(integer.program)}
+    return tuple(exact.get(*pair) for pair in zip(integer.coefficients, words, strict=True))
 
 
 def peak_word(integer: IntegerProgram, peak: float) -> tuple[int, int]:

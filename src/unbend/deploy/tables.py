@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from unbend.deploy.calibration import streamed
 from unbend.deploy.fixed import FixedModel
-from unbend.deploy.quantizing import streamed
 from unbend.models.model import Model
 from unbend.models.polynomial import Monomial, Polynomial
 

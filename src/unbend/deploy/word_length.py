@@ -8,8 +8,9 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unbend.deploy.calibration import calibrated, streamed, worst_usable_db
 from unbend.deploy.fixed import BITS, FixedModel
-from unbend.deploy.quantizing import Formats, calibrated, streamed, worst_usable_db
+from unbend.deploy.quantizing import Formats
 from unbend.deploy.stimulus import calibration_signal, loudest
 from unbend.errors import UnbendError
 from unbend.measure import aclr, estimate_channel, nmse_db

@@ -20,8 +20,6 @@ HEADROOM = 1.5
 _FIXED_TOPS = {"input": 0, "exp": 0, "limit": 1, "step": 1}
 _NEVER_NEGATIVE = ("relu", "step", "sqrt", "reciprocal", "exp", "limit")
 _ACCUMULATOR_BITS = 59
-# How far a coefficient may stray to make up for another's rounding; smaller is further.
-_DAMPING = 1e-3
 
 
 def fused(program: Program) -> Program:
@@ -86,7 +84,7 @@ def choose_tops(
         bits: The longer the words, the more headroom they can afford.
     """
     steps = program.steps
-    spare = min(max(2.0 ** (bits / 2 - 7), 1 / 2), 4)
+    spare = min(max(2.0 ** (bits / 2 - 7), 1 / 2), 2)
     ranges: list[float] = []
     varies: list[bool] = []
     for step, magnitude, highest in zip(steps, usual, extreme, strict=True):
@@ -94,7 +92,7 @@ def choose_tops(
         varies.append(step.label in learned or any(read))
         if varies[-1] and not step.is_stored:
             # Even a signal that one fit leaves nearly unused may come alive in the next.
-            highest = max(highest, magnitude * HEADROOM * min(max(spare, 1), 2), spare / 4)
+            highest = max(highest, magnitude * HEADROOM * max(spare, 1), spare / 4)
         ranges.append(min(highest, 1) if step.op == "tanh" else max(highest, magnitude) or 1)
 
     # A coefficient that is small by chance gets room in proportion to the largest term beside it.
@@ -104,7 +102,8 @@ def choose_tops(
         biggest = max([1 / 8, *(math.prod(usual[i] for i in t) for t in terms)])
         for term in terms:
             for i in term:
-                share = spare * biggest * ranges[i] / math.prod(ranges[j] for j in term)
+                beside = math.prod(max(HEADROOM * usual[j], 1 / 8) for j in term if j != i)
+                share = biggest / beside / 2
                 room[i] = min(room.get(i, share), share)
 
     def top(index: int, step: Step) -> int:
@@ -112,7 +111,7 @@ def choose_tops(
             return 0
         wanted = ranges[index]
         if step.label in learned:
-            wanted = max(usual[index] * max(spare, 2), room[index])
+            wanted = max(usual[index] * 2, room[index])
         elif step.is_stored:
             wanted *= HEADROOM
         return _FIXED_TOPS.get(step.op, math.ceil(math.log2(wanted) - 1e-4))
@@ -180,7 +179,7 @@ def _computed(step: Step, word: Stage, top: int, bits: int, stages: Sequence[Sta
 
 
 def round_together(
-    exact: Samples, sensitivity: Samples, settled: Mapping[int, int], most: int
+    exact: Samples, sensitivity: Samples, settled: Mapping[int, int], most: int, damping: float
 ) -> list[int]:
     """Whole numbers near `exact`, each rounding error made up for by those not yet rounded.
 
@@ -191,10 +190,11 @@ def round_together(
         sensitivity: The H of the squared error d' H d.
         settled: The whole numbers that are not free, by their places.
         most: The largest magnitude allowed.
+        damping: The smaller it is, the further a number may stray.
     """
     effect = np.diag(sensitivity)
     order = np.lexsort((-effect, ~np.isin(range(len(exact)), [*settled])))
-    damped = sensitivity + (_DAMPING * effect.mean() or 1) * np.eye(len(exact))
+    damped = sensitivity + (damping * effect.mean() or 1) * np.eye(len(exact))
     shares = np.linalg.cholesky(np.linalg.inv(damped[np.ix_(order, order)])).T
     wanted = exact[order]
     for i, place in enumerate(order):

@@ -25,9 +25,9 @@ def figures(exported: Exported) -> dict[str, object]:
 
 
 def tables(exported: Exported, floor_db: float) -> list[Table]:
-    fixed, chosen = exported.fixed, exported.precision
+    fixed, model, chosen = exported.fixed, exported.fixed.model, exported.precision
     rows = [
-        ("Model", f"{fixed.model.structure}, {fixed.model.role}"),
+        ("Model", f"{model.structure.family} {model.role}, {model.cost.parameters} parameters"),
         ("Word length", f"{fixed.bits} bits, and {fixed.design.guard_bits} guard bits inside"),
         ("One count in, out", f"{fixed.input_lsb:.6g}, {fixed.output_lsb:.6g}"),
         ("Look-ahead", f"{fixed.latency} samples"),
