@@ -8,8 +8,10 @@ from .errors import UnbendError as UnbendError
 from .formats import read_capture as read_capture
 from .formats import read_signal as read_signal
 from .formats import write_signal as write_signal
+from .learning.closed_loop import linearize as linearize
 from .learning.fitting import fit as fit
 from .learning.result import Result as Result
+from .learning.tracking import Tracker as Tracker
 from .models.agmpnn import AGMPNN as AGMPNN
 from .models.ann import ANN as ANN
 from .models.aompm import AOMPM as AOMPM

@@ -14,6 +14,8 @@ from typing import Literal, NamedTuple
 Leaf = Literal["input", "coefficient", "constant"]
 Function = Literal["sum", "relu", "step", "sqrt", "reciprocal", "tanh", "exp", "limit"]
 """`step` is 1 above zero, else 0. `exp` takes arguments up to 0. `limit` is 1 / sqrt(max(s, 1))."""
+KEEP_ZERO = ("sum", "relu", "step", "sqrt", "tanh")
+"""The functions that give zero for zero."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -85,7 +87,7 @@ class Real:
         return Real((Term(sign, tuple(Tap(node, at + lag) for node, at in factors)),))
 
     def apply(self, function: Function) -> "Real":
-        if not self and function in ("sum", "relu", "step", "sqrt", "tanh"):
+        if not self and function in KEEP_ZERO:
             return ZERO
         return Real.of(Node(function, self.terms))
 

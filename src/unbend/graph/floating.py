@@ -1,12 +1,15 @@
 """The floating-point interpreter: a program laid out for the compiled kernel."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unbend.graph.expression import KEEP_ZERO
 from unbend.graph.kernel import LINE, OPS, TILE, compiled
-from unbend.graph.program import Program
+from unbend.graph.program import Operand, Program, Step
 from unbend.signals import Samples
 
 Loaded = tuple[NDArray[np.float32], NDArray[np.float32]]
@@ -28,6 +31,13 @@ def excerpt(x: Samples, start: int, stop: int) -> Samples:
     return padded
 
 
+_STEP = np.dtype([("op", int), ("row", int), ("keeps_zero", bool)])
+_TERM = np.dtype(
+    [("step", int), ("sign", int), ("slots", int, 2), ("sources", int, 2), ("delays", int, 2)]
+)
+"""A term's two slots are stored values (0 holds 1.0), and its sources steps (-1 for none)."""
+
+
 class Machine:
     """Runs one program, for any values of its coefficients.
 
@@ -41,61 +51,97 @@ class Machine:
         self._warm_up = whole_tiles(program.memory)
         self._input_type = np.complex64 if is_complex else np.float32
         self._output_type = np.complex64 if paired else np.float32
-        self._rows = program.outputs // (1 + paired)
         stored = [i for i, step in enumerate(program.steps) if step.is_stored]
-        self._labels = [program.steps[i].label for i in stored]
-        slot = {index: number + 1 for number, index in enumerate(stored)}  # slot 0 holds 1.0
+        self._labels = [1.0, *(program.steps[i].label for i in stored)]
+        first_result = len(program.steps) - program.outputs
 
-        self._size = TILE
-        place: dict[int, int] = {}
-        steps: list[tuple[int, int, int, int]] = []
-        lines: list[int] = []
-        terms, offsets = [], []
-        for index, step in enumerate(program.steps):
-            if step.is_stored:
-                continue
-            op: str = step.op
-            result = index - (len(program.steps) - program.outputs)
-            if result < 0:
-                past = range(self._size, self._size + program.delay_lines[index], LINE)
-                lines += past
-                place[index] = self._size + LINE * len(past)
-                self._size = place[index] + TILE
-                if op == "input":
-                    op = ("read I", "read Q")[int(step.label)] if is_complex else "read"
-            elif not paired:
-                op, place[index] = "write", result
-            else:
-                op, place[index] = ("write pair", result // 2) if result % 2 else ("sum", 0)
-            weighted, products = [], []
-            for sign, operands in step.products:
-                reads = [place[i] - delay for i, delay in operands if i not in slot]
-                values = [*(slot[i] for i, _ in operands if i in slot), 0, 0]
-                if len(reads) == 2:
-                    products.append((reads[0], reads[1], sign, 0))
-                elif reads:
-                    weighted.append((reads[0], 0, sign, values[0]))
-                else:
-                    offsets.append((len(steps), sign, values[0], values[1]))
-            middle = len(terms) + len(weighted)
-            terms += weighted + products
-            steps.append((OPS.index(op), place[index], middle, len(terms)))
-        self._terms = np.array(terms, np.int64).reshape(-1, 4)
-        self._offsets = np.array(offsets, np.int64).reshape(-1, 4)
-        self._tables = (
-            np.array(steps, np.int64),
-            self._terms[:, :2].copy(),
-            np.array(lines, np.int64),
+        def row(index: int, step: Step) -> tuple[int, int, bool]:
+            result, op = index - first_result, str(step.op)
+            if step.op == "input":
+                op = ("read I", "read Q")[int(step.label)] if is_complex else "read"
+            elif result >= 0:
+                op = "write" if not paired else ("sum", "write pair")[result % 2]
+            number = OPS.index(op) if op in OPS else -1
+            return number, max(result // (1 + paired), -1), step.op in KEEP_ZERO
+
+        absent = (Operand(-1, 0),) * 2
+        flat = [
+            (index, sign, *a, *b)
+            for index, step in enumerate(program.steps)
+            for sign, operands in step.products
+            for a, b in [(operands + absent)[:2]]
+        ]
+        owner, sign, *operands = np.array(flat, int).reshape(-1, 6).T
+        slot_of = np.zeros(len(program.steps) + 1, int)
+        slot_of[stored] = np.arange(1, len(stored) + 1)
+        read, delays = np.stack(operands[::2], 1), np.stack(operands[1::2], 1)
+        terms = np.empty(len(flat), _TERM)
+        terms["step"], terms["sign"], terms["slots"] = owner, sign, slot_of[read]
+        terms["sources"], terms["delays"] = np.where(slot_of[read] > 0, -1, read), delays
+        self._lay_out(np.array([row(*step) for step in enumerate(program.steps)], _STEP), terms)
+
+    def only(self, rows: Sequence[int], kept: Collection[str]) -> "Machine":
+        """The machine for some result rows, in rising order, with all other coefficients zero.
+
+        A search tries many subsets of one wide model. This is far quicker than building each anew.
+        """
+        other = copy.copy(self)
+        other._labels = [n if n in kept or not isinstance(n, str) else 0.0 for n in self._labels]
+        steps, terms = self._steps.copy(), self._terms
+        terms = terms[np.array([n != 0 for n in other._labels])[terms["slots"]].all(axis=1)]
+        while True:
+            alive = np.append(~steps["keeps_zero"], True)
+            alive[terms["step"]] = True
+            if (nonzero := alive[terms["sources"]].all(axis=1)).all():
+                break
+            terms = terms[nonzero]
+        needed = np.append(np.isin(steps["row"], rows), True)
+        while not needed[read := terms["sources"][needed[terms["step"]]]].all():
+            needed[read] = True
+        steps["row"] = np.where(steps["row"] < 0, -1, np.searchsorted(rows, steps["row"]))
+        steps["op"][~needed[:-1]] = -1
+        other._lay_out(steps, terms[needed[terms["step"]]])
+        return other
+
+    def _lay_out(self, steps: NDArray[np.void], terms: NDArray[np.void]) -> None:
+        """Place every step's tile and delay line, and fill the kernel's tables."""
+        self._steps, self._terms = steps, terms
+        runs = steps["op"] >= 0
+        is_result = steps["row"] >= 0
+        self._rows = steps["row"][runs].max() + 1
+        lines = np.zeros(len(steps) + 1, int)
+        np.maximum.at(lines, terms["sources"], -(terms["delays"] // -LINE))
+        lines = lines[:-1]
+        sizes = np.where(runs & ~is_result, lines * LINE + TILE, 0)
+        self._size = TILE + sizes.sum()
+        # The real part of a result waits in the first tile.
+        place = np.where(
+            is_result, steps["row"] * (steps["op"] != OPS.index("sum")), sizes.cumsum()
         )
+        signals = (terms["sources"] >= 0).sum(axis=1)
+        self._offsets = terms[signals == 0]
+        order = np.lexsort((signals, terms["step"]))
+        self._weighted = terms = terms[order[signals[order] > 0]]
+        reads = np.where(terms["sources"] >= 0, place[terms["sources"]] - terms["delays"], -1)
+        stop = np.bincount(terms["step"], minlength=len(steps)).cumsum()
+        products = np.bincount(terms["step"][reads.min(axis=1) >= 0], minlength=len(steps))
+        table = np.column_stack([steps["op"], place, stop - products, stop])[runs]
+        starts = [
+            range(p - n * LINE, p, LINE)
+            for p, n in zip(place[lines > 0], lines[lines > 0], strict=True)
+        ]
+        moved = np.fromiter(chain.from_iterable(starts), int)
+        self._runs = runs
+        self._tables = [np.ascontiguousarray(t, np.int64) for t in (table, -np.sort(-reads), moved)]
 
     def load(self, coefficients: Mapping[str, float]) -> Loaded:
         """Look up the program's coefficients by name."""
-        values = np.array(
-            [1, *(coefficients[n] if isinstance(n, str) else n for n in self._labels)]
+        values = np.array([coefficients[n] if isinstance(n, str) else n for n in self._labels])
+        weights, offsets = (
+            terms["sign"] * values[terms["slots"][:, 0]] * values[terms["slots"][:, 1]]
+            for terms in (self._weighted, self._offsets)
         )
-        weights = self._terms[:, 2] * values[self._terms[:, 3]]
-        step, sign, a, b = self._offsets.T
-        biases = np.bincount(step, sign * values[a] * values[b], len(self._tables[0]))
+        biases = np.bincount(self._offsets["step"], offsets, len(self._runs))[self._runs]
         return weights.astype(np.float32), biases.astype(np.float32)
 
     def run(

@@ -94,12 +94,12 @@ def fit(
             if curve.input_at_peak < curve.input[-1]:
                 # Past the fold, two inputs give the same output, and the lower is the one to send.
                 problem = replace(problem, counted=(np.abs(x) <= curve.input_at_peak).astype("f4"))
-            if not isinstance(model, Structure) if twins is None else twins:
-                ratio = gain * task.frame.input_limit / (aligned.gain * task.frame.output_scale)
-                problem = with_twins(problem, ratio)
             task = replace(task, problem=problem)
+            if not isinstance(model, Structure) if twins is None else twins:
+                task = with_twins(task, gain / aligned.gain)
         weight = emphasis(adjacent_db, frame.channel, frame.sample_rate)
         task = replace(task, problem=replace(task.problem, emphasis=weight))
+        request.check(task.frame, task.independent_samples)
         found = request.candidates(task, progress)
     best, reason = decide(found, [trained.validation_db for trained in found])
     trained = found[best]

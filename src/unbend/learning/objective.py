@@ -1,5 +1,6 @@
 """An equation's error on a problem, and the normal equations that lower it."""
 
+import copy
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -57,6 +58,21 @@ class Objective:
         self.outputs = equation.outputs({*names, *held})
         self._forward = self._machine(self.outputs)
         self._energies: dict[Spans, float] = {}
+
+    def on(self, problem: Problem) -> "Objective":
+        """The same objective on other samples, without laying out its programs again."""
+        other = copy.copy(self)
+        other.problem, other._energies = problem, {}
+        return other
+
+    def only(self, kept: Collection[str]) -> "Objective":
+        """The objective of some of the coefficients, with the others at zero."""
+        other = copy.copy(self)
+        rows = [row for row, name in enumerate(self.names) if name in kept]
+        other.names = [self.names[row] for row in rows]
+        other._forward = self._forward.only([0], kept)
+        other._jacobian = self._jacobian.only(rows, kept)
+        return other
 
     def named(self, vector: Matrix) -> Values:
         return dict(zip(self.names, vector.tolist(), strict=True))

@@ -11,7 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from unbend.learning.inverse import RoughInverse, rough_inverse
-from unbend.learning.problem import Problem, Spans
+from unbend.learning.problem import Spans
+from unbend.learning.roles import Task
 from unbend.learning.split import CONTEXT
 from unbend.measure.welch import two_sided
 from unbend.signals import Samples
@@ -34,9 +35,10 @@ def twin(x: Samples, y: Samples, inverse: RoughInverse) -> tuple[Samples, Sample
     return x + inverse(clean) - inverse(y), clean
 
 
-def with_twins(problem: Problem, ratio: float) -> Problem:
-    """The problem with twins beside its pairs. `ratio` takes its source to its target's units."""
-    problem = problem.thinned(1 << 18)
+def with_twins(task: Task, gain_ratio: float) -> Task:
+    """A post-inverse's task with twins. `gain_ratio` is the wanted gain over the device's own."""
+    problem = task.problem.thinned(1 << 18)
+    ratio = gain_ratio * task.frame.input_limit / task.frame.output_scale
     x, y = (
         np.concatenate([signal[span.start : span.stop] for span in problem.training])
         for signal in (problem.target, problem.source)
@@ -61,7 +63,7 @@ def with_twins(problem: Problem, ratio: float) -> Problem:
         return tuple(placed)
 
     training, validation = doubled(problem.training), doubled(problem.validation)
-    return replace(
+    problem = replace(
         problem,
         source=np.concatenate(sources),
         target=np.concatenate(targets),
@@ -69,3 +71,4 @@ def with_twins(problem: Problem, ratio: float) -> Problem:
         validation=validation,
         counted=np.concatenate(counted) if counted else None,
     )
+    return replace(task, problem=problem)

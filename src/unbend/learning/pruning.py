@@ -65,7 +65,7 @@ class Pruner:
 
         def polish(values: Values, steps: int) -> tuple[Objective, Trained]:
             nonlocal damping
-            objective = Objective(self.equation, self._problem, values)
+            objective = self._wide.only(values)
             trained, damping = levenberg_marquardt(objective, values, steps, damping)
             damping = max(damping, _LEAST_DAMPING)
             history.extend(trained.history[bool(history) :])

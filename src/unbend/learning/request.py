@@ -73,12 +73,15 @@ class Request:
             ]
             return search(families, task, self.limits, self.seed, self.solver, progress)
         untrained = self._untrained(task.frame)
-        self._check(untrained, task)
         progress(f"Training {untrained.structure.family}", 0.0)
         start = dict(self.model.coefficients) if isinstance(self.model, Model) else None
         return [train(untrained.equation, task.problem, self.seed, self.solver, start)]
 
-    def _check(self, model: Model, task: Task) -> None:
+    def check(self, frame: Model, training_samples: int) -> None:
+        """Refuse a given structure that breaks a limit, or that the samples cannot support."""
+        if self.structure is None:
+            return
+        model = self._untrained(frame)
         cost, limits = model.cost, self.limits
         for has, limit, what in (
             (cost.parameters, min(limits.budget or MAX_BUDGET, MAX_BUDGET), "parameters"),
@@ -90,9 +93,9 @@ class Request:
                     f"{model.structure} has {has} {what}, above the limit of {limit}. Make it "
                     "smaller, or name only its family to have it sized."
                 )
-        if task.independent_samples * (1 + model.is_complex) < 3 * cost.parameters:
+        if training_samples * (1 + model.is_complex) < 3 * cost.parameters:
             raise UnbendError(
-                f"{task.independent_samples} training samples are too few for {cost.parameters} "
+                f"{training_samples} training samples are too few for {cost.parameters} "
                 "parameters. Record more, or choose a smaller model."
             )
 

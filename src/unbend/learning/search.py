@@ -139,14 +139,12 @@ class _Ladder:
         equation = self._task.equation(wide)
         if not (self._pruner and self._pruner.is_linear and self._pruner.equation == equation):
             self._pruner = Pruner(equation, enough(self._task.problem, size), self._affordable)
+        # What the smaller model learned stays, and only the new parts start at random. A large
+        # model that starts from nothing often settles 3 dB worse.
         start = drawn(self._task.equation(core), self._rng)
-        if WARM and self.found:
-            # What the smaller model learned stays, and only the new parts start at random.
-            fresh = {name: value for name, value in start.items() if name not in self._introduced}
-            self._introduced |= set(start)
-            start = fresh | self.found[-1].values
-        else:
-            self._introduced |= set(start)
+        fresh = {name: value for name, value in start.items() if name not in self._introduced}
+        self._introduced |= set(start)
+        start = fresh | self.found[-1].values if self.found else start
         return self._pruner.train(start, size, tick)
 
     def _dense(self, survey: Survey, tick: Callable[[float], None]) -> Trained | None:
@@ -172,6 +170,3 @@ class _Ladder:
             if allowed := [e for e in equations if self._affordable(e, e.starts())]:
                 yield from allowed
                 return
-
-
-WARM = True

@@ -1,7 +1,7 @@
 """Attention over learned filters."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -95,20 +95,21 @@ class FilterAttention(Structure):
         if survey.budget >= 16:
             filters = max(round(math.log2(survey.budget / 16)), 1)
             width = round(math.sqrt(survey.budget) / 2.3)
-            yield cls(survey.best_lags(7), filters, (width,), quadrature=not survey.is_complex)
+            taps = survey.best_lags(7)
+            output_taps = _beside(taps, _filter_taps(survey), survey.window)
+            yield cls(
+                taps, filters, (width,), output_taps=output_taps, quadrature=not survey.is_complex
+            )
 
     def widened(self, survey: Survey) -> Self:
-        # Output taps and filter taps add up, and together stay within the window.
-        outer = survey.within(-4 if survey.window.start <= -16 else 0, 16)
-        inner = range(survey.window.start - outer[0], survey.window.stop - outer[-1])
-        near = {*survey.within(-6, 20), *survey.best_lags(12)} & set(inner)
-        taps = sorted(near | set(lags(self.taps)))
+        taps = _filter_taps(survey)
+        output_taps = _beside({*survey.within(-4, 16), *survey.best_lags(7)}, taps, survey.window)
         return replace(
             self,
             taps=taps,
             envelope_taps=taps,
             linear_taps=survey.window,
-            output_taps=outer if set(taps) <= set(inner) else 0,
+            output_taps=output_taps,
             conjugate_taps=survey.within(-20, 20) if survey.conjugates else 0,
             quadrature=survey.quadrature,
         )
@@ -116,3 +117,12 @@ class FilterAttention(Structure):
 
 def _fir(signal: Complex, w: Weights, name: str, taps: Sequence[int]) -> Complex:
     return total(w.complex(f"{name}[{lag}]") * signal.delay(lag) for lag in taps)
+
+
+def _filter_taps(survey: Survey) -> list[int]:
+    return sorted({*survey.within(-6, 20), *survey.best_lags(7)})
+
+
+def _beside(output_taps: Collection[int], taps: list[int], window: range) -> list[int]:
+    """The output taps that, added to any of the filters' `taps`, stay within the window."""
+    return [lag for lag in output_taps if taps[0] + lag in window and taps[-1] + lag in window]

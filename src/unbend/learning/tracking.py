@@ -1,0 +1,114 @@
+"""Following a device that drifts, one block at a time."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from unbend.errors import UnbendError
+from unbend.graph.cores import single_threaded_blas
+from unbend.learning.bench import rms
+from unbend.learning.objective import Objective
+from unbend.learning.problem import Problem
+from unbend.learning.roles import scaled
+from unbend.models.model import Model
+from unbend.signals import Samples, as_samples, require_positive
+
+_QUIET = 0.4
+"""Below this share of the learned level, a block says more about noise than about the device."""
+_ANCHOR = 0.02
+_LARGEST_ERROR = 0.25
+
+
+class Tracker:
+    """Updates a model's coefficients by recursive Gauss-Newton steps, in constant memory.
+
+    What earlier blocks showed is kept as one information matrix, which fades as new samples come.
+    A fixed part of it stands for the model's whole input range, so that what recent blocks do not
+    excite stays as it is.
+
+    Args:
+        model: Where to start.
+        memory: The number of samples after which a block's weight has fallen to 1/e.
+
+    Attributes:
+        model: The latest model.
+    """
+
+    def __init__(self, model: Model, memory: float = 10_000) -> None:
+        require_positive(memory, "The memory")
+        self.model, self._memory = model, memory
+        self._names = list(model.coefficients)
+        self._history = max(model.program.memory - model.program.latency, 0)
+        typical = model.typical_input(8192)
+        if model.receiver is not None:
+            typical = typical / abs(model.receiver.gain)
+        self._level = rms(typical) / model.input_limit
+        # Louder than usual, and with some noise, so that no amplitude or frequency is left out.
+        white = replace(model, input_spectrum_db=(0.0,), input_rms=rms(typical)).typical_input(
+            8192, 1
+        )
+        probe = scaled(1.2 * typical + 0.1 * white, model.input_limit, model.is_complex)
+        probe /= np.maximum(np.abs(probe), 1)
+        spans = (range(len(probe)),)
+        self._objective = Objective(model.equation, Problem(probe, probe, spans, ()), self._names)
+        gram = self._objective.normal(model.coefficients, spans, precise=True).gram
+        gram *= self._objective.energy(spans) / len(probe)
+        self._anchor = _ANCHOR * memory * (gram + 1e-6 * np.eye(len(gram)))
+        self._information = np.zeros_like(gram)
+
+    def update(self, x: ArrayLike, y: ArrayLike) -> Model:
+        """Learn from one block of the device's input `x` and output `y`, and return the model.
+
+        The two must match sample for sample. For a predistorter, `x` is the drive that was sent.
+        Blocks that are silent, quiet or unrelated change nothing.
+        """
+        model = self.model
+        source, target = self._posed(as_samples(x, "The input"), as_samples(y, "The output"))
+        span = range(self._history, len(source) - model.program.latency)
+        if len(span) < 16:
+            raise UnbendError(
+                f"A block of {len(source)} samples is too short for the model's memory. "
+                f"Use at least {model.program.memory + 16}."
+            )
+        # Samples that the model's limiters would have touched say nothing about its coefficients.
+        counted = (np.abs(source) <= 1).astype(np.float32)
+        if rms(source) < _QUIET * self._level or not target.any():
+            return model
+        objective = self._objective.on(
+            Problem(source / np.maximum(np.abs(source), 1), target, (span,), (), counted)
+        )
+        with single_threaded_blas():
+            normal = objective.normal(model.coefficients, (span,), precise=True)
+            if normal.error > _LARGEST_ERROR:
+                return model
+            energy = objective.energy((span,))
+            past = np.exp(-len(span) / self._memory) * self._information
+            self._information = past + energy * normal.gram
+            step = np.linalg.solve(self._information + self._anchor, energy * normal.slope)
+            point = np.array([model.coefficients[name] for name in self._names])
+            for share in (1, 0.5, 0.25, 0.125):
+                values = objective.named(point + share * step)
+                if objective.error(values, (span,)) < normal.error:
+                    self.model = model.with_values(model.structure, values)
+                    break
+        return self.model
+
+    def _posed(self, x: Samples, y: Samples) -> tuple[Samples, Samples]:
+        model = self.model
+        if len(x) != len(y):
+            raise UnbendError(
+                f"The input has {len(x)} samples and the output {len(y)}. Align them."
+            )
+        if not model.is_complex and (np.iscomplexobj(x) or np.iscomplexobj(y)):
+            raise UnbendError("The block is complex, but the model was learned on real samples.")
+        if model.role == "behavioral":
+            source, target = x, y
+        elif model.receiver is not None:
+            source, target = model.receiver.undo(y), x
+        else:
+            source, target = y / (model.gain or 1.0), x
+        return (
+            scaled(source, model.input_limit, model.is_complex),
+            scaled(target, model.output_scale, model.is_complex),
+        )
