@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter, Token
 
 from unbend.errors import UnbendError
 
 if TYPE_CHECKING:
-    from unbend.signals import Channel
+    from unbend.models.model import Model
+    from unbend.signals import Capture, Channel
 
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9}
 
@@ -52,3 +54,67 @@ SampleType = Annotated[
     str | None,
     Parameter(help="Sample type of raw files: cf32 (the default), ci16, cu8, rf32, ci16_be, ..."),
 ]
+Family = Annotated[str, Parameter(help="auto, or a family such as gmp, agmpnn or ann.")]
+Like = Annotated[
+    Path | None, Parameter(help="A model file whose structure to refit, in place of a search.")
+]
+Budget = Annotated[int | None, Parameter(help="The most stored reals. A search stops at 500.")]
+Operations = Annotated[int | None, Parameter(help="The most multiplies and adds for each sample.")]
+Lookahead = Annotated[int | None, Parameter(help="The most samples of look-ahead.")]
+Gain = Annotated[
+    float | None,
+    Parameter(
+        help="Output units for each input unit. By default the highest that the peak allows."
+    ),
+]
+Peak = Annotated[
+    float | None, Parameter(help="The highest drive magnitude. By default the input's peak.")
+]
+Align = Annotated[bool, Parameter(help="Remove delay, frequency and phase from the output.")]
+AdjacentDb = Annotated[
+    float, Parameter(help="How much more the error in the adjacent channels counts.")
+]
+Faults = Annotated[
+    Literal["receiver", "transmitter"] | None,
+    Parameter(help="Whose DC offset and I/Q imbalance these are. The transmitter's are cancelled."),
+]
+
+
+def choice_from(model: str, like: Path | None) -> "str | Model":
+    """What `--model` and `--like` ask for."""
+    import unbend
+
+    if like is not None and model != "auto":
+        raise UnbendError("--like takes the family from its file. Leave --model out.")
+    return model if like is None else unbend.load(like)
+
+
+OutputRate = Annotated[
+    OptionalHertz,
+    Parameter(help="The output's sample rate, where it differs and its file states none."),
+]
+
+
+def capture_from(
+    input: str,
+    output: str | None,
+    sample_rate: float | None,
+    output_rate: float | None,
+    bandwidth: float | None,
+    carriers: int,
+    sample_type: str | None,
+) -> "Capture":
+    """The capture in one or two files, with what the options add to it."""
+    from dataclasses import replace
+
+    from unbend.formats import read_capture
+
+    channel = channel_from(bandwidth, carriers)
+    capture = read_capture(input, output, sample_rate, sample_type=sample_type)
+    if capture.sample_rate is None and (bandwidth is not None or output_rate is not None):
+        raise UnbendError(f"{input} states no sample rate. Give --sample-rate as well.")
+    return replace(
+        capture,
+        channel=channel or capture.channel,
+        output_rate=capture.output_rate if output_rate is None else output_rate,
+    )

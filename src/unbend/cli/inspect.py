@@ -6,10 +6,10 @@ from unbend.cli._options import (
     Bandwidth,
     Carriers,
     Json,
-    OptionalHertz,
+    OutputRate,
     SampleRate,
     SampleType,
-    channel_from,
+    capture_from,
 )
 from unbend.errors import UnbendError
 
@@ -21,7 +21,7 @@ def inspect(
     *,
     report: Path | None = None,
     sample_rate: SampleRate = None,
-    output_rate: OptionalHertz = None,
+    output_rate: OutputRate = None,
     bandwidth: Bandwidth = None,
     carriers: Carriers = 1,
     sample_type: SampleType = None,
@@ -33,10 +33,7 @@ def inspect(
         input: What was sent, or a file or folder that holds both signals.
         output: What was received. FILE:NAME picks one of several signals.
         report: An HTML file to write, with plots. A refused capture gets one too.
-        output_rate: The output's sample rate, where it differs and its file states none.
     """
-    from dataclasses import replace
-
     from unbend import formats
     from unbend.captures import Aligned, align
     from unbend.files import refuse_overwriting
@@ -46,13 +43,8 @@ def inspect(
     paths = [path for path in (input, output) if path is not None]
     if report is not None:
         refuse_overwriting([f for path in paths for f in formats.source_files(path)], [report])
-    capture = formats.read_capture(input, output, sample_rate, sample_type=sample_type)
-    if capture.sample_rate is None and (bandwidth is not None or output_rate is not None):
-        raise UnbendError(f"{input} states no sample rate. Give --sample-rate as well.")
-    capture = replace(
-        capture,
-        channel=channel_from(bandwidth, carriers) or capture.channel,
-        output_rate=capture.output_rate if output_rate is None else output_rate,
+    capture = capture_from(
+        input, output, sample_rate, output_rate, bandwidth, carriers, sample_type
     )
     result: Aligned | str
     try:

@@ -1,20 +1,32 @@
 """Adam on batches of contiguous segments with early stopping, as in the attention paper."""
 
+import math
+
 import numpy as np
 
 from unbend.learning.objective import Objective, Values
 from unbend.learning.problem import cut
 from unbend.learning.trained import Errors, Trained, error_db
 
-_SEGMENT, _BATCH = 16, 50
-_RATE, _MOMENTUM, _SMOOTHING = 5e-3, 0.9, 0.999
-_PATIENCE, _PROGRESS_DB, _MOST_EPOCHS = 6, 0.05, 100
+_BATCH = 50
+_UPDATES = 100
+"""About so many in each epoch, whatever the capture's length. That sets the segments' length."""
+_RATE, _MOMENTUM, _SMOOTHING = 2e-2, 0.9, 0.99
+_FEWEST_EPOCHS, _MOST_EPOCHS = 20, 30
+_PATIENCE, _PROGRESS_DB = 4, 0.02
 
 
 def adam(objective: Objective, start: Values, rng: np.random.Generator) -> Trained:
-    """Train from `start`. The rate halves after every second epoch that gains nothing."""
+    """Train from `start`, at a rate that rises for one epoch and then falls along a cosine.
+
+    From the 20th epoch on, training ends once the validation error has stopped falling.
+    """
     problem = objective.problem
-    segments = cut(problem.training, _SEGMENT)
+    length = min(
+        max(problem.training_length // (_BATCH * _UPDATES), 1), *map(len, problem.training)
+    )
+    firsts = np.array([s.start for s in cut(problem.training, length) if len(s) == length])
+    batches = max(len(firsts) // _BATCH, 1)
     point = np.array([start[name] for name in objective.names])
     mean, square = np.zeros_like(point), np.zeros_like(point)
 
@@ -22,23 +34,26 @@ def adam(objective: Objective, start: Values, rng: np.random.Generator) -> Train
         parts = problem.training, problem.validation
         return Errors(*(error_db(objective.error(values, part)) for part in parts))
 
-    history, best, rate, updates, idle = [errors(start)], start, _RATE, 0, 0
-    while len(history) <= _MOST_EPOCHS and idle < _PATIENCE:
-        order = rng.permutation(len(segments))
-        for first in range(0, len(order), _BATCH):
-            batch = [segments[i] for i in order[first : first + _BATCH]]
+    history, best = [errors(start)], start
+    for epoch in range(_MOST_EPOCHS):
+        shuffled = rng.permutation(firsts)[: batches * _BATCH].reshape(batches, -1, 1)
+        for update, batch in enumerate(shuffled + np.arange(length), start=epoch * batches + 1):
             slope = objective.batch_slope(objective.named(point), batch)
-            updates += 1
             mean += (1 - _MOMENTUM) * (slope - mean)
             square += (1 - _SMOOTHING) * (slope**2 - square)
-            spread = np.sqrt(square / (1 - _SMOOTHING**updates)) + 1e-8
-            point = point + rate * mean / (1 - _MOMENTUM**updates) / spread
-        lowest = min(epoch.validation_db for epoch in history)
+            spread = np.sqrt(square / (1 - _SMOOTHING**update)) + 1e-8
+            point += _rate(update / batches) * mean / (1 - _MOMENTUM**update) / spread
         history.append(errors(objective.named(point)))
-        if history[-1].validation_db < lowest:
+        curve = [each.validation_db for each in history]
+        if curve[-1] == min(curve):
             best = objective.named(point)
-        idle = 0 if history[-1].validation_db < lowest - _PROGRESS_DB else idle + 1
-        if idle and idle % 2 == 0:
-            rate /= 2
-    lowest = min(epoch.validation_db for epoch in history)
-    return Trained(objective.equation, best, lowest, tuple(history))
+        # The start is left out: one from least squares is only caught up with as the rate falls.
+        if epoch + 1 >= _FEWEST_EPOCHS and (
+            min(curve[-_PATIENCE:]) > min(curve[1:-_PATIENCE]) - _PROGRESS_DB
+        ):
+            break
+    return Trained(objective.equation, best, min(curve), tuple(history))
+
+
+def _rate(epochs: float) -> float:
+    return _RATE * min(epochs, 1) * math.cos(math.pi / 2 * epochs / _MOST_EPOCHS) ** 2

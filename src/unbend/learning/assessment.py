@@ -6,7 +6,7 @@ import numpy as np
 
 from unbend.captures import Aligned
 from unbend.learning.prediction import backed_off, predistorted
-from unbend.learning.result import Evidence, Trace, matched
+from unbend.learning.result import ALONE, Evidence, Trace, matched
 from unbend.learning.split import Split
 from unbend.models.model import Model
 
@@ -29,7 +29,7 @@ def assess(model: Model, aligned: Aligned, parts: Split, highest_output: float) 
         return Evidence(sent, traces, received / aligned.gain, sent, before, after)
     assert model.gain is not None
     output = predistorted(model, aligned, parts, highest_output)
-    alone = Trace("Device alone", "measured", received)
+    alone = Trace(ALONE, "measured", received)
     equal = backed_off(model, aligned, parts, float(np.sqrt(np.mean(np.abs(output.samples) ** 2))))
     after, drive = (model.limited(s)[inside] for s in (y / model.gain, x))
     return Evidence(sent, (alone, equal, output), sent, sent, before, after, drive)

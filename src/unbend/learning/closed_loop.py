@@ -15,7 +15,7 @@ from unbend.learning.inverse import rough_inverse
 from unbend.learning.iteration import ideal_drive
 from unbend.learning.out_of_band import with_twins
 from unbend.learning.request import Choice, Request, decide, trials
-from unbend.learning.result import Evidence, Result, Trace, matched
+from unbend.learning.result import Evidence, Result, measured
 from unbend.learning.roles import Faults, Task, emphasis, frame_for, operating_point, pose
 from unbend.learning.search import Limits
 from unbend.learning.split import Split, split
@@ -139,7 +139,7 @@ def linearize(
     index, reason = decide([trained for trained, _, _ in checked], errors_db)
     trained, chosen, linearized = checked[index]
     level = _level_for(curve, x, rms(linearized.output))
-    equal = bench.measure(level * x, "the device alone, at equal output power")
+    equal = bench.measure(level * x, "alone, at equal power")
     evidence = _evidence(x, parts.test, alone, equal, linearized)
     assert bench.aligned is not None
     return Result(
@@ -194,11 +194,5 @@ def _evidence(
 ) -> Evidence:
     known = [test, alone.known, equal.known, linearized.known]
     test = slice(max(part.start for part in known), min(part.stop for part in known))
-    traces = (
-        Trace("Device alone", "measured", alone.output[test]),
-        Trace("Device alone, at equal output power", "measured", equal.output[test]),
-        Trace("With the predistorter", "measured", linearized.output[test]),
-    )
-    sent = x[test]
-    before, after = (matched(trace.samples, sent) for trace in traces[1:])
-    return Evidence(sent, traces, sent, sent, before, after, linearized.drive[test])
+    outputs = (m.output[test] for m in (alone, equal, linearized))
+    return measured(x[test], linearized.drive[test], *outputs)

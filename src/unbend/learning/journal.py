@@ -17,6 +17,10 @@ Measure = Callable[[Path, Path], None]
 class AwaitingRecording(UnbendError):
     """The loop needs a recording that its user has to make."""
 
+    def __init__(self, drive: Path, recording: Path, notes: tuple[str, ...]) -> None:
+        super().__init__(" ".join([f"Play {drive} and record the output as {recording}.", *notes]))
+        self.drive, self.recording, self.notes = drive, recording, notes
+
 
 class Journal:
     """A plant whose drives and recordings are files in `folder`.
@@ -26,6 +30,7 @@ class Journal:
 
     Args:
         measure: Makes a recording. Without it, a missing one raises `AwaitingRecording`.
+        level: The RMS value to which a change of the generator's level is referred.
         drive_suffix: The format of the drive files, such as ".wv".
         recording_suffix: The format of the recordings.
     """
@@ -35,13 +40,13 @@ class Journal:
         folder: PathLike,
         measure: Measure | None,
         sample_rate: float | None = None,
+        level: float | None = None,
         drive_suffix: str = ".npy",
         recording_suffix: str = ".npy",
-        sample_type: str | None = None,
     ) -> None:
         self._folder, self._measure, self._sample_rate = Path(folder), measure, sample_rate
-        self._suffixes, self._sample_type = (drive_suffix, recording_suffix), sample_type
-        self._count = 0
+        self._suffixes = drive_suffix, recording_suffix
+        self._level, self._count = level, 0
         target_files(f"drive{drive_suffix}")
 
     def __call__(self, drive: Samples) -> Signal:
@@ -64,17 +69,21 @@ class Journal:
                 )
         else:
             write_signal(exact, Signal(drive))
-            notes = write_signal(played, Signal(drive, self._sample_rate)).notes
+            signal = Signal(drive, self._sample_rate)
+            written = write_signal(played, signal, reference_rms=self._level)
             if self._measure is None:
                 pending.unlink(missing_ok=True)
-                raise AwaitingRecording(
-                    " ".join([f"Play {played} and record the output as {recorded}.", *notes])
+                raise AwaitingRecording(played, recorded, written.notes)
+            if written.scale != 1 or played.suffix.lower() == ".wv":
+                raise UnbendError(
+                    f"A {played.suffix} file does not keep the drive's level, which the loop ramps "
+                    "up to protect the device. Have the command convert a .npy, .csv or .cf32 file."
                 )
             pending.touch()  # a measurement that is cut short may leave half a recording
             recorded.unlink(missing_ok=True)
             self._measure(played, recorded)
             if not recorded.exists():
                 raise UnbendError(f"The measurement ended without writing {recorded}.")
-        output = read_signal(recorded, sample_type=self._sample_type)
+        output = read_signal(recorded)
         pending.unlink(missing_ok=True)
         return output

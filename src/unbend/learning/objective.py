@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from unbend.graph.cores import on_all_cores
 from unbend.graph.derivatives import gradient
 from unbend.graph.expression import Real
-from unbend.graph.floating import Loaded, Machine, excerpt
+from unbend.graph.floating import Loaded, Machine
 from unbend.graph.program import schedule
 from unbend.learning.problem import BLOCK, Problem, Spans, cut
 from unbend.models.equation import Equation
@@ -148,18 +148,21 @@ class Objective:
                 running += part / self.energy(spans)
         return Normal(sums[0], sums[1], float(sums[2]))
 
-    def batch_slope(self, values: Mapping[str, float], segments: Sequence[range]) -> Matrix:
-        """The slope of `normal` over short segments, which run as one signal with their context."""
+    def batch_slope(self, values: Mapping[str, float], batch: NDArray[np.intp]) -> Matrix:
+        """The slope of `normal` over short segments, one row of sample indices each.
+
+        They run as one signal, each with its context.
+        """
         problem, before, after = self.problem, self._forward.history, self._forward.latency
-        pieces = [excerpt(problem.source, s.start - before, s.stop + after) for s in segments]
-        joined = np.concatenate(pieces)
-        inside = np.concatenate([np.pad(np.ones(len(s), bool), (before, after)) for s in segments])
-        samples = np.concatenate([np.arange(s.start, s.stop) for s in segments])
-        residual = np.zeros_like(joined)
-        (output,) = self._forward.run(self._forward.load(values), joined, 0, len(joined))
-        residual[inside] = problem.target[samples] - output[inside]
+        around = batch[:, :1] + np.arange(-before, batch.shape[1] + after)
+        known = (around >= 0) & (around < len(problem.source))
+        joined = (problem.source.take(around, mode="clip") * known).ravel()
+        output = self._forward.run(self._forward.load(values), joined, 0, len(joined))
+        inside = np.s_[:, before : before + batch.shape[1]]
+        residual = np.zeros(around.shape, joined.dtype)
+        residual[inside] = problem.target[batch] - output.reshape(around.shape)[inside]
         if problem.counted is not None:
-            residual[inside] *= problem.counted[samples]
+            residual[inside] *= problem.counted[batch]
         rows = self._jacobian.run(self._jacobian.load(values), joined, 0, len(joined))
-        level = self.energy(problem.training) * len(samples) / problem.training_length
-        return (rows.view(np.float32) @ residual.view(np.float32)).astype(float) / level
+        level = self.energy(problem.training) * batch.size / problem.training_length
+        return (rows.view(np.float32) @ residual.ravel().view(np.float32)).astype(float) / level

@@ -7,7 +7,7 @@ import numpy as np
 from unbend.captures import Aligned
 from unbend.learning.inverse import rough_inverse
 from unbend.learning.out_of_band import twin
-from unbend.learning.result import Trace
+from unbend.learning.result import AT_EQUAL_POWER, LINEARIZED, Trace
 from unbend.learning.roles import pose
 from unbend.learning.split import Split
 from unbend.learning.training import train
@@ -46,7 +46,7 @@ def predistorted(model: Model, aligned: Aligned, parts: Split, highest_output: f
     wanted = x / np.maximum(np.abs(x) / reach, 1)
     output = model.gain * (wanted + error + unknown)[inside]
     why = _unsupported(model, x[inside], (wanted + error)[inside], unknown[inside])
-    return Trace("With the predistorter", "predicted", output, why)
+    return Trace(LINEARIZED, "predicted", output, why)
 
 
 def _unsupported(model: Model, x: Samples, known: Samples, unknown: Samples) -> str | None:
@@ -90,4 +90,4 @@ def backed_off(model: Model, aligned: Aligned, parts: Split, output_rms: float) 
     for _ in range(12):
         output = device.limited(level * aligned.x[around])[inside]
         level = min(level * output_rms / np.sqrt(np.mean(np.abs(output) ** 2)), 1.25)
-    return Trace("Device alone, at equal output power", "predicted", output)
+    return Trace(AT_EQUAL_POWER, "predicted", output)

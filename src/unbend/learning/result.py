@@ -15,6 +15,8 @@ from unbend.measure.blocks import decibels, energy
 from unbend.models.model import Model
 from unbend.signals import Samples
 
+ALONE, AT_EQUAL_POWER, LINEARIZED = "Device alone", "Alone, at equal power", "Predistorted"
+
 
 class Trial(NamedTuple):
     """The best model that a search found of one family at one size."""
@@ -60,6 +62,7 @@ class Evidence:
         before: The nearest to the target that a plain gain comes.
         after: What the model made of it.
         drive: A predistorter's output for the reference.
+        basis: Of `after`.
     """
 
     reference: Samples
@@ -69,12 +72,26 @@ class Evidence:
     before: Samples
     after: Samples
     drive: Samples | None = None
+    basis: Literal["measured", "held-out"] = "held-out"
 
 
 def matched(samples: Samples, reference: Samples) -> Samples:
     """`samples` without the gain and phase that they have over `reference`."""
     gain = np.vdot(reference, samples) / np.vdot(reference, reference)
     return samples / gain if gain else samples
+
+
+def measured(
+    x: Samples, drive: Samples, alone: Samples, at_equal_power: Samples, linearized: Samples
+) -> Evidence:
+    """The evidence from a device's outputs for `x`: bare, bare but backed off, and predistorted."""
+    traces = (
+        Trace(ALONE, "measured", alone),
+        Trace(AT_EQUAL_POWER, "measured", at_equal_power),
+        Trace(LINEARIZED, "measured", linearized),
+    )
+    before, after = matched(at_equal_power, x), matched(linearized, x)
+    return Evidence(x, traces, x, x, before, after, drive, "measured")
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +142,7 @@ class Result:
             "sample_rate": model.sample_rate,
             "nmse_db": measure.nmse_db(evidence.after, evidence.target),
             "nmse_before_db": measure.nmse_db(evidence.before, evidence.target),
-            "nmse_basis": "measured" if self.rounds else "held-out",
+            "nmse_basis": evidence.basis,
             "validation_nmse_db": self.validation_nmse_db,
             "test_samples": len(evidence.reference),
             "steps": self.steps,

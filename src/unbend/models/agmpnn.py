@@ -50,7 +50,7 @@ class AGMPNN(Structure):
                 w.real(f"mu[{m},{lag}]", 3.0 * m * (lag == centre), 0.3) * rectified.delay(lag)
                 for lag in lags(self.taps)
             )
-            return sum(slopes, w.real(f"nu[{m}]", -0.3 * m))
+            return sum(slopes, w.real(f"nu[{m}]", -0.3 * m, 0.05))
 
         return softmax([score(m) for m in range(self.experts)])
 

@@ -30,7 +30,7 @@ def spectrum_plot(
     centre: float = 0.0,
 ) -> Figure:
     """Power spectra, each relative to its own level in the band, with the channels shaded."""
-    axes = _axes()
+    axes = new_axes()
     unit, name = frequency_unit(sample_rate)
     rate = sample_rate or 1.0
     # A channel that is a sliver of the spectrum gets a closer look.
@@ -55,7 +55,7 @@ def spectrum_plot(
             beyond = edge + side * channel.spacing
             axes.axvspan(edge / unit, beyond / unit, color="0.5", alpha=0.12, linewidth=0)
     axes.set(xlabel=f"Frequency ({name})", ylabel="Power density (dB, 0 in the band)")
-    return _labelled(axes)
+    return labelled(axes)
 
 
 def constellation_plot(results: Mapping[str, Demodulated]) -> Figure:
@@ -78,7 +78,7 @@ def constellation_plot(results: Mapping[str, Demodulated]) -> Figure:
 
 def ccdf_plot(signals: Mapping[str, Samples]) -> Figure:
     """How often the power is a given number of dB above its mean, beside Gaussian noise."""
-    axes = _axes()
+    axes = new_axes()
     curves = {label: ccdf(samples) for label, samples in signals.items()}
     for label, curve in curves.items():
         axes.plot(curve.level_db, curve.probability, label=label)
@@ -87,20 +87,25 @@ def ccdf_plot(signals: Mapping[str, Samples]) -> Figure:
         axes.plot(level, np.exp(-(10 ** (level / 10))), ":", color="0.4", label="Gaussian noise")
     axes.set(ylim=(1 / max(curve.count for curve in curves.values()), 1), xlim=(0, level[-1]))
     axes.set(yscale="log", xlabel="Power above the mean (dB)", ylabel="Fraction of samples above")
-    return _labelled(axes)
+    return labelled(axes)
 
 
-def _axes() -> Axes:
+def new_axes() -> Axes:
     axes = new_figure().add_subplot()
     axes.grid(alpha=0.3)
     return axes
 
 
-def _labelled(axes: Axes) -> Figure:
+def labelled(axes: Axes) -> Figure:
     """The figure, with its legend above the plot, where it hides no trace."""
     figure = axes.get_figure(root=True)
     assert figure is not None
-    legend = figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
+    labels = axes.get_legend_handles_labels()[1]
+    columns = min(3, max(66 // max(len(label) + 6 for label in labels), 1)) if labels else 1
+    scale = 1 if axes.lines else 4  # the dots of a scatter plot are too small to tell apart
+    legend = figure.legend(
+        loc="outside upper center", ncols=columns, frameon=False, fontsize=9, markerscale=scale
+    )
     for text in legend.get_texts():
         text.set_parse_math(False)
     return figure

@@ -1,0 +1,33 @@
+"""Writing and showing what `fit`, `loop` and `demo` learned."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from unbend.errors import UnbendError
+
+if TYPE_CHECKING:
+    from unbend.learning.result import Result
+
+
+def check_folder(out: Path, inputs: Iterable[str | Path | None]) -> None:
+    """Refuse, before any work is done, a folder whose files would overwrite an input."""
+    from unbend.files import refuse_overwriting
+    from unbend.formats import source_files
+    from unbend.report.fitting import FILES
+
+    if any(place.exists() and not place.is_dir() for place in (out, *out.parents)):
+        raise UnbendError(f"{out} cannot be a folder: a file is in the way. Choose another --out.")
+    sources = [file for path in inputs if path is not None for file in source_files(path)]
+    refuse_overwriting(sources, [out / name for name in FILES])
+
+
+def publish(result: "Result", out: Path, title: str, json: bool) -> None:
+    from unbend.report import fitting
+    from unbend.report.terminal import as_json, show
+
+    fitting.write(out, result, title)
+    if json:
+        print(as_json(result.metrics))
+    else:
+        show(*fitting.summary(result), f"Wrote {', '.join(fitting.FILES)} to {out}")

@@ -1,0 +1,127 @@
+"""`unbend loop`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from unbend.cli import _options as option
+from unbend.cli._results import check_folder, publish
+from unbend.errors import UnbendError
+
+if TYPE_CHECKING:
+    from unbend.learning.journal import Measure
+
+
+def loop(
+    input: str,
+    /,
+    *,
+    out: Path,
+    plant: str | None = None,
+    command: str | None = None,
+    drive_format: str = "npy",
+    recording_format: str = "npy",
+    model: option.Family = "auto",
+    like: option.Like = None,
+    budget: option.Budget = None,
+    operations: option.Operations = None,
+    lookahead: option.Lookahead = None,
+    gain: option.Gain = None,
+    peak: option.Peak = None,
+    average: float | None = None,
+    measurements: int = 30,
+    method: Literal["ilc", "ila"] = "ilc",
+    sample_rate: option.SampleRate = None,
+    bandwidth: option.Bandwidth = None,
+    carriers: option.Carriers = 1,
+    sample_type: option.SampleType = None,
+    align: option.Align = True,
+    adjacent_db: option.AdjacentDb = 0.0,
+    faults: option.Faults = None,
+    seed: option.Seed = 0,
+    json: option.Json = False,
+) -> None:
+    """Learn a predistorter with the device in the loop.
+
+    With neither --plant nor --command, it writes one drive, says what to record, and stops. Every
+    round is kept in OUT/rounds, and the same command carries on from there.
+
+    Args:
+        input: The wanted signal.
+        out: The folder for the rounds, model.json, metrics.json and report.html.
+        plant: A virtual plant, as for simulate.
+        command: Your program that plays {drive} and records to {output}. No shell runs it.
+        drive_format: The extension of the drive files.
+        recording_format: The extension of the recordings.
+        average: The highest RMS drive. By default 3 dB above the input's.
+        measurements: The most measurements, averaging included.
+        method: Iterative learning control and then a fit, or iterated indirect learning.
+    """
+    import unbend
+    from unbend.learning.bench import rms
+    from unbend.learning.journal import AwaitingRecording, Journal
+    from unbend.report.terminal import as_json, progress_bar, show
+
+    check_folder(out, [input, like])
+    choice = option.choice_from(model, like)
+    wanted = unbend.read_signal(input, sample_rate, sample_type=sample_type)
+    rate = wanted.sample_rate
+    suffixes = (f".{name.lstrip('.')}" for name in (drive_format, recording_format))
+    measure = _measure(plant, command, rate, seed)
+    journal = Journal(out / "rounds", measure, rate, rms(wanted.samples), *suffixes)
+    try:
+        with progress_bar() as progress:
+            result = unbend.linearize(
+                journal,
+                wanted,
+                choice,
+                budget=budget,
+                operations=operations,
+                lookahead=lookahead,
+                gain=gain,
+                peak=peak,
+                average=average,
+                measurements=measurements,
+                method=method,
+                align=align,
+                channel=option.channel_from(bandwidth, carriers),
+                adjacent_db=adjacent_db,
+                faults=faults,
+                seed=seed,
+                progress=progress,
+            )
+    except AwaitingRecording as pause:
+        if json:
+            print(as_json({"play": pause.drive, "record": pause.recording, "notes": pause.notes}))
+        else:
+            show(str(pause), "Then run the same command again.")
+        return
+    publish(result, out, f"Unbend: closed loop on {Path(input).name}", json)
+
+
+def _measure(
+    plant: str | None, command: str | None, rate: float | None, seed: int
+) -> "Measure | None":
+    import shlex
+    from functools import partial
+
+    import unbend
+    from unbend.plants.command import run_measurement
+
+    if command is not None:
+        try:
+            words = shlex.split(command)
+        except ValueError as error:
+            raise UnbendError(f"Cannot read --command: {error}. Check its quotes.") from error
+        if plant is not None or not words:
+            raise UnbendError("Give either --plant, or --command with a program to run.")
+        return partial(run_measurement, words)
+    if plant is None:
+        return None
+    device = unbend.plants.by_name(plant, rate, seed=seed)
+
+    def simulate(drive: Path, recording: Path) -> None:
+        unbend.write_signal(
+            recording, unbend.Signal(device(unbend.read_signal(drive).samples), rate)
+        )
+
+    return simulate

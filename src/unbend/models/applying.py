@@ -1,0 +1,66 @@
+"""Running a model over a recording or a file."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from unbend.captures import align, undo_all
+from unbend.errors import UnbendError
+from unbend.files import PathLike
+from unbend.formats import Source, Written, write_blocks
+from unbend.measure.blocks import energy
+from unbend.models.model import Model
+from unbend.signals import Capture, Samples
+
+_BLOCK = 1 << 21
+
+
+def apply_to_file(model: Model, source: Source, path: PathLike, periodic: bool) -> Written:
+    """Write the model's output for `source`, holding one block in memory at a time."""
+    model.check_rate(source.sample_rate)
+    length, margin = source.length, model.program.memory + model.program.latency
+
+    def blocks() -> Iterator[Samples]:
+        if length <= _BLOCK:
+            yield model(source.read(), periodic=periodic)
+            return
+        for start in range(0, length, _BLOCK):
+            first, stop = max(start - margin, 0), min(start + _BLOCK, length)
+            x = source.read(first, stop + margin)
+            if periodic and start == 0:
+                x, first = np.concatenate([source.read(length - margin), x]), -margin
+            if periodic and stop + margin > length:
+                x = np.concatenate([x, source.read(0, margin)])
+            yield model(x)[start - first : stop - first]
+
+    # A generator sets its level by a waveform's RMS value, which a predistorter changes.
+    level = None
+    if model.role == "predistorter" and str(path).lower().endswith(".wv") and length:
+        level = math.sqrt(sum(map(energy, source.blocks())) / length) or None
+    rate = source.sample_rate or model.sample_rate
+    return write_blocks(path, blocks, length, rate, reference_rms=level)
+
+
+def equalize(model: Model, capture: Capture) -> Samples:
+    """Equalize a recording whose delay, frequency, phase, level, mirror and DC are unknown.
+
+    They are found against `capture.x`, what was sent. The result lies on its time axis.
+    """
+    if model.role != "equalizer":
+        raise UnbendError(f"A reference is for an equalizer, and this model is a {model.role}.")
+    model.check_rate(capture.sample_rate)
+    aligned = align(capture)
+    received, bare = undo_all(capture.y, aligned), replace(model, receiver=None)
+    # A compressing link's gain depends on the signal, so the level is set by the model's output.
+    sent, known = aligned.x[: 1 << 16], aligned.y[: 1 << 16] / aligned.gain
+    level = 1.0
+    for _ in range(4):
+        level /= np.vdot(sent, bare(level * known)) / np.vdot(sent, sent)
+    output = bare(level * received)
+    # Aligning may split the link's own delay otherwise than it did when the model was fitted.
+    settled = align(Capture(capture.x, output, capture.sample_rate), receiver_faults=False)
+    if abs(settled.delay) < 0.002:
+        return output
+    return undo_all(output, settled)[: len(output)]

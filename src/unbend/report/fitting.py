@@ -1,0 +1,109 @@
+"""The summary of a fitted model, for the terminal and for its folder."""
+
+from pathlib import Path
+from typing import Any
+
+from unbend.captures.result import frequency_text
+from unbend.files import write_text
+from unbend.learning.result import Result
+from unbend.report.table import Table
+from unbend.report.terminal import as_json
+
+FILES = ("model.json", "metrics.json", "report.html")
+
+_NMSE = {
+    "predistorter": "Post-inverse NMSE",
+    "equalizer": "NMSE against what was sent",
+    "behavioral": "NMSE against the device",
+}
+_PREDICTED = (
+    "Predicted figures come from our own model of the device, made from the same capture. Confirm "
+    "them by measuring the predistorted signal."
+)
+
+
+def summary(result: Result) -> list[Table]:
+    """The model, its figures, and what was found in the recordings."""
+    tables = [_model(result), _signals(result.metrics)]
+    if result.findings:
+        rows = [(finding.severity, finding.message) for finding in result.findings]
+        tables.append(Table("Recordings", (), rows))
+    return tables
+
+
+def write(folder: Path, result: Result, title: str) -> None:
+    """Write the `FILES`."""
+    from unbend.report.fitting_plots import plots
+    from unbend.report.page import write_page
+
+    model, metrics, report = (folder / name for name in FILES)
+    figures = as_json(result.metrics)
+    structure = Table("Structure", (), [(str(result.model.structure),)], _sparsity(result))
+    result.model.save(model)
+    write_text(metrics, figures + "\n")
+    write_page(report, title, [*summary(result), *plots(result), structure])
+
+
+def _model(result: Result) -> Table:
+    model, figures = result.model, result.metrics
+    name = "NMSE of the output" if figures["nmse_basis"] == "measured" else _NMSE[model.role]
+    nmse = "{nmse_db:.1f} dB, from {nmse_before_db:.1f} dB without it ({nmse_basis})"
+    cost = "{parameters} stored reals; {multiplies} multiplies and {adds} adds for each sample"
+    rows = [
+        ("Choice", result.choice),
+        ("Cost", cost.format_map(figures)),
+        ("Look-ahead", f"{figures['lookahead']} samples"),
+        (name, nmse.format_map(figures)),
+    ]
+    if model.channel is not None:
+        width = frequency_text(
+            model.channel.bandwidth / (model.sample_rate or 1), model.sample_rate
+        )
+        rows.append(("Channel", f"{width} in {model.channel.carriers} carrier(s)"))
+    if model.role == "predistorter":
+        loss = figures["output_power_loss_db"]
+        rows += [
+            ("Gain", f"{model.gain:.5g} output units for each input unit"),
+            (
+                "Drive",
+                f"at most {model.peak:.5g}, with a PAPR of {figures['drive_papr_db']:.1f} dB",
+            ),
+            (
+                "Output power",
+                f"{abs(loss):.1f} dB {'below' if loss >= 0 else 'above'} the device's alone",
+            ),
+        ]
+    if result.rounds:
+        rows.append(("Measurements", str(len(result.rounds))))
+    return Table(f"{model.role.capitalize()}{' model' * (model.role == 'behavioral')}", (), rows)
+
+
+def _signals(figures: dict[str, Any]) -> Table:
+    def leakage(value: float | None) -> str:
+        return "-" if value is None else f"{value:.1f}"
+
+    signals = figures["signals"]
+    rows = [
+        (
+            s["name"],
+            s["basis"],
+            leakage(s["aclr_lower_db"]),
+            leakage(s["aclr_upper_db"]),
+            f"{s['evm_percent']:.2f}",
+            f"{s['papr_db']:.1f}",
+        )
+        for s in signals
+    ]
+    notes = [*dict.fromkeys(f"ACLR: {s['aclr_note']}" for s in signals if s["aclr_note"])]
+    notes += [_PREDICTED] * any(s["basis"] == "predicted" for s in signals)
+    return Table(
+        f"Output, over {figures['test_samples']:,} test samples",
+        ("", "Basis", "Lower ACLR dBc", "Upper ACLR dBc", "EVM %", "PAPR dB"),
+        rows,
+        " ".join(notes),
+    )
+
+
+def _sparsity(result: Result) -> str:
+    kept, offered = len(result.model.coefficients), len(result.model.equation.starts())
+    return f"{kept} of its {offered} coefficients are kept. The others are zero." * (kept < offered)
