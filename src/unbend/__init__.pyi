@@ -1,5 +1,6 @@
 from . import captures as captures
 from . import measure as measure
+from . import models as models
 from . import plants as plants
 from . import waveforms as waveforms
 from .deploy import export as export
@@ -25,3 +26,4 @@ from .models.rvftdnn import RVFTDNN as RVFTDNN
 from .signals import Capture as Capture
 from .signals import Channel as Channel
 from .signals import Signal as Signal
+from .studies.compare import compare as compare

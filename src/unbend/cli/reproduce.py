@@ -2,7 +2,7 @@ from pathlib import Path
 
 from cyclopts import App
 
-from unbend.cli._options import Hertz, Json, Seed
+from unbend.cli._options import Hertz, Json, SampleRate, SampleType, Seed
 
 reproduce = App(name="reproduce", help="Rerun a paper's experiments, beside its published figures.")
 
@@ -52,3 +52,53 @@ def rof(
         print(as_json(result.figures))
     else:
         show(*report.summary(result, name), f"Wrote {out / 'report.html'}")
+
+
+@reproduce.command
+def attention(
+    input: str | None = None,
+    output: str | None = None,
+    /,
+    *,
+    out: Path = Path("attention"),
+    full: bool = False,
+    sample_rate: SampleRate = None,
+    sample_type: SampleType = None,
+    seed: Seed = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    json: Json = False,
+) -> None:
+    """Attention-guided memory polynomials against a dense network, by Adam and by LM.
+
+    Args:
+        input: A capture's input, or a file or folder with both signals. By default the built-in
+            amplifier, at a low and a high drive.
+        output: The capture's output.
+        out: The folder for metrics.json and report.html.
+        full: Every tap count and size of the paper, on more samples. Takes some minutes.
+        workers: Local processes. By default one for each core.
+        scheduler: A Dask scheduler's address. Its workers then do the work.
+    """
+    from unbend.files import refuse_overwriting
+    from unbend.formats import read_capture, source_files
+    from unbend.report import attention as report
+    from unbend.report.terminal import as_json, progress_bar, show
+    from unbend.studies import attention as study
+
+    captures = None
+    if input is not None:
+        sources = [file for path in (input, output) if path for file in source_files(path)]
+        refuse_overwriting(sources, [out / name for name in report.FILES])
+        capture = read_capture(input, output, sample_rate, sample_type=sample_type)
+        captures = {Path(output or input).name or input: capture}
+    plan = study.FULL if full else study.QUICK
+    with progress_bar() as progress:
+        levels = study.reproduce(
+            captures, plan, seed=seed, workers=workers, scheduler=scheduler, progress=progress
+        )
+    report.write(out, levels)
+    if json:
+        print(as_json(report.figures(levels)))
+    else:
+        show(*report.summary(levels), f"Wrote {out / 'report.html'}")

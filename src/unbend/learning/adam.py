@@ -9,9 +9,9 @@ from unbend.learning.problem import cut
 from unbend.learning.trained import Errors, Trained, error_db
 
 _BATCH = 50
-_UPDATES = 100
+_UPDATES = 250
 """About so many in each epoch, whatever the capture's length. That sets the segments' length."""
-_RATE, _MOMENTUM, _SMOOTHING = 2e-2, 0.9, 0.99
+_RATE, _MOMENTUM, _SMOOTHING = 3e-2, 0.9, 0.99
 _FEWEST_EPOCHS, _MOST_EPOCHS = 20, 30
 _PATIENCE, _PROGRESS_DB = 4, 0.02
 
@@ -19,7 +19,8 @@ _PATIENCE, _PROGRESS_DB = 4, 0.02
 def adam(objective: Objective, start: Values, rng: np.random.Generator) -> Trained:
     """Train from `start`, at a rate that rises for one epoch and then falls along a cosine.
 
-    From the 20th epoch on, training ends once the validation error has stopped falling.
+    An epoch is judged by the mean of its points, which is free of the batches' jitter. From the
+    20th on, training ends once the validation error has stopped falling.
     """
     problem = objective.problem
     length = min(
@@ -37,16 +38,18 @@ def adam(objective: Objective, start: Values, rng: np.random.Generator) -> Train
     history, best = [errors(start)], start
     for epoch in range(_MOST_EPOCHS):
         shuffled = rng.permutation(firsts)[: batches * _BATCH].reshape(batches, -1, 1)
+        average = np.zeros_like(point)
         for update, batch in enumerate(shuffled + np.arange(length), start=epoch * batches + 1):
             slope = objective.batch_slope(objective.named(point), batch)
             mean += (1 - _MOMENTUM) * (slope - mean)
             square += (1 - _SMOOTHING) * (slope**2 - square)
             spread = np.sqrt(square / (1 - _SMOOTHING**update)) + 1e-8
             point += _rate(update / batches) * mean / (1 - _MOMENTUM**update) / spread
-        history.append(errors(objective.named(point)))
+            average += point / batches
+        history.append(errors(objective.named(average)))
         curve = [each.validation_db for each in history]
         if curve[-1] == min(curve):
-            best = objective.named(point)
+            best = objective.named(average)
         # The start is left out: one from least squares is only caught up with as the rate falls.
         if epoch + 1 >= _FEWEST_EPOCHS and (
             min(curve[-_PATIENCE:]) > min(curve[1:-_PATIENCE]) - _PROGRESS_DB

@@ -1,0 +1,85 @@
+"""How models that were fitted to other captures do on one capture's held-out part."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from unbend.captures import Aligned, align
+from unbend.errors import UnbendError
+from unbend.learning.result import matched
+from unbend.learning.split import split
+from unbend.measure import nmse_db
+from unbend.models.file import load
+from unbend.models.model import Model
+from unbend.signals import Capture, Channel, Samples
+
+
+@dataclass(frozen=True)
+class Scores:
+    """For each model its NMSE, or why it cannot run on the capture."""
+
+    nmse_db: list[float | str]
+
+
+def score(
+    capture: Capture, models: Sequence[str], correct: bool, channel: Channel | None
+) -> Scores:
+    """Score models, given as the text of their files."""
+    aligned = align(capture, channel=channel, correct=correct)
+    scores: list[float | str] = []
+    with tempfile.TemporaryDirectory() as folder:
+        for text in models:
+            (path := Path(folder, "model.json")).write_text(text, "utf-8")
+            try:
+                scores.append(held_out_db(load(path), aligned))
+            except UnbendError as error:
+                scores.append(str(error))
+    return Scores(scores)
+
+
+def held_out_db(model: Model, aligned: Aligned) -> float:
+    """The NMSE on the test part, after one delay, gain and phase.
+
+    Those three belong to the receiver, which may have ranged or triggered anew for each capture.
+    The input keeps its units, so a model meets the other capture at that capture's drive level.
+    """
+    from scipy.optimize import minimize_scalar
+
+    model.check_rate(aligned.sample_rate)
+    if model.is_complex != np.iscomplexobj(aligned.y):
+        raise UnbendError("One of the two captures is real, and the other complex.")
+    around, inside = split(aligned.x, model.program.memory).around_test
+    x, y = aligned.x[around], aligned.y[around] / aligned.gain
+    if model.role == "behavioral":
+        output = model.limited(x)
+        target = _in_step(y, output)[inside]
+        return nmse_db(matched(output[inside], target), target)
+    inverse = replace(model, receiver=None)
+    target = _in_step(x, inverse.limited(y))[inside]
+
+    def error_db(gain_db: float) -> float:
+        # The gain goes before the inverse, whose output must be the drive at its true level.
+        output = inverse.limited(y * 10 ** (gain_db / 20))[inside]
+        turn = np.vdot(output, target)
+        return nmse_db(output * (turn / abs(turn) if turn else 1), target)
+
+    return float(minimize_scalar(error_db, bounds=(-20, 20), options={"xatol": 1e-4}).fun)
+
+
+def _in_step(samples: Samples, reference: Samples) -> Samples:
+    """`samples`, delayed by up to two samples so as to match `reference` best."""
+    from scipy.optimize import minimize_scalar
+
+    lines, slope = np.fft.fft(samples), -2j * np.pi * np.fft.fftfreq(len(samples))
+    cross = lines * np.fft.fft(reference).conj()
+
+    def mismatch(delay: float) -> float:
+        return -abs(cross @ np.exp(slope * delay))
+
+    whole = min((0, -1, 1, -2, 2), key=mismatch)
+    delay = minimize_scalar(mismatch, bounds=(whole - 0.6, whole + 0.6)).x
+    delayed = np.fft.ifft(lines * np.exp(slope * delay))
+    return delayed if np.iscomplexobj(samples) else delayed.real
