@@ -10,7 +10,7 @@ import ctypes
 import re
 import subprocess
 import tempfile
-import time
+import timeit
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -38,14 +38,10 @@ def make(folder: Path, *arguments: str) -> str:
     return done.stdout
 
 
-def rate(job: Callable[[], object]) -> float:
-    """Megasamples a second, in the best of ten runs."""
-    times = []
-    for _ in range(10):
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return TIMED / min(times) / 1e6
+def rates(*jobs: Callable[[], object]) -> np.ndarray:
+    """Megasamples a second, in the best of 30 runs. The jobs take turns, to share any noise."""
+    times = [[timeit.timeit(job, number=1) for job in jobs] for _ in range(30)]
+    return TIMED / np.min(times, axis=0) / 1e6
 
 
 def speed(model: unbend.Model, bits: int, folder: Path) -> str:
@@ -63,9 +59,12 @@ def speed(model: unbend.Model, bits: int, folder: Path) -> str:
     x = model.typical_input(TIMED).astype(np.complex64 if model.is_complex else np.float32)
     words = fixed.encode(x).astype(np.int16 if bits <= 16 else np.int32)
     error_db = nmse_db(in_c("float", x)[fixed.latency :], model(x)[: TIMED - fixed.latency])
+    python, floating, integer = rates(
+        lambda: model(x), lambda: in_c("float", x), lambda: in_c("fixed", words)
+    )
     return (
-        f"library {rate(lambda: model(x)):.0f} MS/s, float C {rate(lambda: in_c('float', x)):.0f} "
-        f"MS/s at {error_db:.0f} dB NMSE, integer C {rate(lambda: in_c('fixed', words)):.1f} MS/s"
+        f"library {python:.0f} MS/s, float C {floating:.0f} MS/s at {error_db:.0f} dB NMSE, "
+        f"integer C {integer:.1f} MS/s"
     )
 
 

@@ -1,20 +1,21 @@
 """C99, in floating and in fixed point."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
 from unbend.deploy.calibration import streamed
 from unbend.deploy.fixed import FixedModel, channels
-from unbend.deploy.loops import Piece, Read, loops
+from unbend.deploy.loops import Dialect, Piece, Read, Sum, loops
 from unbend.deploy.promises import silencers
 from unbend.deploy.sources import comment, golden_words, render, rows
 from unbend.graph.integer_tables import Curve
 from unbend.graph.program import Operand, Program
 from unbend.signals import Samples
 
-_PIECE = 12  # products of a sum in one loop
+_FLOAT, _FIXED = Dialect("float", "float", ("a", "b")), Dialect("int32_t", "int64_t", ("",))
+_PIECE = 8  # products of a sum in one loop
 
 
 def files(fixed: FixedModel, x: Samples) -> dict[str, str]:
@@ -39,12 +40,12 @@ def _floating(fixed: FixedModel) -> dict[str, object]:
     program, values = fixed.model.program, fixed.model.values
     steps = program.steps
 
-    def expression(piece: Piece, read: Read) -> str:
+    def expression(piece: Piece, read: Read) -> Sum:
         op, products, _ = steps[piece.step]
         chosen = (products[n] for n in piece.products)
         terms = [(sign, " * ".join(map(read, operands)) or "1.0f") for sign, operands in chosen]
-        total = _sum(terms, "0.0f" if piece.is_first else read(Operand(piece.step, 0)))
-        return f"{op}_of({total})" if piece.is_last and op != "sum" else total
+        start = "0.0f" if piece.is_first else read(Operand(piece.step, 0))
+        return Sum(start, terms, f"{op}_of({{}})" if piece.is_last and op != "sum" else "{}")
 
     named = [(i, str(step.label)) for i, step in enumerate(steps) if step.op == "coefficient"]
     address = {index: number for number, (index, _) in enumerate(named)}
@@ -53,7 +54,7 @@ def _floating(fixed: FixedModel) -> dict[str, object]:
         **loops(
             program,
             [*_pieces(program)],
-            "float",
+            _FLOAT,
             expression,
             lambda i: _float(steps[i].label),
             [s for _, s in quiet],
@@ -89,18 +90,19 @@ def _fixed(fixed: FixedModel) -> dict[str, object]:
     ]
     curves: list[Curve] = list(dict.fromkeys(stage.curve for stage in stages if stage.curve))
 
-    def expression(piece: Piece, read: Read) -> str:
+    def expression(piece: Piece, read: Read) -> Sum:
         stage, terms = stages[piece.step], []
         for sign, operands, shift in stage.addends:
             product = f"(int64_t){' * '.join(map(read, operands)) or 1}"
             if shift:
                 product = f"({product} >> {shift})" if shift > 0 else f"{product} * {1 << -shift}"
             terms.append((sign, product))
-        word = f"saturated(rounded({_sum(terms, '0')}, {stage.shift}), {stage.low}, {stage.high})"
-        return f"curve{curves.index(stage.curve)}({word})" if stage.curve else f"(int32_t){word}"
+        word = f"saturated(rounded({{}}, {stage.shift}), {stage.low}, {stage.high})"
+        function = f"curve{curves.index(stage.curve)}" if stage.curve else "(int32_t)"
+        return Sum("0", terms, f"{function}({word})")
 
     return {
-        **loops(program, pieces, "int32_t", expression, lambda i: str(stages[i].low)),
+        **loops(program, pieces, _FIXED, expression, lambda i: str(stages[i].low)),
         "coefficients": list(zip(fixed.words, map(comment, fixed.names), strict=True)),
         "sample": "int16_t" if fixed.bits <= 16 else "int32_t",
         "silencers": [],
@@ -110,8 +112,3 @@ def _fixed(fixed: FixedModel) -> dict[str, object]:
 
 def _float(value: object) -> str:
     return f"{np.float32(str(value)):.9e}f"
-
-
-def _sum(terms: Sequence[tuple[int, str]], zero: str) -> str:
-    gap = "\n            " if len(terms) > 3 else " "
-    return zero + "".join(f"{gap}{'+' if sign > 0 else '-'} {text}" for sign, text in terms)

@@ -2,7 +2,8 @@
 
 Steps share a loop, and stay in registers, until one needs the past of another. A long sum is
 spread over several loops: each addition waits for the one before, and only in a short loop does
-the processor fill that time with the next samples.
+the processor fill that time with the next samples. For the same reason a loop may work on two
+vectors of samples by turns.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -12,7 +13,7 @@ from typing import NamedTuple
 from unbend.graph.program import Operand, Program
 
 _LANES = 16  # the floats in the widest vector register
-_REGISTERS = 24  # for a loop's coefficients
+_REGISTERS = 16  # for a loop's coefficients
 # Ending a loop after a division keeps what follows from waiting for it.
 _SLOW = ("input", "sqrt", "reciprocal", "tanh", "exp", "limit")
 
@@ -24,6 +25,22 @@ class Piece(NamedTuple):
     products: Sequence[int]
     is_first: bool = True
     is_last: bool = True
+
+
+class Sum(NamedTuple):
+    """A piece in C: `start`, plus or minus each term, put in the place of `{}` in `finish`."""
+
+    start: str
+    terms: Sequence[tuple[int, str]]
+    finish: str
+
+
+class Dialect(NamedTuple):
+    """The C types of a step and of a sum, and a name for each vector that a loop works on."""
+
+    word: str
+    accumulator: str
+    vectors: Sequence[str]
 
 
 Read = Callable[[Operand], str]
@@ -42,15 +59,14 @@ class Line:
 def loops(
     program: Program,
     pieces: Sequence[Piece],
-    word: str,
-    expression: Callable[[Piece, Read], str],
+    dialect: Dialect,
+    expression: Callable[[Piece, Read], Sum],
     constant: Callable[[int], str],
     watched: Collection[int] = (),
 ) -> dict[str, object]:
     """Each loop's statements, and the arrays between the loops, for the template.
 
     Args:
-        word: The C type of a step.
         expression: A piece in C. Reading its own step gives what the pieces before it left.
         watched: Steps whose last value must be found in the state.
     """
@@ -81,25 +97,36 @@ def loops(
         lines[index] = Line(index, -(past // -_LANES) * _LANES, past, saved)
         saved += past
 
-    def statements(body: list[Piece]) -> Iterator[str]:
+    def statements(body: list[Piece], vector: str, offset: int) -> Iterator[str]:
         local = set()
+
+        def place(i: int, delay: int) -> str:
+            return f"s{i}[t + i + {lines[i].lead + offset - delay}]"
 
         def read(operand: Operand) -> str:
             i, delay = operand
             if steps[i].is_stored:
                 return f"c[{address[i]}]" if i in address else constant(i)
-            return f"v{i}" if i in local else f"s{i}[i + {lines[i].lead - delay}]"
+            return f"v{i}{vector}" if i in local else place(i, delay)
 
         for piece in body:
-            yield f"const {word} v{piece.step} = {expression(piece, read)};"
+            (start, terms, finish), name = expression(piece, read), f"{piece.step}{vector}"
+            yield f"{dialect.accumulator} sum{name} = {start};"
+            yield from (f"sum{name} {'+' if sign > 0 else '-'}= {term};" for sign, term in terms)
+            yield f"const {dialect.word} v{name} = {finish.format(f'sum{name}')};"
             local.add(piece.step)
             if piece.step in lines:
-                yield f"s{piece.step}[i + {lines[piece.step].lead}] = v{piece.step};"
+                yield f"{place(piece.step, 0)} = v{name};"
+
+    def by_turns(body: list[Piece]) -> list[str]:
+        each = (statements(body, vector, n * _LANES) for n, vector in enumerate(dialect.vectors))
+        return [" ".join(turn) for turn in zip(*each, strict=True)]
 
     return {
-        "word": word,
+        "word": dialect.word,
+        "stride": _LANES * len(dialect.vectors),
         "program": program,
-        "loops": [[*statements(body)] for _, body in bodies],
+        "loops": [by_turns(body) for _, body in bodies],
         "lines": lines,
         "saved": saved,
         "inputs": [(lines[i], steps[i].label) for i in inputs],
