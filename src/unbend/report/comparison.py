@@ -191,7 +191,13 @@ def _spread(comparison: Comparison) -> Plot:
     axes = _axes(height=min(1.2 + 0.2 * len(labels), 30))
     for (variant, _), errors in groups.items():
         names = [labels[variant]] * len(errors)
-        axes.plot(errors - np.mean(errors), names, "o-", color=colours[variant.family], alpha=0.6)
+        axes.plot(
+            np.subtract(errors, np.mean(errors)),
+            names,
+            "o-",
+            color=colours[variant.family],
+            alpha=0.6,
+        )
     axes.set_xlabel("Held-out NMSE, less its mean over the seeds (dB)")
     axes.invert_yaxis()
     axes.grid(alpha=0.3)

@@ -133,8 +133,8 @@ def built_in(samples: int, seed: int = 0) -> dict[str, Capture]:
 
 
 def paper_parameters(taps: int, orders: int, experts: int) -> int:
-    """The paper's count, 4LKM + LM + 4L + 2M + 2, of an AGMPNN with L + 1 taps."""
-    return (taps - 1) * (4 * orders * experts + experts + 4) + 2 * experts + 2
+    """The paper's count of an AGMPNN's parameters, 4LKM + LM + 4L + 2M + 2 for L taps."""
+    return taps * (4 * orders * experts + experts + 4) + 2 * experts + 2
 
 
 def reproduce(

@@ -8,7 +8,7 @@ from dataclasses import fields
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -29,7 +29,6 @@ from unbend.studies.workers import Pool, open_pool
 
 Source = Capture | PathLike | tuple[PathLike, PathLike] | Callable[[], Capture]
 """A capture, its file or folder, its input and output files, or a function that reads it."""
-Item = TypeVar("Item")
 
 BUDGETS = (50, 100, 250)
 _MOST_CROSSED = 8
@@ -81,11 +80,18 @@ def compare(
         raise UnbendError("There is nothing to compare. Give a capture, a model and a seed.")
     if role not in get_args(Role):
         raise UnbendError(f"There is no role {role!r}. Choose from {', '.join(get_args(Role))}.")
-    options = dict(role=role, lookahead=lookahead, align=align, channel=channel, solver=solver)  # noqa: C408
+    options = {
+        "role": role,
+        "lookahead": lookahead,
+        "align": align,
+        "channel": channel,
+        "solver": solver,
+    }
     with ExitStack() as stack:
         folder = Path(
             stack.enter_context(tempfile.TemporaryDirectory()) if store is None else store
         )
+        # A folder that cannot be written is refused now, and not after the first trial.
         write_text(folder / "README.txt", "Trials that `unbend compare` need not repeat.\n")
         pool = stack.enter_context(open_pool(workers, scheduler))
         work = _Work(sources, options, Store(folder), pool, progress or (lambda *_: None))
@@ -96,15 +102,16 @@ def compare(
     return Comparison(role, trials, crossings)
 
 
-def _listed(items: Item | Iterable[Item]) -> list[Item]:
+def _listed(items: Any) -> list[Any]:
+    """One item or several, each once."""
     several = isinstance(items, Iterable) and not isinstance(items, str)
-    return list(dict.fromkeys(items if several else [items]))  # type: ignore[arg-type]
+    return list(dict.fromkeys(items if several else [items]))
 
 
 def _named(captures: Any) -> dict[str, Source]:
     if isinstance(captures, Mapping):
         return {str(name): source for name, source in captures.items()}
-    named = {}
+    named: dict[str, Source] = {}
     for number, source in enumerate(_listed([captures] if _is_pair(captures) else captures), 1):
         path = source[1] if _is_pair(source) else source
         name = os.fspath(path) if isinstance(path, str | os.PathLike) else f"capture {number}"

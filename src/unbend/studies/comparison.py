@@ -132,13 +132,12 @@ def _summary(variant: Variant, captures: list[list[Figures]]) -> Summary:
     errors = [[one.nmse_db for one in seeds] for seeds in captures]
     spreads = [max(seeds) - min(seeds) for seeds in errors if len(seeds) > 1]
     has_aclr = all(one.aclr_db is not None for seeds in captures for one in seeds)
+    means = ("parameters", "operations", "nmse_db", "validation_nmse_db", "evm_percent", "seconds")
     return Summary(
         variant,
         len(captures),
-        *map(mean, ("parameters", "operations", "nmse_db", "validation_nmse_db")),
         worst_nmse_db=max(map(fmean, errors)),
         spread_db=fmean(spreads) if spreads else None,
-        evm_percent=mean("evm_percent"),
         aclr_db=mean("aclr_db") if has_aclr else None,
-        seconds=mean("seconds"),
+        **{name: mean(name) for name in means},
     )

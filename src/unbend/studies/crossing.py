@@ -58,15 +58,18 @@ def held_out_db(model: Model, aligned: Aligned) -> float:
         target = _in_step(y, output)[inside]
         return nmse_db(matched(output[inside], target), target)
     inverse = replace(model, receiver=None)
-    target = _in_step(x, inverse.limited(y))[inside]
 
-    def error_db(gain_db: float) -> float:
-        # The gain goes before the inverse, whose output must be the drive at its true level.
-        output = inverse.limited(y * 10 ** (gain_db / 20))[inside]
-        turn = np.vdot(output, target)
-        return nmse_db(output * (turn / abs(turn) if turn else 1), target)
+    def error_db(gain: float, target: Samples) -> float:
+        output = inverse.limited(gain * y)[inside]
+        turn = np.vdot(output, target[inside])
+        return nmse_db(output * (turn / abs(turn) if turn else 1), target[inside])
 
-    return float(minimize_scalar(error_db, bounds=(-20, 20), options={"xatol": 1e-4}).fun)
+    target = x
+    for _ in range(2):  # The gain shows before the delay is known, and more exactly after.
+        # It goes before the inverse, whose output must be the drive at its true level.
+        best = minimize_scalar(error_db, bounds=(0.25, 2.5), args=(target,))
+        target = _in_step(x, inverse.limited(best.x * y))
+    return float(best.fun)
 
 
 def _in_step(samples: Samples, reference: Samples) -> Samples:
@@ -77,7 +80,7 @@ def _in_step(samples: Samples, reference: Samples) -> Samples:
     cross = lines * np.fft.fft(reference).conj()
 
     def mismatch(delay: float) -> float:
-        return -abs(cross @ np.exp(slope * delay))
+        return -float(np.abs(cross @ np.exp(slope * delay)))
 
     whole = min((0, -1, 1, -2, 2), key=mismatch)
     delay = minimize_scalar(mismatch, bounds=(whole - 0.6, whole + 0.6)).x
