@@ -20,6 +20,12 @@ from unbend.signals import Samples
 Values = dict[str, float]
 Matrix = NDArray[np.float64]
 
+_SAMPLES_FOR_EACH, _WIDEST_STRIDE = 12, 4
+
+
+def _reals(rows: Samples, dtype: type) -> Samples:
+    return rows.view(np.float32).astype(dtype, copy=False)
+
 
 @dataclass(frozen=True)
 class Normal:
@@ -90,13 +96,13 @@ class Objective:
         return self._machine([part for parts in self.derivatives for part in parts])
 
     def weigh(self, rows: Samples, span: range) -> Samples:
-        """Rows of samples as rows of reals whose products are the weighted ones."""
+        """Rows of samples, changed so that their plain products are the weighted ones."""
         if self.problem.counted is not None:
             rows = rows * self.problem.counted[span.start : span.stop]
         if self.problem.emphasis is not None:
             rows = np.fft.fft(rows, norm="ortho")
             rows *= self.problem.emphasis(np.fft.fftfreq(len(span))).astype(np.float32)
-        return rows.view(np.float32)
+        return rows
 
     def residual(self, loaded: Loaded, span: range) -> Samples:
         (output,) = self._forward.run(loaded, self.problem.source, span.start, span.stop)
@@ -115,38 +121,44 @@ class Objective:
         size = 16 * BLOCK if self.problem.emphasis is None else BLOCK
         with np.errstate(all="ignore"):  # a wild trial step is rejected by its infinite error
             rows = (self.weigh(self.residual(loaded, s), s) for s in cut(spans, size))
-            error = sum(float(row @ row) for row in rows) / self.energy(spans)
+            error = sum(float(np.vdot(row, row).real) for row in rows) / self.energy(spans)
         return error if np.isfinite(error) else np.inf
 
     def normal(self, values: Mapping[str, float], spans: Spans, precise: bool = False) -> Normal:
         """The normal equations at `values`, added up block by block.
 
-        Single precision serves a damped step; `precise` serves an exact solve.
+        The slope always comes from every sample. Unless `precise`, the Gram matrix only shapes a
+        damped step, so it is taken in single precision and from every few samples.
         """
         loaded, loaded_jacobian = self._forward.load(values), self._jacobian.load(values)
+        source, size = self.problem.source, len(self.names)
         dtype = np.float64 if precise else np.float32
+        spare = sum(map(len, spans)) // (_SAMPLES_FOR_EACH * size)
+        stride = 1 if precise else min(max(spare, 1), _WIDEST_STRIDE)
 
         def add_up(blocks: Spans) -> tuple[Matrix, Matrix, float]:
-            gram, slope, error = np.zeros((len(self.names),) * 2), np.zeros(len(self.names)), 0.0
+            slope, error, kept = np.zeros(size), 0.0, []
+            room = np.empty(size * BLOCK, source.dtype)
             for span in blocks:
-                rows = self._jacobian.run(
-                    loaded_jacobian, self.problem.source, span.start, span.stop
-                )
-                rows = self.weigh(rows, span).astype(dtype, copy=False)
-                residual = self.weigh(self.residual(loaded, span), span).astype(dtype, copy=False)
-                gram += rows @ rows.T
-                slope += rows @ residual
+                rows = self._jacobian.run(loaded_jacobian, source, span.start, span.stop, room)
+                rows = self.weigh(rows, span)
+                residual = _reals(self.weigh(self.residual(loaded, span), span), dtype)
+                slope += _reals(rows, dtype) @ residual
                 error += float(residual @ residual)
-            return gram, slope, error
+                kept.append(rows[:, ::stride].copy())
+            rows = _reals(np.hstack(kept), dtype)
+            return stride * (rows @ rows.T), slope, error
 
-        blocks = cut(spans, BLOCK)
         # The shares do not depend on the number of cores, so neither does the rounding.
-        count = min(len(blocks), 4 if len(blocks) < 64 else 16)
-        sums = [np.zeros((len(self.names),) * 2), np.zeros(len(self.names)), np.zeros(())]
-        for share in on_all_cores(add_up, [blocks[i::count] for i in range(count)]):
-            for running, part in zip(sums, share, strict=True):
-                running += part / self.energy(spans)
-        return Normal(sums[0], sums[1], float(sums[2]))
+        blocks = cut(spans, BLOCK)
+        count = 2 * -(len(blocks) // -(8 * stride))
+        shares = [blocks[i::count] for i in range(min(count, len(blocks)))]
+        gram, slope, error = np.zeros((size, size)), np.zeros(size), 0.0
+        for part in on_all_cores(add_up, shares):
+            gram += part[0]
+            slope, error = slope + part[1], error + part[2]
+        energy = self.energy(spans)
+        return Normal(gram / energy, slope / energy, error / energy)
 
     def batch_slope(self, values: Mapping[str, float], batch: NDArray[np.intp]) -> Matrix:
         """The slope of `normal` over short segments, one row of sample indices each.

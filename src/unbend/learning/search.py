@@ -21,7 +21,7 @@ TOLERANCE_DB = 0.1
 """A smaller model is preferred if it is within this of the best."""
 
 _SMALLEST = 12
-_WORTH_DOUBLING_DB = 0.15
+_WORTH_DOUBLING_DB = 0.25
 _SAMPLES_FOR_EACH = 12
 _PAST, _AHEAD = 47, 24
 _SCREENING_STEPS = 8
