@@ -91,7 +91,7 @@ def test_noise_is_a_warning_then_a_refusal_unless_repeats_average_it_down(bench,
     assert not warnings(bench.capture(x, noise_db=-35))
     assert warnings(bench.capture(x, noise_db=-20)) == ["noise"]
     with pytest.raises(UnbendError, match="too much noise"):
-        align(bench.capture(x, noise_db=-6))
+        align(bench.capture(x, noise_db=3))
     assert warnings(bench.capture(bench.noise_like(2000), noise_db=-6, passes=20)) == ["noise"]
 
 

@@ -8,18 +8,25 @@ import numpy as np
 from unbend.captures import health
 from unbend.captures.clipping import clipping
 from unbend.captures.corrections import corrections
-from unbend.captures.delay import best_lag, chosen_delay, delayed, repeated_delay
+from unbend.captures.delay import best_lag, chosen_delay, delayed, peak_lag, repeated_delay
+from unbend.captures.exactness import exact_offset, static_offset
+from unbend.captures.excerpts import Excerpts
 from unbend.captures.folding import Folded, fold, trimmed
 from unbend.captures.locating import locate
 from unbend.captures.receiver import Receiver
 from unbend.captures.recording import Recording
 from unbend.captures.refinement import refine, uninterrupted
-from unbend.captures.result import Aligned
+from unbend.captures.regression import FARTHEST
+from unbend.captures.result import Aligned, Finding
+from unbend.captures.steadiness import steady
 from unbend.captures.stimulus import TOO_PLAIN, Stimulus, shortest_period
-from unbend.captures.tracking import shifted
+from unbend.captures.tracking import Run, shifted
 from unbend.errors import UnbendError
-from unbend.measure.blocks import blocks, decibels, energy
+from unbend.measure.blocks import blocks, decibels
 from unbend.signals import Capture, Channel, Samples
+
+_SHORTEST_FOLD = 1024
+_GLANCE = 8192
 
 
 def align(
@@ -47,9 +54,92 @@ def align(
     sent = capture.x
     if np.iscomplexobj(capture.y) and not np.iscomplexobj(sent):
         sent = sent.astype(np.result_type(sent, np.complex64))
-    x = Stimulus.of(sent[: shortest_period(sent)] if fold_input else sent)
-    run = locate(x, Recording(capture.y, np.iscomplexobj(sent), _ratio(capture)))
     channel = channel or capture.channel
+    recording = Recording(capture.y, np.iscomplexobj(sent), _ratio(capture))
+    same_grid = not recording.interpolated and np.iscomplexobj(sent) == np.iscomplexobj(capture.y)
+    comparable = same_grid and (len(sent) == len(capture.y) or not correct)
+    whole = Stimulus.of(sent)
+    period = _period(sent) if fold_input and correct else len(sent)
+
+    def untouched(dc: float = 0.0, excerpts: Excerpts | None = None) -> Aligned:
+        as_is = replace(recording, receiver=Receiver(dc=dc if correct and receiver_faults else 0.0))
+        return _untouched(capture, whole, as_is, channel, correct, excerpts)
+
+    def if_steady() -> Aligned | None:
+        run = Run(recording, 0, min(len(sent), len(capture.y)))
+        excerpts = steady(whole, run, _GLANCE) if comparable else None
+        if excerpts is None or uninterrupted(whole, run, excerpts).broken:
+            return None
+        return untouched(0.0, excerpts)
+
+    if not correct and (aligned := if_steady()):
+        return aligned
+    # Repeats are folded even if they are exact, and `like` may ask for a delay.
+    simulated = comparable and len(sent) == len(capture.y) == period and not (like and like.delay)
+    if simulated and (dc := static_offset(whole, capture.y)) is not None:
+        return untouched(dc)
+    x = whole if period == len(sent) else Stimulus.of(sent[:period])
+    try:
+        aligned = _tracked(capture, x, recording, channel, correct, receiver_faults, like, sent)
+    except UnbendError:
+        telling = simulated and len(sent) >= whole.telling_length
+        if telling and (dc := exact_offset(whole, capture.y, None)) is not None:
+            return untouched(dc)
+        if correct and (aligned := if_steady()):
+            return aligned
+        raise
+    changed = any(f.severity == "corrected" and f.kind != "phase" for f in aligned.findings)
+    if simulated and (changed or len(aligned.y) < len(sent)):
+        # A tap ahead of the main one is no reason to move an output whose peak is in place.
+        in_place = aligned.delay % 1 == 0 and abs(aligned.lag) < 0.5
+        dc = exact_offset(whole, capture.y, None if in_place else aligned.recording)
+        return aligned if dc is None else untouched(dc)
+    return aligned
+
+
+def _period(sent: Samples) -> int:
+    """The length to which repeats are folded. A few tones repeat too soon to leave enough."""
+    period = shortest_period(sent)
+    return period if period >= _SHORTEST_FOLD else len(sent)
+
+
+def _untouched(
+    capture: Capture,
+    x: Stimulus,
+    recording: Recording,
+    channel: Channel | None,
+    correct: bool,
+    excerpts: Excerpts | None,
+) -> Aligned:
+    """A capture that is in step as it stands. With no `excerpts`, it is known to be noise-free."""
+    run = Run(recording, 0, min(len(x), len(capture.y)))
+    findings = list(health.oversampling(x, recording, capture.sample_rate, channel))
+    noisy, excerpts = excerpts is not None, excerpts or Excerpts.of(x, run, _GLANCE)
+    rows = excerpts.read(recording)
+    findings += clipping(capture.y, rows, excerpts.regression, refuse=noisy)
+    lag = 0.0
+    if noisy:
+        findings += health.noise(x, rows, excerpts, 1, None, refuse=correct)
+        findings += health.gain_changes(rows, excerpts, recording)
+        lag = peak_lag(x.excerpts(excerpts.starts, excerpts.length), rows, FARTHEST)
+        findings += health.uncorrected(delayed(recording, lag), len(x))
+    y = capture.y[: len(run)]
+    folded = Folded(y - recording.receiver.dc if correct else y, 0)
+    return _result(capture, x.samples, folded, recording, correct, findings, x.idle, lag, None)
+
+
+def _tracked(
+    capture: Capture,
+    x: Stimulus,
+    recording: Recording,
+    channel: Channel | None,
+    correct: bool,
+    receiver_faults: bool,
+    like: Aligned | None,
+    sent: Samples,
+) -> Aligned:
+    """Find the output in the input, follow it, and take out the faults that this reveals."""
+    run = locate(x, recording)
     findings = list(health.oversampling(x, run.recording, capture.sample_rate, channel))
     run, excerpts = refine(x, run)
     lag = best_lag(x, run.recording, excerpts)
@@ -60,7 +150,7 @@ def align(
     recording = delayed(run.recording, delay)
     rows = excerpts.read(recording)
     unexplained = excerpts.regression.unexplained(rows)
-    findings += clipping(capture.y, rows, excerpts.regression)
+    findings += clipping(capture.y, rows, excerpts.regression, refuse=True)
     run = uninterrupted(x, replace(run, recording=recording), excerpts)
     health.require_stretch(x, run)
     findings += health.breaks(run, unexplained, correct)
@@ -79,15 +169,31 @@ def align(
         findings += health.uncorrected(run.recording, len(x))
         run = replace(run, recording=Recording(capture.y, recording.is_complex))
         folded = Folded(capture.y[: len(sent)], 0)
-    sent = sent[folded.start : folded.start + len(folded.y)]
-    if not ((gain := _gain(sent, folded.y)) and rows.var()):
+    if not rows.var():
         raise UnbendError(TOO_PLAIN)
     floor_db = None
     if folded.noise is not None:
         floor_db = decibels(folded.noise / rows.var())
-    findings += health.noise(x, rows, excerpts, folded.repeats, floor_db)
+    findings += health.noise(x, rows, excerpts, folded.repeats, floor_db, refuse=True)
+    findings += health.gain_changes(rows, excerpts, recording)
+    return _result(capture, sent, folded, run.recording, correct, findings, x.idle, own, floor_db)
 
-    recording = run.recording
+
+def _result(
+    capture: Capture,
+    sent: Samples,
+    folded: Folded,
+    recording: Recording,
+    correct: bool,
+    findings: list[Finding],
+    idle: float,
+    own: float,
+    floor_db: float | None,
+) -> Aligned:
+    """Take the phase out of `folded`, in place. `own` is the lag that was left to the device."""
+    sent = sent[folded.start : folded.start + len(folded.y)]
+    if not (gain := _gain(sent, folded.y)):
+        raise UnbendError(TOO_PLAIN)
     if not correct:
         gain = abs(gain)
     elif abs(gain / abs(gain) - 1) > 1e-9:
@@ -107,7 +213,7 @@ def align(
         findings=(),
         recording=recording,
     )
-    found = corrections(aligned, x.idle) if correct else []
+    found = corrections(aligned, idle) if correct else []
     return replace(aligned, findings=(*found, *findings))
 
 
@@ -145,4 +251,5 @@ def _ratio(capture: Capture) -> float:
 
 
 def _gain(x: Samples, y: Samples) -> complex:
-    return np.divide(sum(map(np.vdot, blocks(x), blocks(y))), energy(x) or 1).item()
+    cross, power = (sum(map(np.vdot, blocks(x), blocks(v))) for v in (y, x))
+    return np.divide(cross, power.real or 1).item()

@@ -17,7 +17,9 @@ from unbend.signals import Samples
 MOST_CLIPPED = 5e-4
 
 
-def clipping(raw: Samples, rows: Samples, regression: Regression) -> Iterator[Finding]:
+def clipping(
+    raw: Samples, rows: Samples, regression: Regression, refuse: bool
+) -> Iterator[Finding]:
     """Refuse or warn of clipping in `raw`, of which `rows` are the regression's excerpts."""
     looked = raw[:: len(raw) // (4 * BLOCK) | 1]
     parts = (looked.real, looked.imag) if np.iscomplexobj(raw) else (looked,)
@@ -32,7 +34,11 @@ def clipping(raw: Samples, rows: Samples, regression: Regression) -> Iterator[Fi
         return
     text = f"{100 * clipped.mean():.2g} % of the output's samples lie flat at its full scale"
     remedy = "Attenuate the feedback or raise the receiver's reference level, and record again."
-    if clipped.mean() > MOST_CLIPPED and (np.iscomplexobj(rows) or _noisy_within(rows, regression)):
+    if (
+        refuse
+        and clipped.mean() > MOST_CLIPPED
+        and (np.iscomplexobj(rows) or _noisy_within(rows, regression))
+    ):
         raise UnbendError(
             f"The receiver clipped: {text}, and a model would take that for the device. {remedy}"
         )

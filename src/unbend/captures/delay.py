@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import fft
 
+from unbend.captures.excerpts import Excerpts
 from unbend.captures.recording import Recording
-from unbend.captures.refinement import Excerpts
 from unbend.captures.regression import causal, every, memoryless, timing_errors
 from unbend.captures.stimulus import Stimulus
+from unbend.signals import Samples
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,18 @@ def delayed(recording: Recording, delay: float) -> Recording:
     return replace(recording, delay=replace(recording.delay, offset=float(delay)))
 
 
+def peak_lag(sent: Samples, rows: Samples, reach: int) -> float:
+    """Where within `reach` the correlation of the excerpts peaks, to a sixteenth of a sample."""
+    size = 2 * rows.shape[1]
+    reach = min(reach, size // 2 - 1)
+    heard_lines, sent_lines = (fft.fft(v - v.mean(), size) for v in (rows, sent))
+    cross = np.sum(heard_lines * sent_lines.conj(), axis=0)
+    lags = np.arange(-16 * reach, 16 * reach + 1) / 16
+    fine = abs(fft.ifft(np.insert(cross, size // 2, np.zeros(15 * size))))
+    # Of peaks that are as high, as those of a few tones are, the nearest is taken.
+    return float(lags[(fine[(16 * lags).astype(int)] * (1 - 1e-5 * abs(lags))).argmax()])
+
+
 def best_lag(x: Stimulus, recording: Recording, excerpts: Excerpts) -> Lag:
     """The peak of the correlation, refined under a memoryless polynomial."""
     lag = recording.delay.offset
@@ -31,14 +44,8 @@ def best_lag(x: Stimulus, recording: Recording, excerpts: Excerpts) -> Lag:
         lag = round(lag)
     rows = excerpts.read(delayed(recording, lag))
     sent = x.excerpts(excerpts.starts, excerpts.length)
-    size = 2 * excerpts.length
-    heard_lines, sent_lines = (fft.fft(v - v.mean(), size) for v in (rows, sent))
-    cross = np.sum(heard_lines * sent_lines.conj(), axis=0)
-    reach = 2 + math.ceil(min(x.oversampling, size / 4) / 4)
-    lags = np.array(sorted(np.arange(-16 * reach, 16 * reach + 1) / 16, key=abs))
-    fine = abs(fft.ifft(np.insert(cross, size // 2, np.zeros(15 * size))))
-    # Of peaks that are as high, as those of a few tones are, the nearest is taken.
-    lag += lags[(fine[(16 * lags).astype(int)] * (1 - 1e-5 * abs(lags))).argmax()]
+    reach = 2 + math.ceil(min(x.oversampling, excerpts.length / 2) / 4)
+    lag += peak_lag(sent, rows, reach)
     for _ in range(6):
         rows = excerpts.read(delayed(recording, lag))
         rows -= 0 if recording.is_complex else rows.mean()
@@ -58,12 +65,14 @@ def chosen_delay(x: Stimulus, recording: Recording, excerpts: Excerpts, lag: Lag
     unexplained, nearest = excerpts.regression.unexplained, round(lag.samples)
     moved, whole = (excerpts.read(delayed(recording, d)) for d in (lag.samples, nearest))
     plain, forward, full = (unexplained(moved, terms) for terms in (memoryless, causal, every))
+    rounded = unexplained(whole, memoryless)
     # A slow sweep or a tone fits at many delays, and then there is no reason for any.
     if 0 < abs(nearest) < excerpts.length and (
-        unexplained(excerpts.read(delayed(recording, 0)), memoryless) < 1.05 * plain
+        unexplained(still := excerpts.read(delayed(recording, 0)), memoryless) * still.var()
+        < 1.05 * max(plain, rounded) * whole.var()
     ):
         return 0
-    if abs(lag.samples - nearest) < 4 * lag.spread or plain > 0.99 * unexplained(whole, memoryless):
+    if abs(lag.samples - nearest) < 4 * lag.spread or plain > 0.99 * rounded:
         return nearest
     if x.oversampling < 1.1:
         # Between the samples of a signal that fills the whole band, little is known.
@@ -75,7 +84,8 @@ def chosen_delay(x: Stimulus, recording: Recording, excerpts: Excerpts, lag: Lag
         left = unexplained(rows, causal)
         has_memory = unexplained(rows, memoryless) - plain < 5 * (plain - full)
         own = lag.samples - delay
-        as_good = own > -0.1 and left < (1.05 if own < 0.25 else 0.97) * forward
+        margin = 0.97 if own >= 0.25 else 4 if 0 < own < 0.15 else 1.05
+        as_good = own > -0.1 and left < margin * forward
         if left < full / 2 or (has_memory and as_good):
             return delay
     return lag.samples

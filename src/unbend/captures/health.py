@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from unbend.captures.excerpts import Excerpts
 from unbend.captures.recording import Recording
-from unbend.captures.refinement import Excerpts
 from unbend.captures.regression import Regression, Term
 from unbend.captures.result import Finding, frequency_text
 from unbend.captures.stimulus import Stimulus, loud_stretch
 from unbend.captures.tracking import Run
+from unbend.captures.trends import trend
 from unbend.errors import UnbendError
 from unbend.measure import occupied_bandwidth, spectrum
 from unbend.measure.blocks import BLOCK, decibels
@@ -18,7 +19,8 @@ from unbend.signals import Channel, Samples
 
 FEWEST_SAMPLES = 256
 NOISY_DB = -30.0
-TOO_NOISY_DB = -12.0
+TOO_NOISY_DB = -7.0
+DRIFT_DB = 0.05
 _ECHOES = tuple(Term(lag) for lag in range(-24, 57))
 _NO_DROPS = "Lower the receiver's rate, or record into its own memory."
 _LESS_NOISE = "Raise the level at the receiver, or record more repeats of the waveform to average."
@@ -122,12 +124,17 @@ def oversampling(
 
 
 def noise(
-    x: Stimulus, rows: Samples, excerpts: Excerpts, repeats: int, floor_db: float | None
+    x: Stimulus,
+    rows: Samples,
+    excerpts: Excerpts,
+    repeats: int,
+    floor_db: float | None,
+    refuse: bool,
 ) -> Iterator[Finding]:
     """Judge the noise that is left after averaging. `floor_db` is what repeats showed in one."""
-    left = rows - excerpts.regression.predict(rows)
-    unexplained = excerpts.regression.unexplained(rows)
-    if unexplained > 0.01 and rows.size > 2000:
+    left = excerpts.regression.residual(rows)
+    unexplained = left.var() / rows.var() * rows.size / (rows.size - len(excerpts.regression.terms))
+    if unexplained > 0.01 and refuse and rows.size > 2000:
         # Long echoes, and an image with memory, are the device's and can be learned.
         few = slice(None, None, 1 + rows.size // 16384)
         echoes = Regression.on(x, excerpts.starts[few], excerpts.length, _ECHOES)
@@ -137,6 +144,8 @@ def noise(
     if floor_db is not None:
         floor = 10 ** (floor_db / 10)
         level, unexplained = floor / repeats, unexplained - floor + floor / repeats
+    elif unexplained < 1e-9:
+        return
     elif unexplained < 0.01:
         # Distortion gathers around the signal, but noise lies under the whole band.
         power = spectrum(left.reshape(-1), segment=64)
@@ -144,11 +153,65 @@ def noise(
         level = min(unexplained, white / rows.var())
     else:
         level = unexplained
-    if (worst_db := decibels(max(level, unexplained))) > TOO_NOISY_DB:
-        raise UnbendError(
-            "The output has too much noise: what does not follow from the input is only "
-            f"{-worst_db:.0f} dB below it, and a model would learn that. {_LESS_NOISE}"
-        )
+    worst = max(level, unexplained)
+    if refuse and decibels(worst) > TOO_NOISY_DB:
+        worst *= _in_band(x.excerpts(excerpts.starts, excerpts.length), left, rows)
+        if decibels(worst) > TOO_NOISY_DB:
+            raise UnbendError(
+                "The output has too much noise: in the signal's band, what does not follow from "
+                f"the input is only {-decibels(worst):.0f} dB below it, and a model would learn "
+                f"that. {_LESS_NOISE}"
+            )
     if (level_db := decibels(level)) > NOISY_DB:
         text = f"The noise is about {-level_db:.0f} dB below the output, which limits any model."
         yield Finding("noise", "warning", f"{text} {_LESS_NOISE}")
+
+
+def _in_band(sent: Samples, left: Samples, rows: Samples) -> float:
+    """By what factor the part of `rows` that is `left` changes if only the input's band counts."""
+    window = np.hanning(sent.shape[1])
+    wanted, noise, total = (
+        np.sum(abs(np.fft.fft((v - v.mean()) * window)) ** 2, axis=0) for v in (sent, left, rows)
+    )
+    band = wanted > 0.1 * np.average(wanted, weights=wanted)
+    return float(noise[band].sum() / noise.sum() * total.sum() / total[band].sum())
+
+
+def gain_changes(rows: Samples, excerpts: Excerpts, recording: Recording) -> Iterator[Finding]:
+    """Name a gain that drifts or steps along the capture, which no model of the input follows."""
+    if len(rows) < 8:
+        return
+    left = excerpts.regression.residual(rows)
+    predicted = rows - left
+    predicted -= predicted.mean(axis=1, keepdims=True)
+    weights = np.vecdot(predicted, predicted).real + 1e-300
+    gains = 20 * np.log10(np.maximum(1 + np.vecdot(predicted, left).real / weights, 1e-3))
+    at = excerpts.starts + excerpts.length // 2
+    curve = trend(at, gains, weights, DRIFT_DB / 4)
+
+    def scatter(fitted: Samples) -> float:
+        return float(np.average((gains - fitted) ** 2, weights=weights))
+
+    # The step that explains most, from running sums.
+    centred = gains - np.average(gains, weights=weights)
+    sums, before = np.cumsum(weights * centred)[:-1], np.cumsum(weights)[:-1]
+    after = np.maximum(weights.sum() - before, 1e-9 * weights.sum())
+    split = int(np.argmax(sums**2 * (1 / before + 1 / after)))
+    early, late = sums[split] / before[split], -sums[split] / after[split]
+    stepped = scatter(gains - centred + np.where(at > at[split], late, early))
+    plain = scatter(gains - centred)
+    is_step = (plain - stepped) * (len(at) - 2) > 60 * stepped and stepped < 1.5 * scatter(
+        curve(at)
+    )
+    size = abs(late - early) if is_step else float(np.ptp(curve(at)))
+    # A change that is lost in what the regression leaves anyway limits no model.
+    changed = (plain - (stepped if is_step else scatter(curve(at)))) * (math.log(10) / 20) ** 2
+    if size < DRIFT_DB or changed < 0.05 * left.var() / rows.var():
+        return
+    kind, text = "gain drift", f"drifts over {size:.2g} dB"
+    remedy = "Let the device and the receiver warm up under the signal, or record a shorter time."
+    if is_step:
+        where = float(recording.time((at[split] + at[split + 1]) / 2))
+        kind, text = "gain step", f"steps by {late - early:+.2g} dB near its sample {where:,.0f}"
+        remedy = "Turn automatic gain control and ranging off, or use one side of the step."
+    yield Finding(kind, "warning", f"The output's gain {text}, which limits any model. {remedy}")

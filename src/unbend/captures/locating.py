@@ -9,6 +9,7 @@ from unbend.captures.health import FEWEST_SAMPLES, require_stretch
 from unbend.captures.receiver import Receiver
 from unbend.captures.recording import Recording
 from unbend.captures.search import centred, search
+from unbend.captures.steadiness import mended
 from unbend.captures.stimulus import Stimulus, loud_stretch
 from unbend.captures.tracking import Run, follow
 from unbend.errors import UnbendError
@@ -36,6 +37,8 @@ def locate(x: Stimulus, recording: Recording) -> Run:
             "that the files belong together, their sample rates and types, and the feedback path."
         )
     best = run = follow(x, match)
+    if run.broken and (whole := mended(x, match.recording, match.index)):
+        return whole
     searched, left = (0, len(raw)), []
     for _ in range(_MOST_SEARCHES):
         if len(run):

@@ -1,13 +1,15 @@
 """Exact drift, DC offset and I/Q imbalance, from what a model of the device leaves unexplained."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from unbend.captures.excerpts import Excerpts
 from unbend.captures.receiver import Receiver
 from unbend.captures.recording import Curve, Recording
-from unbend.captures.regression import FLOOR, Regression, is_biased, memoryless, timing_errors
+from unbend.captures.regression import FLOOR, is_biased, memoryless, timing_errors
+from unbend.captures.steadiness import steady
 from unbend.captures.stimulus import TOO_PLAIN, Stimulus
 from unbend.captures.tracking import Run, retimed
 from unbend.captures.trends import jumps, longest_clear
@@ -20,32 +22,14 @@ NEGLIGIBLE = 0.003
 _SIGMAS = 5.0
 
 
-@dataclass(frozen=True, eq=False)
-class Excerpts:
-    """The stretches of a run on which estimates are made, and the regression on their input."""
-
-    starts: Samples
-    length: int
-    regression: Regression
-
-    @classmethod
-    def of(cls, x: Stimulus, run: Run) -> "Excerpts":
-        # The device starts from rest, and the interpolator has nothing beyond the ends.
-        margin = min(48, len(run) // 16)
-        starts, length = x.spread(run.start + margin, run.stop - margin)
-        return cls(starts, length, Regression.on(x, starts, length))
-
-    def read(self, recording: Recording) -> Samples:
-        rows = recording.excerpts(self.starts, self.length)
-        return rows.astype(np.result_type(rows, float))
-
-
 def refine(x: Stimulus, run: Run) -> tuple[Run, Excerpts]:
     """The run with its drift and its receiver known, cut short of any fault that this reveals."""
     for last in (False, False, True):
         excerpts = Excerpts.of(x, run)
         recording, faulty = _settle(x, _steadiest(run.recording, excerpts), excerpts)
         if last or (clear := _clear_of(run, excerpts.starts, excerpts.length, faulty)) is run:
+            break
+        if steady(x, replace(run, recording=recording)):
             break
         run = clear
     return replace(run, recording=recording), excerpts
@@ -58,7 +42,7 @@ def uninterrupted(x: Stimulus, run: Run, excerpts: Excerpts) -> Run:
     if len(starts) <= len(excerpts.starts):
         return run
     sent, heard = x.excerpts(excerpts.starts, length), excerpts.read(run.recording)
-    scale = np.vdot(sent, sent) / np.vdot(sent, heard)
+    scale = np.vdot(sent, sent) / (np.vdot(sent, heard) or 1)
 
     def errors(sent: Samples, heard: Samples) -> Samples:
         error = scale * heard - sent
@@ -93,8 +77,8 @@ def _steadiest(recording: Recording, excerpts: Excerpts) -> Recording:
     if not recording.phase.constant:
         recording = min(replace(recording, phase=Curve()), recording, key=unexplained)
     if not recording.delay.constant:
-        steady = Curve(float(recording.delay(excerpts.starts).mean()))
-        recording = min(replace(recording, delay=steady), recording, key=unexplained)
+        level = Curve(float(recording.delay(excerpts.starts).mean()))
+        recording = min(replace(recording, delay=level), recording, key=unexplained)
     return recording
 
 

@@ -1,7 +1,7 @@
 """A small memory polynomial, which keeps the device's own response out of the estimates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import fft
@@ -28,6 +28,8 @@ TERMS = (
     *(Term(0, power) for power in (3, 4, 5, 6)),
     *(Term(0, 2, cross) for cross in (-2, -1, 1, 2)),
 )
+FARTHEST = 48
+ECHOES = tuple(Term(lag) for lag in range(-FARTHEST, FARTHEST + 1) if Term(lag) not in TERMS)
 
 
 def memoryless(term: Term) -> bool:
@@ -49,22 +51,13 @@ class Regression:
     terms: tuple[Term, ...]
     basis: Samples
     gram: Samples
+    _constants: dict[Callable[[Term], bool], Samples] = field(default_factory=dict)
 
     @classmethod
     def on(
         cls, x: Stimulus, starts: Samples, length: int, terms: tuple[Term, ...] = TERMS
     ) -> "Regression":
-        pad = max(abs(term.lag) + abs(term.cross) for term in terms)
-        sent = x.excerpts(starts - pad, length + 2 * pad) - (x.mean if is_biased(x) else 0)
-        sent /= abs(sent).max() or 1
-        envelope = abs(sent) if np.iscomplexobj(sent) else sent
-        powers = np.cumprod([envelope**0, *[envelope] * max(t.power for t in terms)], axis=0)
-        basis = np.empty((len(terms), len(starts), length), sent.dtype)
-        for row, term in zip(basis, terms, strict=True):
-            here, there = pad - term.lag, pad - term.lag - term.cross
-            factor = powers[term.power][:, there : there + length]
-            np.multiply(sent[:, here : here + length], factor, out=row)
-        flat = basis.reshape(len(terms), -1)
+        flat = term_values(x, starts, length, terms, x.mean if is_biased(x) else 0)
         parts = np.array_split(flat, 1 + flat.shape[1] // 4096, axis=1)
         return cls(terms, flat, np.sum([part.conj() @ part.T for part in parts], axis=0))
 
@@ -78,13 +71,38 @@ class Regression:
         weights[chosen] = np.linalg.solve(gram, correlations[chosen])
         return (weights @ self.basis).reshape(rows.shape)
 
+    def residual(self, rows: Samples, using: Callable[[Term], bool] = every) -> Samples:
+        """What the chosen terms and a constant leave."""
+        if using not in self._constants:
+            ones = np.ones(rows.size, self.basis.dtype)
+            self._constants[using] = ones - self.predict(ones, using)
+        left = rows - self.predict(rows, using)
+        constant = self._constants[using].reshape(rows.shape)
+        return left - constant * np.vdot(constant, left) / (np.vdot(constant, constant).real + 1e-9)
+
     def unexplained(self, rows: Samples, using: Callable[[Term], bool] = every) -> float:
         """The part of the power that the chosen terms and a constant leave."""
-        free = rows.size - sum(map(using, self.terms))
-        ones = np.ones_like(rows)
-        left, constant = (v - self.predict(v, using) for v in (rows, ones))
-        left -= constant * np.vdot(constant, left) / (np.vdot(constant, constant).real + 1e-9)
+        free, left = rows.size - sum(map(using, self.terms)), self.residual(rows, using)
         return max(FLOOR, float(np.vdot(left, left).real / free / (rows.var() or 1)))
+
+
+def term_values(
+    x: Stimulus, starts: Samples, length: int, terms: tuple[Term, ...], bias: complex = 0
+) -> Samples:
+    """One row for each term, in which the excerpts follow each other."""
+    pad = max(abs(term.lag) + abs(term.cross) for term in terms)
+    sent = x.excerpts(starts - pad, length + 2 * pad) - bias
+    sent /= abs(sent).max() or 1
+    envelope = abs(sent) if np.iscomplexobj(sent) else sent
+    powers = [np.ones_like(envelope)]
+    for _ in range(max(term.power for term in terms)):
+        powers.append(powers[-1] * envelope)
+    basis = np.empty((len(terms), len(starts), length), sent.dtype)
+    for row, term in zip(basis, terms, strict=True):
+        here, there = pad - term.lag, pad - term.lag - term.cross
+        factor = powers[term.power][:, there : there + length]
+        np.multiply(sent[:, here : here + length], factor, out=row)
+    return basis.reshape(len(terms), -1)
 
 
 def is_biased(x: Stimulus) -> bool:

@@ -40,8 +40,7 @@ class Stimulus:
     def of(cls, samples: Samples) -> "Stimulus":
         looped = np.tile(samples, math.ceil(2048 / len(samples))) if len(samples) < 256 else samples
         loud = loud_stretch(looped)
-        density = np.sort(spectrum(loud - loud.mean()).density)[::-1]
-        oversampling = max(1, 0.9 * len(density) / _bins_holding(density, 0.9))
+        oversampling = oversampling_of(loud)
         size = min(len(looped), max(256, int(48 * oversampling)))
         powers = block_powers(looped, size)
         power = on_power(powers)
@@ -52,6 +51,11 @@ class Stimulus:
 
     def __len__(self) -> int:
         return len(self.samples)
+
+    @property
+    def telling_length(self) -> float:
+        """Samples that hold more independent values than a long filter could match by chance."""
+        return 100 * self.oversampling
 
     def excerpts(self, starts: Samples, length: int, stride: int = 1) -> Samples:
         """Equally long stretches in double precision, one in each row."""
@@ -64,14 +68,20 @@ class Stimulus:
             return stretch.astype(np.result_type(stretch, float))
         return self.excerpts(np.array([start]), stop - start)[0]
 
-    def spread(self, start: int, stop: int) -> tuple[Samples, int]:
+    def spread(self, start: int, stop: int, samples: int = BLOCK) -> tuple[Samples, int]:
         """The starts and the length of excerpts that are not idle, spread over a range."""
         length = int(min(max(256, 48 * self.oversampling), 4096, max(16, (stop - start) // 8)))
         starts = np.linspace(start, stop - length, max(1, (stop - start) // length)).astype(int)
-        most = max(32, BLOCK // length)
-        starts = _thinned(starts, math.ceil(most / max(0.001, 1 - self.idle)))
+        most = max(32 if samples == BLOCK else 16, samples // length)
+        starts = thinned(starts, math.ceil(most / max(0.001, 1 - self.idle)))
         on = self.excerpts(starts, length, max(1, length // 64)).var(axis=1) >= IDLE * self.power
-        return _thinned(starts[on] if on.any() else starts, most), length
+        return thinned(starts[on] if on.any() else starts, most), length
+
+
+def oversampling_of(samples: Samples) -> float:
+    """Samples for each independent value, from the width of the spectrum wherever it lies."""
+    density = np.sort(spectrum(samples - samples.mean()).density)[::-1]
+    return max(1, 0.9 * len(density) / _bins_holding(density, 0.9))
 
 
 def block_powers(samples: Samples, size: int) -> Samples:
@@ -130,5 +140,5 @@ def _bins_holding(ranked: Samples, part: float) -> int:
     return int(np.searchsorted(np.cumsum(ranked), part * ranked.sum())) + 1
 
 
-def _thinned(values: Samples, most: int) -> Samples:
+def thinned(values: Samples, most: int) -> Samples:
     return values[np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)]

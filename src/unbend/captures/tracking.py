@@ -45,7 +45,10 @@ def follow(x: Stimulus, match: Match) -> Run:
         seam = match.index // len(x) * len(x)
         return Run(recording, max(first, seam), min(stop, seam + len(x)))
     at, delays, phases, weights = np.array(before[::-1] + after).T
-    kept = longest_clear(at, jumps(at, delays, 1 / max(1, recording.ratio), fewest=3))
+    # A real signal is followed by its envelope, which is blunt if the band is narrow. Smaller
+    # jumps show in its carrier, once a model of the device is there to compare with.
+    smallest = max(1 / max(1, recording.ratio), 0 if recording.is_complex else x.oversampling / 8)
+    kept = longest_clear(at, jumps(at, delays, smallest, fewest=3))
     jumped = (kept.start > 0, kept.stop < len(at))
     at, delays, phases, weights = at[kept], delays[kept], phases[kept], weights[kept]
     # The excerpt next to a fault may hold a part of it.

@@ -154,13 +154,9 @@ class Bench:
 
     @cached_property
     def capture(self) -> Capture:
-        """What the compensator learns from. It has no memory, so the pairs can be shuffled.
-
-        Each part that `fit` sets aside then holds samples of every symbol, at every level.
-        """
+        """What the compensator learns from."""
         received = self._photocurrent(self.training) + self.noise * self.training.noise
-        order = generator(self.setup.seed).permutation(received.size)
-        return Capture(self.training.drive[order], received[order], sample_rate=SAMPLE_RATE)
+        return Capture(self.training.drive, received, sample_rate=SAMPLE_RATE)
 
     @cached_property
     def received(self) -> Samples:
