@@ -1,9 +1,10 @@
 """How a text table is laid out: its separator, its decimal mark, and where its numbers begin."""
 
+import cmath
 import csv
 import math
 import re
-from collections import Counter
+import unicodedata
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -12,11 +13,20 @@ from unbend.errors import UnbendError
 _DIGITS = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
 _REAL = re.compile(rf"[-+]?(?:{_DIGITS}|nan|inf|infinity)")
 _COMPLEX = re.compile(rf"(?:[-+]?{_DIGITS}(?=[-+]))?[-+]?(?:{_DIGITS})?j(?<!^j)")
-_MISSING = re.compile(r"n/?a|null|none|#n/a|#[a-z/0]+[!?]")
-_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|%|//|!|```")
-_LABEL = re.compile(r"[^\W\d]|\d+[-/.:]\d+[-/.:]\d")
+_ERROR = r"#[\u00a1\u00bf]?[^\s,;|#!?]{2,12}[!?]|#n/?[avd]\b|#\u043d/\u0434|err:\d+"
+_MISSING = re.compile(rf"n/?a|null|none|{_ERROR}")
+_COMMENT = re.compile(
+    rf"(?i)(?!(?:{_ERROR}|#+)[,;\t|]+[-+#.\d]|(?:{_ERROR})(?:\s+[-+#.\d]|$))#|%|//|!|```"
+)
+_FAULT = re.compile(r"(?i)#+|err(or)?|over(flow|load|range)?|ov(l|ld|f)|invalid|missing|\?+")
+_SETTING = re.compile(
+    r"(?i)[:=]|rate|freq|clock|sampl|points|length|count|size|delta|inc\b|interval|period|scale|"
+    r"gain|level|power|offset|version|channel|temp|span|width|hz|^(fs|fc|sr|dt|n)(\b|_)"
+)
+_LABEL = re.compile(r"^[^-+.,\d]|^\d+[-/.:]\d+[-/.:]\d|^[-\d.]+ ?[^-+.,;|\d\seEij]+$|^[-?]+$")
 _SAMPLED_LINES = 32
 _SAMPLED_CELLS = 256
+_NOTED_LINES = 512
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,11 @@ class Layout:
     labels: tuple[int, ...] = ()
     is_complex: bool = False
 
+    @property
+    def filled(self) -> int:
+        """Cells in a row up to its last number."""
+        return 1 + max((k for k in range(self.width) if k not in self.labels), default=0)
+
     def cells(self, line: str, most: int = -1) -> list[str]:
         """The cells of a line, or the first `most` of them."""
         if self.separator == " ":
@@ -54,7 +69,8 @@ class Layout:
         """The value of a cell, or None if it is text."""
         if len(cell) > 100:
             return None
-        text = cell.lower().replace("\u2212", "-")
+        text = unicodedata.normalize("NFKC", cell) if re.search("[\uff0b-\uff45]", cell) else cell
+        text = text.lower().replace("\u2212", "-")
         if self.decimal == ",":
             text = text.replace(".", "?").replace(",", ".")
         if _REAL.fullmatch(text):
@@ -84,8 +100,14 @@ def find_layout(lines: list[str]) -> Layout:
     joined = ",. " + "".join(sample)
     plain = [Layout(s, d) for s in ",;\t| " for d in ".," if s in joined and d in joined[1:]]
     layout, rows = _best(plain, sample)
-    if not rows:
-        layout, rows = _best([_with_labels(layout, sample[:5]) for layout in plain], sample)
+    if len(rows) < len(sample) or any("" in layout.cells(s, _SAMPLED_CELLS) for s in sample[:1]):
+        # Notes in a few rows may lie anywhere, so the first lines are looked at as well.
+        seen = sample + [line for line in lines[:_NOTED_LINES] if not is_blank(line)]
+        labelled = _best([_with_labels(layout, sample, seen) for layout in plain], sample)
+        # Text in a header can pass for a column of it, so another form must do far better.
+        same = replace(labelled[0], labels=()) == layout
+        if _numbers(labelled[1]) >= (1 if same else 2) * _numbers(rows):
+            layout, rows = labelled
     if not rows:
         shown = f" A line reads {sample[0][:60]!r}." if sample else ""
         raise UnbendError(f"it holds no rows of numbers.{shown} Save one plain number in a cell.")
@@ -119,23 +141,35 @@ def _best(candidates: list[Layout], sample: list[str]) -> tuple[Layout, _Rows]:
     return best
 
 
-def _with_labels(layout: Layout, sample: list[str]) -> Layout:
-    """The layout with those columns marked that hold words or dates in most rows."""
-    if layout.separator == " " or len(sample) < 3:
+def _numbers(rows: _Rows) -> int:
+    return sum(len(cells) for _, cells in rows)
+
+
+def _with_labels(layout: Layout, sample: list[str], seen: list[str]) -> Layout:
+    """The layout with those columns marked that hold text beside numbers, and never a number."""
+    last = [layout.cells(line, _SAMPLED_CELLS) for line in sample]
+    numeric = {k for row in last for k, cell in enumerate(row) if _is_finite(layout, cell)}
+    if not numeric or len(numeric) > 32:
         return layout
-    rows = (layout.cells(line, _SAMPLED_CELLS) for line in sample)
-    marks = Counter(
+    rows = (layout.cells(line, 64) for line in seen)
+    full = [r for r in rows if all(k < len(r) and _is_finite(layout, r[k]) for k in numeric)]
+    # Text that is mostly digits is a damaged number, or numbers under another separator.
+    labels = {
         k
-        for row in rows
+        for row in full
         for k, cell in enumerate(row)
-        if _LABEL.match(cell) and layout.number(cell) is None
-    )
-    return replace(layout, labels=tuple(k for k in marks if marks[k] > 0.75 * len(sample)))
+        if cell and layout.number(cell) is None and _LABEL.search(cell)
+    }
+    return replace(layout, labels=tuple(labels - numeric)) if len(full) > 1 else layout
+
+
+def _is_finite(layout: Layout, cell: str) -> bool:
+    return (value := layout.number(cell)) is not None and cmath.isfinite(value)
 
 
 def _first_row(lines: list[str], layout: Layout, filled: int) -> int:
     """Where the numbers begin. Damaged rows count, so that they are refused and not skipped."""
-    start, after_header = None, False
+    start, after_header, settings = None, False, 0
     for index, line in enumerate(lines):
         if is_blank(line):
             continue
@@ -146,11 +180,25 @@ def _first_row(lines: list[str], layout: Layout, filled: int) -> int:
         if all(numbers) and len(cells) >= filled:
             return index if start is None else start
         is_setting = not after_header and re.match(r"[^\W\d][^.]*$", "".join(cells[:1]))
-        if not any(numbers) or is_setting or (len(cells) != filled and not all(numbers)):
+        # One word beside numbers is a setting only if it reads like one, or is one of several.
+        settings = settings + 1 if is_setting and any(numbers) else 0
+        if settings == 1 and len(cells) == filled and not _SETTING.search(cells[0]):
+            is_setting = None
+        if _is_damaged(line, cells, layout):
+            start = index if start is None else start
+        elif not any(numbers) or is_setting or (len(cells) != filled and not all(numbers)):
             start, after_header = None, len(cells) == filled and not any(numbers)
         elif start is None:
             start = index
     return start or 0
+
+
+def _is_damaged(line: str, cells: list[str], layout: Layout) -> bool:
+    """Whether a line stands for a row of numbers, though it holds none that can be read."""
+    if cells and all(map(_FAULT.fullmatch, cells)) and cells[0].lower() != "error":
+        return True
+    plain = unicodedata.normalize("NFKC", line[:10_000])
+    return not line.isascii() and layout.is_numeric(layout.cells(plain, _SAMPLED_CELLS))
 
 
 def _counted(count: int) -> list[str]:

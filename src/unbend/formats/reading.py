@@ -10,6 +10,7 @@ from pathlib import Path
 from unbend.errors import UnbendError
 from unbend.files import PathLike
 from unbend.formats import opendpd, raw, text
+from unbend.formats.generated import with_recipe
 from unbend.formats.limits import naming
 from unbend.formats.source import Source, words
 from unbend.formats.table import open_text
@@ -57,7 +58,7 @@ def open_signal(
     path: PathLike, sample_rate: float | None = None, *, sample_type: str | None = None
 ) -> Source:
     """Like `read_signal`, but leave the samples of a binary file on disk until they are read."""
-    source = _only(path, list_signals(path, sample_type=sample_type))
+    source = _only(path, sample_rate, sample_type)
     return replace(source, sample_rate=_agreed_rate(source, sample_rate))
 
 
@@ -79,7 +80,7 @@ def read_capture(
         untyped = [path for path in (input, output) if not raw.suffix_type(_locate(path)[0])]
         meant = [path for path in untyped if _format(_locate(path)[0]) is None] or [input, output]
         x, y = (
-            _only(path, list_signals(path, sample_type=sample_type if path in meant else None))
+            _only(path, sample_rate, sample_type if path in meant else None)
             for path in (input, output)
         )
     rate = _agreed_rate(x if x.sample_rate else y, sample_rate)
@@ -176,12 +177,13 @@ def _picked(file: Path, signals: list[Source], selector: str) -> list[Source]:
     raise UnbendError(f"{file} has no signal {selector!r}. It holds:{_listing(file, signals)}")
 
 
-def _only(path: PathLike, signals: Sequence[Source]) -> Source:
+def _only(path: PathLike, sample_rate: float | None, sample_type: str | None) -> Source:
+    signals = list_signals(path, sample_type=sample_type)
     if len(signals) > 1:
         raise UnbendError(
             f"{path} holds {len(signals)} signals. Name one:{_listing(_locate(path)[0], signals)}"
         )
-    return signals[0]
+    return with_recipe(signals[0], _locate(path)[0], sample_rate)
 
 
 def _both(path: PathLike, signals: Sequence[Source]) -> tuple[Source, Source]:

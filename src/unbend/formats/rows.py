@@ -83,6 +83,8 @@ class Rows:
         layout = self.layout
         if layout.is_complex:
             return _parse_complex(text, layout)
+        if layout.separator == " " and layout.labels:
+            return None
         if layout.separator != " ":
             unquoted = text if layout.separator == layout.decimal else text.replace('"', "")
             return parse_regular(unquoted.encode(), layout)
@@ -120,7 +122,7 @@ class Rows:
             row.append(value)
         if self.footer:
             raise self.footer
-        if any(cells[layout.width :]) or (layout.separator == " " and len(row) < layout.width):
+        if any(cells[layout.width :]) or (layout.separator == " " and len(row) < layout.filled):
             raise UnbendError(
                 f"line {number} has {len(row)} columns where the others have {layout.width}. "
                 "The file is truncated or damaged there: correct or remove that line."
