@@ -2,16 +2,16 @@
 
 import math
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from unbend.errors import UnbendError
 from unbend.plants.plant import CHARGE, LIGHT_SPEED, PLANCK, require_within
 from unbend.plants.transmitters import laser_current
 from unbend.signals import Samples, require_positive
 
-_MOST_RUNS = 256
+_MOST_RUNS = 16
 _SETTLING_LIFETIMES = 20
 
 
@@ -90,23 +90,28 @@ class RateEquationLaser:
         compression = self.compression * self.confinement * lifetimes * self._density_unit
         # The laser forgets its past, so stretches of the drive run side by side, each with a
         # lead-in. That fills the processor's vector lanes, which one serial run cannot.
-        runs = min(_MOST_RUNS, math.ceil(drive.size / (4 * settling)))
+        runs = min(_MOST_RUNS, math.ceil(drive.size / (2 * settling)))
         length = math.ceil(drive.size / runs)
-        index = length * np.arange(runs)[:, None] + np.arange(-settling - 1, length + 3)
-        _, photons, phase = integrate(
-            _rates,
-            (lifetimes, transparency, compression, self.spontaneous, self.linewidth_enhancement),
-            (transparency + 1, (self.bias - self.threshold) / unit, 0.0),
-            laser_current(drive[index % drive.size], self.bias, self.depth, self.threshold) / unit,
+        current = laser_current(drive, self.bias, self.depth, self.threshold) / unit
+        looped = np.pad(current, (settling + 1, runs * length - drive.size + 2), "wrap")
+        stretches = sliding_window_view(looped, settling + length + 3)[::length]
+        alpha = float(self.linewidth_enhancement)
+        solution = integrate(
+            (lifetimes, transparency, compression, float(self.spontaneous), alpha),
+            (transparency + 1, (self.bias - self.threshold) / unit),
+            np.array(stretches.T, float, order="C"),
             1 / (sample_rate * self.photon_lifetime),
-        )[..., settling:]
-        power = self._slope * unit * photons[:, :-1].ravel()[: drive.size]
-        chirp = np.diff(phase).ravel()[: drive.size]
+        )
+        photons, chirp = (part[settling:].T.ravel()[: drive.size] for part in solution)
         if not np.isfinite(chirp).all():
             raise UnbendError("The laser's rate equations diverged. Lower the bias or the drive.")
         # The mean frequency is the optical carrier. Without it the phase joins up around the loop.
         chirp -= chirp.mean()
-        return np.sqrt(np.maximum(power, 0)) * np.exp(1j * (np.cumsum(chirp) - chirp))
+        phase, field = np.cumsum(chirp) - chirp, np.empty(drive.size, complex)
+        np.cos(phase, out=field.real)
+        np.sin(phase, out=field.imag)
+        field *= np.sqrt(np.maximum(self._slope * unit * photons, 0))
+        return field
 
     @property
     def _density_unit(self) -> float:
@@ -118,15 +123,3 @@ class RateEquationLaser:
     def _slope(self) -> float:
         """Power from one facet for each ampere above threshold."""
         return self.efficiency * PLANCK * LIGHT_SPEED / (2 * CHARGE * self.wavelength)
-
-
-def _rates(state: tuple[Any, ...], current: Any, constants: tuple[Any, ...]) -> tuple[Any, ...]:
-    carriers, photons, _ = state
-    lifetimes, transparency, compression, spontaneous, alpha = constants
-    gain = carriers - transparency
-    stimulated = gain.clip(0) * photons / (1 + compression * photons)
-    return (
-        lifetimes * (current.clip(0) - carriers - stimulated),
-        stimulated - photons + spontaneous * carriers,
-        alpha / 2 * (gain - 1),
-    )
