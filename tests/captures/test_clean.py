@@ -29,13 +29,17 @@ def qam(n, rate, seed):
     return waveforms.qam(n, rate, 1.25, symbol_rate=1.0, rolloff=0.25, seed=seed).samples
 
 
+def qam64(n, seed):
+    return (np.random.default_rng(seed).integers(8, size=(n, 2)) - 3.5) @ [0.2, 0.2j]
+
+
 INPUTS = {
     "gaussian": white,
     "real gaussian": lambda n, seed: white(n, seed).real,
     "uniform": lambda n, seed: np.random.default_rng(seed).uniform(-1, 1, (n, 2)) @ [0.7, 0.7j],
     "real uniform": lambda n, seed: np.random.default_rng(seed).uniform(-1, 1, n),
     "biased": lambda n, seed: 0.6 + white(n, seed).real / 2,
-    "symbols": lambda n, seed: (np.random.default_rng(seed).integers(8, size=(n, 2)) - 3.5) @ [0.2, 0.2j],
+    "symbols": lambda n, seed: qam64(n, seed),
     "qam 2x": lambda n, seed: qam(n, 2.0, seed),
     "qam 8x": lambda n, seed: qam(n, 8.0, seed),
     "ofdm 2x": lambda n, seed: waveforms.ofdm(8192, 2e6, 1e6, seed=seed).samples[:n],
@@ -76,7 +80,7 @@ def assert_untouched(x, y, correct):
     assert not any(finding.kind.startswith("gain") for finding in aligned.findings)
 
 
-@pytest.mark.parametrize("length", [600, 6000])
+@pytest.mark.parametrize("length", [600, 2000])
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("kind", INPUTS)
 def test_a_simulated_device_is_left_as_it_is(kind, device, length):

@@ -86,7 +86,7 @@ def chosen_delay(x: Stimulus, recording: Recording, excerpts: Excerpts, lag: Lag
         own = lag.samples - delay
         margin = 0.97 if own >= 0.25 else 4 if 0 < own < 0.15 else 1.05
         as_good = own > -0.1 and left < margin * forward
-        if left < full / 2 or (has_memory and as_good):
+        if left < full / 2 or (as_good and (has_memory or left < 0.8 * forward)):
             return delay
     return lag.samples
 
