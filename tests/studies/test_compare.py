@@ -171,6 +171,11 @@ def test_bad_settings_are_refused_before_any_work(options, cause):
         unbend.compare(lambda: pytest.fail("the capture was read"), **options)
 
 
+def test_bare_arrays_are_refused():
+    with pytest.raises(UnbendError, match=r"unbend.Capture\(x, y\)"):
+        unbend.compare((X, X))
+
+
 def test_the_command_writes_names_as_text(in_process, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = ["=1+1.npy", "<b>x.npy", "gone.npy"]

@@ -150,9 +150,11 @@ def _plot(curves: Curves, abscissa: str | None, caption: str) -> Plot:
     for label, (solver, family) in _COLUMNS.items():
         runs = curves[solver][family].items()
         points = sorted((at if abscissa else run.parameters, run.nmse_db) for at, run in runs)
-        colour = {"mpm": "0.4", "agmpnn": "C0", "rvftdnn": "C1"}[family]
+        # The MPM is drawn wide, because the AGMPNN often lies right on top of it.
+        colour, width = {"mpm": ("0.7", 5), "agmpnn": ("C0", 1.5), "rvftdnn": ("C1", 1.5)}[family]
         style = "o--" if solver == "adam" else "s-"
-        axes.plot(*zip(*points, strict=True), style, color=colour, label=label.replace("\n", ", "))
+        (line,) = axes.plot(*zip(*points, strict=True), style, color=colour, linewidth=width)
+        line.set(label=label.replace("\n", ", "), markersize=4 + 1.5 * width)
     axes.set(xlabel=abscissa or "Stored reals", ylabel="Held-out NMSE (dB)")
     axes.grid(alpha=0.3)
     figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)

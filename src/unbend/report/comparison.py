@@ -149,8 +149,8 @@ def _captures(comparison: Comparison) -> Table:
     ]
     note = (
         "Below, each family's best model from one capture runs on the held-out part of the others, "
-        "after one delay, gain and phase. The input's level is taken from its file, so the inputs "
-        "of a power sweep must be in the same units, and not each normalised."
+        "after one delay, gain and phase. Levels are those of the input files. Where they are "
+        "equal, the figure is that of a model left as it is while the device or its power changes."
     )
     columns = ("Number", "Capture", "Input level (dB)", "NMSE of a plain gain (dB)")
     return Table("From one capture to another", columns, rows, note)
@@ -199,6 +199,7 @@ def _spread(comparison: Comparison) -> Plot:
             alpha=0.6,
         )
     axes.set_xlabel("Held-out NMSE, less its mean over the seeds (dB)")
+    axes.locator_params("x", nbins=5)
     axes.invert_yaxis()
     axes.grid(alpha=0.3)
     return _plot(axes, "The spread over seeds. Least squares has none.")

@@ -109,14 +109,26 @@ def _listed(items: Any) -> list[Any]:
 
 
 def _named(captures: Any) -> dict[str, Source]:
+    named: dict[str, Any] = {}
     if isinstance(captures, Mapping):
-        return {str(name): source for name, source in captures.items()}
-    named: dict[str, Source] = {}
-    for number, source in enumerate(_listed([captures] if _is_pair(captures) else captures), 1):
-        path = source[1] if _is_pair(source) else source
-        name = os.fspath(path) if isinstance(path, str | os.PathLike) else f"capture {number}"
-        named[f"{name} ({number})" if name in named else name] = source
+        named = {str(name): source for name, source in captures.items()}
+    else:
+        several = isinstance(captures, Iterable) and not _is_source(captures)
+        for number, source in enumerate(captures if several else [captures], 1):
+            path = source[1] if _is_pair(source) else source
+            name = os.fspath(path) if isinstance(path, str | os.PathLike) else f"capture {number}"
+            named[f"{name} ({number})" if name in named else name] = source
+    for name, source in named.items():
+        if not _is_source(source):
+            raise UnbendError(
+                f"{name} is a {type(source).__name__}. Give an unbend.Capture(x, y), a path, a "
+                "tuple of two paths, or a function that returns a capture."
+            )
     return named
+
+
+def _is_source(source: object) -> bool:
+    return isinstance(source, Capture | str | os.PathLike) or _is_pair(source) or callable(source)
 
 
 def _is_pair(source: object) -> bool:
