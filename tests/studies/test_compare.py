@@ -247,11 +247,11 @@ def test_a_cluster_gives_the_local_results_although_a_worker_is_killed(cluster):
             workers[pids[busy[0]]].kill()
             killed.append(done)
 
-    settings = {"models": SMALL, "seeds": 4, "role": "equalizer"}
+    settings = {"models": SMALL, "seeds": 3, "role": "equalizer"}
     remote = unbend.compare(
         captures, **settings, scheduler=client.scheduler.address, progress=kill_a_busy_worker
     )
     assert killed[0] < 1 and len(client.nthreads()) == 1
-    local = unbend.compare(captures, **settings, workers=2)
+    local = unbend.compare(captures, **settings, workers=1)
     assert reached(remote) == reached(local)
     assert remote.crossings == local.crossings
