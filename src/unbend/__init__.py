@@ -1,6 +1,6 @@
 """Predistorters and equalizers for RF power amplifiers and radio-over-fiber links.
 
-The public names load on first use, so that `unbend --help` does not wait for JAX.
+The public names load on first use, so that `unbend --help` does not wait for NumPy.
 """
 
 import lazy_loader

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 from dataclasses import dataclass, replace
@@ -91,7 +92,8 @@ def make():
     def make(folder, *arguments, needs):
         for tool in ("make", *needs):
             if not shutil.which(tool):
-                pytest.skip(f"{tool} is not installed")
+                absent = pytest.fail if os.getenv("UNBEND_REQUIRE_TOOLS") else pytest.skip
+                absent(f"{tool} is not installed")
         return subprocess.run(
             ["make", "-sC", folder, *arguments],
             stdout=subprocess.PIPE,

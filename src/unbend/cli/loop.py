@@ -57,8 +57,8 @@ def loop(
         method: Iterative learning control and then a fit, or iterated indirect learning.
     """
     import unbend
-    from unbend.learning.bench import rms
     from unbend.learning.journal import AwaitingRecording, Journal
+    from unbend.measure.blocks import rms
     from unbend.report.terminal import as_json, progress_bar, show
 
     check_folder(out, [input, like])

@@ -58,7 +58,8 @@ def gradient(signal: Real, names: Sequence[str]) -> list[Real]:
 def is_linear(signals: Sequence[Real], names: Collection[str]) -> bool:
     """Whether `signals` are linear in the named coefficients, all taken together."""
     dependent = _dependent(signals, set(names))
-    terms = [term for owner in (*dependent, *signals) for term in owner.terms]
+    terms = [term for node in dependent for term in node.terms]
+    terms += [term for signal in signals for term in signal.terms]
     return all(node.op in ("sum", "coefficient") for node in dependent) and all(
         sum(tap.node in dependent for tap in term.factors) < 2 for term in terms
     )

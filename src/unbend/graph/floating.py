@@ -161,8 +161,9 @@ class Machine:
         work = np.zeros(self._size + LINE, np.float32)
         work = work[-work.ctypes.data // work.itemsize % LINE :]
         steps, _, lines = self._tables
+        arrays: list[Samples] = [*self._tables, *loaded, work, window, out]
         compiled()(
-            *(array.ctypes.data for array in (*self._tables, *loaded, work, window, out)),
+            *(array.ctypes.data for array in arrays),
             len(steps),
             len(lines),
             len(window) // TILE,

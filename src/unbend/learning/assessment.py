@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from unbend.captures import Aligned
 from unbend.learning.prediction import backed_off, predistorted
 from unbend.learning.result import ALONE, Evidence, Trace, matched
 from unbend.learning.split import Split
+from unbend.measure.blocks import rms
 from unbend.models.model import Model
 
 
@@ -28,8 +27,8 @@ def assess(model: Model, aligned: Aligned, parts: Split, highest_output: float) 
         traces = Trace("Received", "measured", received), equalized
         return Evidence(sent, traces, received / aligned.gain, sent, before, after)
     assert model.gain is not None
-    output = predistorted(model, aligned, parts, highest_output)
+    linear = predistorted(model, aligned, parts, highest_output)
     alone = Trace(ALONE, "measured", received)
-    equal = backed_off(model, aligned, parts, float(np.sqrt(np.mean(np.abs(output.samples) ** 2))))
+    equal = backed_off(model, aligned, parts, rms(linear.samples))
     after, drive = (model.limited(s)[inside] for s in (y / model.gain, x))
-    return Evidence(sent, (alone, equal, output), sent, sent, before, after, drive)
+    return Evidence(sent, (alone, equal, linear), sent, sent, before, after, drive)

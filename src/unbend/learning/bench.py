@@ -11,13 +11,10 @@ from unbend.errors import UnbendError
 from unbend.learning.result import Round, matched
 from unbend.learning.trained import Progress
 from unbend.measure import nmse_db
+from unbend.measure.blocks import rms
 from unbend.signals import Capture, Samples, Signal, as_samples
 
 _MARGIN = 1 - 1e-6  # so that rounding to single precision stays below the peak
-
-
-def rms(samples: Samples) -> float:
-    return float(np.linalg.norm(samples) / np.sqrt(len(samples)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +63,10 @@ class Bench:
         self._progress(f"Measurement {number}: {purpose}", number / (number + self.left))
         drive = self.permitted(drive).astype(x.dtype)
         self.left -= 1
-        recorded, rate = self._plant(drive.copy()), None
-        if isinstance(recorded, Signal):
-            recorded, rate = recorded.samples, recorded.sample_rate
-        recorded = as_samples(recorded, f"Measurement {number}")
+        answer = self._plant(drive.copy())
+        if not isinstance(answer, Signal):
+            answer = Signal(as_samples(answer, f"Measurement {number}"))
+        recorded, rate = answer.samples, answer.sample_rate
         # Aligned to the wanted signal, which unlike the drive is the same in every round.
         try:
             aligned = captures.align(

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from unbend.captures.stimulus import shortest_period
 from unbend.errors import UnbendError
 from unbend.graph.cores import single_threaded_blas
-from unbend.learning.bench import Bench, Measurement, rms
+from unbend.learning.bench import Bench, Measurement
 from unbend.learning.inverse import rough_inverse
 from unbend.learning.iteration import ideal_drive
 from unbend.learning.out_of_band import with_twins
@@ -21,7 +21,7 @@ from unbend.learning.search import Limits
 from unbend.learning.split import Split, split
 from unbend.learning.trained import Progress, Trained
 from unbend.measure import TransferCurve, nmse_db, transfer_curve
-from unbend.measure.blocks import audible
+from unbend.measure.blocks import audible, rms
 from unbend.models.model import Model
 from unbend.models.structure import size
 from unbend.signals import Capture, Channel, Samples, Signal, require_positive
@@ -73,7 +73,7 @@ def linearize(
     if method not in ("ilc", "ila"):
         raise UnbendError(f'The method must be "ilc" or "ila", not {method!r}.')
     if isinstance(x, Signal):
-        x, sample_rate = x.samples, sample_rate or x.sample_rate
+        sample_rate, x = sample_rate or x.sample_rate, x.samples
     x = audible(x, "The wanted signal")
     wanted = Capture(x, x, sample_rate, channel)
     frame = frame_for(wanted, model, "predistorter", faults, gain, peak, channel)
@@ -127,9 +127,9 @@ def linearize(
             for _ in range(min(_INDIRECT_ROUNDS, bench.left - 1)):
                 task = posed(last.output, last.drive, gain)
                 task = with_twins(task, gain * rms(last.drive) / rms(last.output))
-                trained = request.candidates(task, progress)
-                found = found if checked else trained
-                checked.append(verify(task, _shortlist(trained, 1)[0]))
+                latest = request.candidates(task, progress)
+                found = found if checked else latest
+                checked.append(verify(task, _shortlist(latest, 1)[0]))
                 _, best, last = min(checked, key=lambda c: _error_db(c[2], gain * x, parts))
                 request = replace(request, model=best)
                 if last is not checked[-1][2]:

@@ -51,8 +51,8 @@ def linear_normal(objective: Objective, spans: Spans) -> Normal:
         return _correlations(inside, reach), surplus
 
     correlations, gram = np.zeros(()), np.zeros((sign.shape[1],) * 2)
-    for part, surplus in on_all_cores(correlate, cut(spans, max(_PIECE // len(bases), 1 << 15))):
-        correlations = correlations + part
+    for piece, surplus in on_all_cores(correlate, cut(spans, max(_PIECE // len(bases), 1 << 15))):
+        correlations = correlations + piece
         gram -= surplus @ surplus.T
     both_ways = np.concatenate([correlations[:0:-1].transpose(0, 2, 1), correlations])
     for s, b, at in zip(sign, base, lag, strict=True):

@@ -19,7 +19,7 @@ from unbend.signals import Samples
 
 
 def in_band(x: Samples, y: Samples, frequency: Samples) -> Samples:
-    """1 where the input `x` explains the output `y`, falling to 0 where distortion alone is left."""
+    """1 where the input `x` explains the output `y`, falling to 0 where only distortion is."""
     segment = min(1024, max(1 << (len(x) // 8).bit_length(), 64))
     sent, received = (two_sided(s, 1.0, segment) for s in (x, y))
     share = np.minimum(sent.density / (0.05 * received.density + 1e-30), 1)

@@ -12,7 +12,7 @@ from unbend.learning.roles import pose
 from unbend.learning.split import Split
 from unbend.learning.training import train
 from unbend.measure import spectrum
-from unbend.measure.blocks import decibels
+from unbend.measure.blocks import decibels, rms
 from unbend.models.gmp import GMP
 from unbend.models.model import Model
 from unbend.signals import Samples
@@ -40,7 +40,7 @@ def predistorted(model: Model, aligned: Aligned, parts: Split, highest_output: f
     error = inverse.through_filter(model.limited(clean * (aligned.gain / model.gain)) - drive)
     lines = np.fft.fft(y - clean) * np.sqrt(inverse.doubt(np.fft.fftfreq(len(y))))
     # In quadrature, so that it adds in power to an error that follows the distortion too.
-    unknown = np.fft.ifft(1j * np.sign(np.fft.fftfreq(len(y))) * lines)
+    unknown: Samples = np.fft.ifft(1j * np.sign(np.fft.fftfreq(len(y))) * lines)
     unknown = unknown if model.is_complex else unknown.real
     reach = min(highest_output / model.gain, model.input_limit)
     wanted = x / np.maximum(np.abs(x) / reach, 1)
@@ -89,5 +89,5 @@ def backed_off(model: Model, aligned: Aligned, parts: Split, output_rms: float) 
     level = 1.0
     for _ in range(12):
         output = device.limited(level * aligned.x[around])[inside]
-        level = min(level * output_rms / np.sqrt(np.mean(np.abs(output) ** 2)), 1.25)
+        level = min(level * output_rms / rms(output), 1.25)
     return Trace(AT_EQUAL_POWER, "predicted", output)

@@ -12,6 +12,7 @@ from unbend.learning.problem import Problem
 from unbend.learning.split import Split
 from unbend.measure import TransferCurve, estimate_channel, spectrum
 from unbend.measure.blocks import peak as peak_of
+from unbend.measure.blocks import rms
 from unbend.measure.leakage import require_within
 from unbend.models.equation import Equation, Role
 from unbend.models.model import Model
@@ -125,7 +126,7 @@ def pose(
         frame,
         input_limit=input_limit,
         output_scale=output_scale,
-        input_rms=float(np.linalg.norm(loudest) / np.sqrt(len(loudest))),
+        input_rms=rms(loudest),
         input_spectrum_db=tuple(
             np.round(10 * np.log10(density / density.max() + 1e-12), 1).tolist()
         ),
@@ -155,8 +156,7 @@ def operating_point(
     highest = highest_output(curve, peak)
     if gain is None:
         return highest / wanted_peak, peak
-    rms = np.linalg.norm(wanted) / np.sqrt(len(wanted))
-    if gain * wanted_peak > 1.25 * highest and gain * rms > 0.7 * highest:
+    if gain * wanted_peak > 1.25 * highest and gain * rms(wanted) > 0.7 * highest:
         raise UnbendError(
             f"A gain of {gain:.4g} would hold the device in saturation: its output peaks at "
             f"{highest:.4g}, which allows a gain of {highest / wanted_peak:.4g}. Give the gain in "

@@ -44,7 +44,7 @@ def search(
     solver: Solver,
     progress: Progress,
 ) -> list[Trained]:
-    """The best model of each family at sizes that double until the budget, or until it stops paying."""
+    """The best model of each family at sizes that double up to the budget, while that pays."""
     problem = task.problem
     supported = task.independent_samples * (1 + problem.is_complex) // _SAMPLES_FOR_EACH
     budget = min(limits.budget or DEFAULT_BUDGET, supported, MAX_BUDGET)

@@ -7,16 +7,17 @@ from numpy.typing import ArrayLike
 
 from unbend.errors import UnbendError
 from unbend.graph.cores import single_threaded_blas
-from unbend.learning.bench import rms
-from unbend.learning.objective import Objective
+from unbend.learning.objective import Matrix, Objective
 from unbend.learning.problem import Problem
 from unbend.learning.roles import scaled
+from unbend.measure.blocks import rms
 from unbend.models.model import Model
 from unbend.signals import Samples, as_samples, require_positive
 
-_QUIET = 0.4
-"""Below this share of the learned level, a block says more about noise than about the device."""
-_ANCHOR = 0.02
+_QUIET = 0.7
+"""Below this share of the learned level, a block would bend the peaks that it does not reach."""
+_MOST_FORGOTTEN = 10.0
+"""In any direction, a block displaces at most so many times the information that it brings."""
 _LARGEST_ERROR = 0.25
 
 
@@ -24,8 +25,8 @@ class Tracker:
     """Updates a model's coefficients by recursive Gauss-Newton steps, in constant memory.
 
     What earlier blocks showed is kept as one information matrix, which fades as new samples come.
-    A fixed part of it stands for the model's whole input range, so that what recent blocks do not
-    excite stays as it is.
+    It fades only in the directions that those samples excite, so a stretch of low power leaves
+    what is known of the peaks as it is.
 
     Args:
         model: Where to start.
@@ -54,8 +55,7 @@ class Tracker:
         self._objective = Objective(model.equation, Problem(probe, probe, spans, ()), self._names)
         gram = self._objective.normal(model.coefficients, spans, precise=True).gram
         gram *= self._objective.energy(spans) / len(probe)
-        self._anchor = _ANCHOR * memory * (gram + 1e-6 * np.eye(len(gram)))
-        self._information = np.zeros_like(gram)
+        self._information = memory * (gram + 1e-6 * np.eye(len(gram)))
 
     def update(self, x: ArrayLike, y: ArrayLike) -> Model:
         """Learn from one block of the device's input `x` and output `y`, and return the model.
@@ -83,9 +83,8 @@ class Tracker:
             if normal.error > _LARGEST_ERROR:
                 return model
             energy = objective.energy((span,))
-            past = np.exp(-len(span) / self._memory) * self._information
-            self._information = past + energy * normal.gram
-            step = np.linalg.solve(self._information + self._anchor, energy * normal.slope)
+            self._remember(energy * normal.gram, len(span))
+            step = np.linalg.solve(self._information, energy * normal.slope)
             point = np.array([model.coefficients[name] for name in self._names])
             for share in (1, 0.5, 0.25, 0.125):
                 values = objective.named(point + share * step)
@@ -93,6 +92,12 @@ class Tracker:
                     self.model = model.with_values(model.structure, values)
                     break
         return self.model
+
+    def _remember(self, new: Matrix, samples: int) -> None:
+        due, most = -np.expm1(-samples / self._memory) * self._information, _MOST_FORGOTTEN * new
+        # Like two resistors in parallel, this is a little under the smaller of the two.
+        forgotten = due @ np.linalg.solve(due + most, most)
+        self._information += new - (forgotten + forgotten.T) / 2
 
     def _posed(self, x: Samples, y: Samples) -> tuple[Samples, Samples]:
         model = self.model

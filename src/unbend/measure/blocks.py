@@ -25,6 +25,11 @@ def energy(samples: Samples) -> float:
     return sum(float(np.square(np.abs(block)).sum()) for block in blocks(samples))
 
 
+def rms(samples: Samples) -> float:
+    """The root of the mean squared magnitude."""
+    return math.sqrt(energy(samples) / samples.size)
+
+
 def peak(samples: Samples) -> float:
     """The largest magnitude."""
     return max(float(np.abs(block).max()) for block in blocks(samples))

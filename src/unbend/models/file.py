@@ -80,12 +80,13 @@ def save(model: Model, path: PathLike) -> None:
         numbers = {name: complex(getattr(model.receiver, name)) for name in ("dc", "image", "gain")}
         pairs = {name: (number.real, number.imag) for name, number in numbers.items()}
         content["receiver"] = {"mirrored": bool(model.receiver.mirrored), **pairs}
-    text = json.dumps(
-        {name: content[name] for name in _File.model_fields},
-        indent=1,
-        default=lambda v: dataclasses.asdict(v) if dataclasses.is_dataclass(v) else v.item(),
-    )
-    write_text(path, text + "\n")
+    ordered = {name: content[name] for name in _File.model_fields}
+    write_text(path, json.dumps(ordered, indent=1, default=_plain) + "\n")
+
+
+def _plain(value: Any) -> Any:
+    """A dataclass or a NumPy number, as JSON takes it."""
+    return value.item() if hasattr(value, "item") else dataclasses.asdict(value)
 
 
 def load(path: PathLike) -> Model:
@@ -130,8 +131,9 @@ def _model(text: str) -> Model:
             raise UnbendError("Its receiver's gain is zero.")
         receiver = Receiver(mirrored=file.receiver.mirrored, dc=dc, image=image, gain=gain)
     stored = {field.name: getattr(file, field.name) for field in dataclasses.fields(Model)}
-    structure = pydantic.TypeAdapter(family).validate_python(file.structure)
-    model = Model(**stored | {"structure": structure, "receiver": receiver})
+    stored["structure"] = pydantic.TypeAdapter(family).validate_python(file.structure)
+    stored["receiver"] = receiver
+    model = Model(**stored)
     if unknown := set(file.coefficients) - set(model.equation.starts()):
         raise UnbendError(f"Its structure has no coefficient {min(unknown)!r}.")
     if len(file.coefficients) != file.parameters:

@@ -15,6 +15,7 @@ from unbend.graph.counting import Cost, count
 from unbend.graph.expression import ZERO, Complex, Real, coefficient, limiter, source
 from unbend.graph.program import Program, schedule
 from unbend.graph.stream import Processor, Stream
+from unbend.measure.blocks import rms
 from unbend.models.equation import Equation, Role
 from unbend.models.structure import Structure, Weights
 from unbend.signals import Channel, Samples, Signal
@@ -65,8 +66,8 @@ class Model:
         if isinstance(x, Signal):
             self.check_rate(x.sample_rate)
             x = x.samples
-        samples, rms = self._processor.admit(x)
-        self._check_level(samples, rms)
+        samples, level = self._processor.admit(x)
+        self._check_level(samples, level)
         return self._processor.run(samples, periodic)
 
     def limited(self, x: Samples) -> Samples:
@@ -135,14 +136,14 @@ class Model:
         return [self._processor_of([weight], self.values).run(x) for weight in weights]
 
     def typical_input(self, length: int, seed: int = 0) -> Samples:
-        """Gaussian noise with the spectrum and level of the input that the model was learned for."""
+        """Gaussian noise with the spectrum and level of the input that was learned."""
         rng = np.random.default_rng(seed)
         bins = len(self.input_spectrum_db)
         frequency = np.fft.fftfreq(length) + 0.5 if self.is_complex else 2 * np.fft.rfftfreq(length)
         shape_db = np.interp(frequency, (np.arange(bins) + 0.5) / bins, self.input_spectrum_db)
         lines = 10 ** (shape_db / 20) * (rng.normal(size=(len(frequency), 2)) @ [1, 1j])
         noise = np.fft.ifft(lines) if self.is_complex else np.fft.irfft(lines, length)
-        return noise * (self.input_rms / np.sqrt(np.mean(np.abs(noise) ** 2)))
+        return noise * (self.input_rms / rms(noise))
 
     @cached_property
     def full_scale(self) -> float:
@@ -160,13 +161,13 @@ class Model:
                 "a model at its rate."
             )
 
-    def _check_level(self, samples: Samples, rms: float) -> None:
-        if rms > _TOO_LOUD_RMS * self.input_rms and (
+    def _check_level(self, samples: Samples, level: float) -> None:
+        if level > _TOO_LOUD_RMS * self.input_rms and (
             np.abs(samples).max() > _TOO_LOUD_PEAK * self.full_scale
         ):
             raise UnbendError(
-                f"The signal's level is {20 * math.log10(rms / self.input_rms):.0f} dB above the "
-                f"level that the model learned (RMS {rms:.4g} against {self.input_rms:.4g}). "
+                f"The signal's level is {20 * math.log10(level / self.input_rms):.0f} dB above the "
+                f"level that the model learned (RMS {level:.4g} against {self.input_rms:.4g}). "
                 "Scale it to the units of the capture."
             )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -42,7 +43,8 @@ def _transfer(evidence: Evidence, caveat: str) -> Iterator[Plot]:
     for number in (0, len(evidence.traces) - 1):
         trace = evidence.traces[number]
         y = trace.samples[shown]
-        style = {"label": f"{trace.name} ({trace.basis})", "color": f"C{number}", "s": 3, "lw": 0}
+        label = f"{trace.name} ({trace.basis})"
+        style: dict[str, Any] = {"label": label, "color": f"C{number}", "s": 3, "lw": 0}
         if is_complex:
             amplitude.scatter(np.abs(x), np.abs(y), **style)
             loud = np.abs(x) > 0.05 * np.abs(x).max()  # near zero, the phase is all noise

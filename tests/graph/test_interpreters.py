@@ -1,0 +1,101 @@
+"""The float kernel, the derivatives and the count, on graphs that are no model's."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from unbend.graph import expression as e
+from unbend.graph.counting import count
+from unbend.graph.derivatives import gradient, is_linear
+from unbend.graph.floating import Machine
+from unbend.graph.program import schedule
+
+
+def run(signals, x, **values):
+    machine = Machine(schedule(signals), np.iscomplexobj(x), paired=False)
+    return machine.run(machine.load(values), x, 0, len(x))
+
+
+def late(x, lag):
+    return np.roll(np.pad(x, 200), lag)[200:-200]
+
+
+@pytest.mark.parametrize(
+    ("function", "low", "high", "exact"),
+    [
+        ("relu", -3, 3, lambda s: np.maximum(s, 0)),
+        ("step", -3, 3, lambda s: s > 0),
+        ("sqrt", 0, 9, np.sqrt),
+        ("reciprocal", 0.5, 9, np.reciprocal),
+        ("tanh", -40, 40, np.tanh),
+        ("exp", -60, 0, np.exp),
+        ("limit", 0, 100, lambda s: np.maximum(s, 1) ** -0.5),
+    ],
+)
+def test_functions_are_true_to_a_millionth(function, low, high, exact):
+    x = np.linspace(low, high, 4001, dtype=np.float32)
+    (y,) = run([e.source(False).re.apply(function)], x)
+    np.testing.assert_allclose(y, exact(x.astype(float)), rtol=0, atol=1e-6)
+
+
+@given(*[st.integers(-70, 70)] * 3, st.integers(1, 400))
+def test_delays_nest_and_look_ahead(a, b, c, length):
+    x = np.random.default_rng(length).normal(size=length).astype(np.float32)
+    s = e.source(False).re
+    (y,) = run([e.tanh(s.delay(a) * s.delay(b)).delay(c) + s], x)
+    np.testing.assert_allclose(y, np.tanh(late(x, a + c) * late(x, b + c)) + x, atol=2e-6)
+
+
+@pytest.mark.parametrize("function", ["sum", "relu", "sqrt", "reciprocal", "tanh", "exp", "limit"])
+def test_derivatives_match_differences(function):
+    x = np.random.default_rng(0).uniform(0.6, 1.0, 200).astype(np.float32)
+    s, a, b = e.source(False).re, e.coefficient("a"), e.coefficient("b")
+    inner = s * a + s.delay(2) * b
+    bent = (-inner if function == "exp" else inner).apply(function)
+    y = bent * bent.delay(-1) + bent.delay(3) * a
+    values = {"a": 1.3, "b": 0.9}
+    for name, slope in zip(values, run(gradient(y, list(values)), x, **values), strict=True):
+        up, down = (run([y], x, **values | {name: values[name] + d})[0, 5:-5] for d in (0.01, -0.01))
+        np.testing.assert_allclose(slope[5:-5], (up - down) / 0.02, rtol=2e-3, atol=1e-4)
+
+
+def test_the_envelope_has_a_finite_slope_in_silence():
+    envelope = (e.source(True) * e.coefficient("a")).envelope
+    assert not run(gradient(envelope, ["a"]), np.zeros(8, np.complex64), a=1.0).any()
+
+
+def test_linearity_is_read_off_the_graph():
+    s, a, b = e.source(False).re, e.coefficient("a"), e.coefficient("b")
+    y = [e.tanh(s * a) * b]
+    assert is_linear(y, ["b"])
+    assert not is_linear(y, ["a"])
+    assert not is_linear([s * a * b], ["a", "b"])
+
+
+def test_softmax_survives_large_scores():
+    x = np.linspace(-1, 1, 101, dtype=np.float32)
+    s = e.source(False).re
+    shares = run(e.softmax([s * e.constant(500), -s * e.constant(500), s]), x)
+    scores = np.array([500 * x, -500 * x, x], float)
+    np.testing.assert_allclose(shares, np.exp(scores) / np.exp(scores).sum(axis=0), atol=1e-5)
+
+
+def test_a_complex_filter_costs_four_multiplies_a_tap():
+    x = e.source(True)
+    y = e.total(
+        e.Complex(e.coefficient(f"{lag}.re"), e.coefficient(f"{lag}.im")) * x.delay(lag)
+        for lag in range(5)
+    )
+    cost = count(schedule([y.re, y.im]), 10)
+    assert (cost.multiplies, cost.adds) == (4 * 5, 4 * 5 - 2)
+
+
+def test_a_part_of_a_machine_equals_the_whole_with_zeros():
+    x = np.random.default_rng(0).normal(size=300).astype(np.float32)
+    s, (a, b, c) = e.source(False).re, map(e.coefficient, "abc")
+    rows = [e.tanh(s * a).delay(2) * b, e.relu(s * c) + s.delay(-1) * b, (s * c).apply("exp")]
+    machine = Machine(schedule(rows), False, paired=False)
+    part = machine.only([1, 2], {"a", "b"})
+    whole = machine.run(machine.load({"a": 0.5, "b": 2.0, "c": 0.0}), x, 0, 300)
+    np.testing.assert_array_equal(part.run(part.load({"a": 0.5, "b": 2.0}), x, 0, 300), whole[1:])

@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+
+import unbend
+from unbend.learning.split import split
+from unbend.measure import nmse_db
+from unbend.plants import amplifier
+
+SMALL = unbend.GMP(range(-1, 5), 7, 1, 2)
+
+
+def error_db(y, x):
+    return nmse_db((y * np.vdot(y, x) / np.vdot(y, y))[64:-64], x[64:-64])
+
+
+def rms(samples):
+    return np.sqrt(np.mean(np.abs(samples) ** 2))
+
+
+class Watched:
+    def __init__(self, device):
+        self.device, self.drives = device, []
+
+    def __call__(self, drive):
+        self.drives.append(drive.copy())
+        return self.device(drive)
+
+
+@pytest.mark.parametrize("method", ["ilc", "ila"])
+def test_any_delay_gain_and_phase_are_handled(x, fresh, method):
+    device, rng = amplifier(), np.random.default_rng(0)
+
+    def bench(drive):
+        ramp = np.exp(-2j * np.pi * np.fft.fftfreq(len(x)) * rng.uniform(-300, 300))
+        y = device(np.tile(drive, 2))[len(x) :]
+        return 2e-3 * np.exp(6j * rng.random()) * np.fft.ifft(np.fft.fft(y) * ramp)
+
+    result = unbend.linearize(bench, x, SMALL, method=method)
+    y = device(result.model(fresh))
+    assert error_db(y, fresh) < -43
+    assert 2e-3 * rms(y) == pytest.approx(result.model.gain * rms(fresh), rel=0.01)
+    test = split(x).test
+    assert result.metrics["nmse_basis"] == "measured"
+    assert result.metrics["nmse_db"] == pytest.approx(error_db(device(result.model(x))[test], x[test]), abs=1.5)
+
+
+@pytest.mark.parametrize(
+    ("name", "drive_db"), [("default", 6), ("saleh", 5), ("rapp", 0), ("wiener-hammerstein", 0)]
+)
+def test_the_drive_ramps_up_and_keeps_its_limits(x, fresh, name, drive_db):
+    plant = Watched(amplifier(name, drive_db=drive_db))
+    model = unbend.linearize(plant, x, "gmp", budget=80).model
+    assert len(plant.drives) <= 30
+    assert rms(plant.drives[0]) < 0.5 * rms(x)
+    for drive in plant.drives:
+        assert len(drive) == len(x)
+        assert np.abs(drive).max() <= np.abs(x).max()
+        assert rms(drive) <= 2**0.5 * rms(x) * (1 + 1e-6)
+    assert error_db(plant.device(model(fresh)), fresh) < error_db(plant.device(fresh), fresh) - 18
+
+
+def test_a_given_gain_and_limits_are_kept(x):
+    plant = Watched(amplifier(noise_db=None))
+    result = unbend.linearize(plant, x, SMALL, gain=0.8, peak=0.9, average=0.33, measurements=10)
+    assert len(plant.drives) == len(result.rounds) <= 10
+    assert max(np.abs(drive).max() for drive in plant.drives) <= 0.9
+    assert max(map(rms, plant.drives)) <= 0.33 * (1 + 1e-6)
+    assert rms(plant.device(result.model(x))) == pytest.approx(0.8 * rms(x), rel=0.02)
+
+
+def test_the_model_ends_below_the_feedbacks_noise(x, fresh):
+    model = unbend.linearize(amplifier(noise_db=-25), x, "gmp", budget=60).model
+    assert error_db(amplifier(noise_db=None)(model(fresh)), fresh) < -38
+
+
+def test_a_spoilt_measurement_is_backed_away_from(x, fresh):
+    device = amplifier()
+    plant = Watched(lambda u: device(u) + (len(plant.drives) == 6) * 0.3 * np.roll(u, 2) * abs(u))
+    model = unbend.linearize(plant, x, SMALL).model
+    assert error_db(device(model(fresh)), fresh) < -43
+
+
+def test_a_real_signal_gets_a_real_predistorter():
+    x = unbend.waveforms.ofdm(8192, 100e6, 10e6).at_carrier(20e6).samples
+
+    def device(u):
+        return np.tanh(u + 0.3) - np.tanh(0.3)
+
+    model = unbend.linearize(device, x, unbend.ANN((4,))).model
+    assert model(x).dtype == np.float32
+    assert error_db(device(model(x)), x) < error_db(device(x), x) - 15
+
+
+@pytest.mark.parametrize(
+    ("device", "cause"),
+    [
+        (np.zeros_like, "silen"),
+        (lambda u: u * np.nan, "NaN"),
+        (lambda u: np.random.default_rng(0).normal(size=(len(u), 2)) @ [1, 1j], "Measurement 1"),
+        (lambda u: u[:1000], "covers only"),
+    ],
+)
+def test_dead_feedback_stops_the_loop_in_back_off(x, device, cause):
+    plant = Watched(device)
+    with pytest.raises(unbend.UnbendError, match=cause):
+        unbend.linearize(plant, x)
+    assert len(plant.drives) == 1
+
+
+@pytest.mark.parametrize(
+    "options", [{"model": "gru"}, {"measurements": 3}, {"method": "x"}, {"peak": -1}]
+)
+def test_bad_options_cost_no_measurement(x, options):
+    plant = Watched(amplifier())
+    with pytest.raises(unbend.UnbendError):
+        unbend.linearize(plant, x, **options)
+    assert not plant.drives
