@@ -56,7 +56,9 @@ def test_derivatives_match_differences(function):
     y = bent * bent.delay(-1) + bent.delay(3) * a
     values = {"a": 1.3, "b": 0.9}
     for name, slope in zip(values, run(gradient(y, list(values)), x, **values), strict=True):
-        up, down = (run([y], x, **values | {name: values[name] + d})[0, 5:-5] for d in (0.01, -0.01))
+        up, down = (
+            run([y], x, **values | {name: values[name] + d})[0, 5:-5] for d in (0.01, -0.01)
+        )
         np.testing.assert_allclose(slope[5:-5], (up - down) / 0.02, rtol=2e-3, atol=1e-4)
 
 

@@ -41,7 +41,9 @@ def test_any_delay_gain_and_phase_are_handled(x, fresh, method):
     assert 2e-3 * rms(y) == pytest.approx(result.model.gain * rms(fresh), rel=0.01)
     test = split(x).test
     assert result.metrics["nmse_basis"] == "measured"
-    assert result.metrics["nmse_db"] == pytest.approx(error_db(device(result.model(x))[test], x[test]), abs=1.5)
+    assert result.metrics["nmse_db"] == pytest.approx(
+        error_db(device(result.model(x))[test], x[test]), abs=1.5
+    )
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,9 @@ def test_real_signals_get_a_report_in_every_role(run, role):
     x = unbend.waveforms.ofdm(8192, 100e6, 10e6).at_carrier(20e6).samples
     np.save("tx.npy", x)
     np.save("rx.npy", np.tanh(x + 0.3))
-    done = run("fit", "tx.npy", "rx.npy", "--out", "run", "--role", role, "--model", "ann", "--json")
+    done = run(
+        "fit", "tx.npy", "rx.npy", "--out", "run", "--role", role, "--model", "ann", "--json"
+    )
     figures = json.loads(done.out)
     assert figures["nmse_db"] < figures["nmse_before_db"] - 15
 

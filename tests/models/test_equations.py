@@ -27,9 +27,9 @@ def term(lag, power, envelope_lag=None):
     return f"x[{lag}]|x[{envelope_lag}]|^{power}" if power else f"x[{lag}]"
 
 
-def layers(inputs, hidden, values):
+def layers(inputs, hidden, values, letter="h"):
     for depth, width in enumerate(hidden, 1):
-        names = [f"h{depth}[{j}]" for j in range(width)]
+        names = [f"{letter}{depth}[{j}]" for j in range(width)]
         weights = np.array([[values[f"{n} <- {source}"] for source in inputs] for n in names])
         bias = np.array([[values[f"{n} bias"]] for n in names])
         inputs = dict(zip(names, np.tanh(weights @ [*inputs.values()] + bias), strict=True))
@@ -138,9 +138,14 @@ def test_filter_attention(draw, noise, quadrature):
         h = layers(features, [3], v)
         p = sum(c(f"g[{r}] <- {n}") * h[n] * z[r] for r in range(3) for n in h)
         y = p + fir("p", p, (-2, 1)) + fir("x", x, (-1, 0, 4, 7)) + fir("x*", x.conj(), [0])
-        return y + quadrature * sum(c(f"y <- {n}") * h[n] for n in h if quadrature)
+        if quadrature:
+            raw = {"I[5]": x.real, "Q[5]": x.imag, "|x|[5]": abs(x)}
+            h |= layers({name: np.roll(s, 5) for name, s in raw.items()}, [2], v, "d")
+            y += sum(c(f"y <- {n}") * h[n] for n in h)
+        return y
 
-    structure = unbend.FilterAttention([-1, 0, 4], 2, (3,), [3], [7], [-2, 1], [0], quadrature)
+    sizes = [-1, 0, 4], 2, (3,), [3], [7], [-2, 1], [0]
+    structure = unbend.FilterAttention(*sizes, quadrature, 2 * quadrature, [5])
     check(draw(structure), noise(300), equation)
 
 

@@ -27,7 +27,7 @@ def files(fixed: FixedModel, x: Samples, built: Path | None) -> tuple[dict[str, 
     else:
         raise UnbendError(
             "Writing Verilog needs Amaranth, which is not installed. Install Unbend with its "
-            "extra: pip install 'unbend[verilog]'"
+            "extra: pip install '.[verilog]' in its checkout."
         )
     stated = re.search(
         rf"^// Design {fixed.design.mark}, latency (\d+) clocks", source, re.MULTILINE

@@ -7,11 +7,12 @@ from unbend.learning.prediction import backed_off, predistorted
 from unbend.learning.result import ALONE, Evidence, Trace, matched
 from unbend.learning.split import Split
 from unbend.measure.blocks import rms
+from unbend.measure import TransferCurve
 from unbend.models.model import Model
 
 
-def assess(model: Model, aligned: Aligned, parts: Split, highest_output: float) -> Evidence:
-    """Run `model` on the test part. `highest_output` is what a predistorter's peak can reach."""
+def assess(model: Model, aligned: Aligned, parts: Split, curve: TransferCurve | None) -> Evidence:
+    """Run `model` on the test part. A predistorter comes with its device's `curve`."""
     around, inside = parts.around_test
     x, y = aligned.x[around], aligned.y[around]
     sent, received = x[inside], y[inside]
@@ -26,8 +27,8 @@ def assess(model: Model, aligned: Aligned, parts: Split, highest_output: float) 
         equalized = Trace("Equalized", "held-out", after * aligned.gain)
         traces = Trace("Received", "measured", received), equalized
         return Evidence(sent, traces, received / aligned.gain, sent, before, after)
-    assert model.gain is not None
-    linear = predistorted(model, aligned, parts, highest_output)
+    assert model.gain is not None and curve is not None
+    linear = predistorted(model, aligned, parts, curve)
     alone = Trace(ALONE, "measured", received)
     equal = backed_off(model, aligned, parts, rms(linear.samples))
     after, drive = (model.limited(s)[inside] for s in (y / model.gain, x))

@@ -58,8 +58,9 @@ class Bench:
         drive = drive / np.maximum(np.abs(drive) / (_MARGIN * self.peak), 1)
         return drive / max(rms(drive) / self.average, 1)
 
-    def measure(self, drive: Samples, purpose: str) -> Measurement:
-        x, number = self._wanted.x, len(self.rounds) + 1
+    def measure(self, drive: Samples, purpose: str, x: Samples | None = None) -> Measurement:
+        """Send a drive that is meant for the signal `x`, by default the wanted one."""
+        x, number = self._wanted.x if x is None else x, len(self.rounds) + 1
         self._progress(f"Measurement {number}: {purpose}", number / (number + self.left))
         drive = self.permitted(drive).astype(x.dtype)
         self.left -= 1

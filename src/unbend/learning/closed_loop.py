@@ -20,6 +20,7 @@ from unbend.learning.roles import Faults, Task, emphasis, frame_for, operating_p
 from unbend.learning.search import Limits
 from unbend.learning.split import Split, split
 from unbend.learning.trained import Progress, Trained
+from unbend.learning.variants import variants, with_variants
 from unbend.measure import TransferCurve, nmse_db, transfer_curve
 from unbend.measure.blocks import audible, rms
 from unbend.models.model import Model
@@ -31,6 +32,7 @@ _RAMP = (0.35, 0.6, 0.8, 1.0)
 _AVERAGE = 2**0.5
 """By default, the drive's RMS value stays within 3 dB of the wanted signal's."""
 _VERIFIED = 3
+_ROUNDS_FOR_MORE = 5
 _INDIRECT_ROUNDS = 4
 
 
@@ -117,9 +119,9 @@ def linearize(
             return trained, candidate, bench.measure(candidate(x), "checking a model")
 
         if method == "ilc":
-            scale = alone.gain * rms(x) / rms(alone.drive)
-            inverse = rough_inverse(alone.drive[alone.known], alone.output[alone.known] / scale)
-            task = posed(x, ideal_drive(bench, gain * x, inverse, scale, _VERIFIED + 1))
+            more = variants(x, parts.training[0], budget or 0, quadrature)
+            drive, *others = _ideal_drives(bench, alone, gain, x, [v.samples for v in more])
+            task = with_variants(posed(x, drive), list(zip(more, others, strict=False)))
             found = request.candidates(task, progress)
             checked = [verify(task, t) for t in _shortlist(found, min(_VERIFIED, bench.left - 1))]
         else:
@@ -168,6 +170,20 @@ def _ramp(bench: Bench, x: Samples, gain: float | None) -> tuple[Measurement, Tr
     return measurement, curve
 
 
+def _ideal_drives(
+    bench: Bench, alone: Measurement, gain: float, x: Samples, more: list[Samples]
+) -> list[Samples]:
+    """The drive for `x`, and for as many `more` signals as the measurements left allow."""
+    scale, reserve = alone.gain * rms(x) / rms(alone.drive), _VERIFIED + 1
+    inverse = rough_inverse(alone.drive[alone.known], alone.output[alone.known] / scale)
+    drives = [ideal_drive(bench, x, gain, inverse, scale, reserve)]
+    for signal in more[: max(bench.left - reserve, 0) // _ROUNDS_FOR_MORE]:
+        drives.append(
+            ideal_drive(bench, signal, gain, inverse, scale, bench.left - _ROUNDS_FOR_MORE)
+        )
+    return drives
+
+
 def _shortlist(found: list[Trained], count: int) -> list[Trained]:
     """The model that validation would choose, and then the best of the others."""
     first, _ = decide(found, [trained.validation_db for trained in found])
@@ -184,8 +200,8 @@ def _error_db(measurement: Measurement, wanted: Samples, parts: Split) -> float:
 def _level_for(curve: TransferCurve, x: Samples, output_rms: float) -> float:
     """The factor on `x` at which the AM/AM curve gives `output_rms`."""
     amplitude = np.abs(x[:: 1 + len(x) // 65536])
-    levels = np.linspace(0, curve.input[-1] / amplitude.max(), 65)
-    outputs = [rms(np.interp(level * amplitude, curve.input, curve.output)) for level in levels]
+    levels = np.linspace(0, curve.input[-1] / np.abs(x).max(), 65)
+    outputs = [rms(curve(level * amplitude)) for level in levels]
     return float(np.interp(output_rms, np.maximum.accumulate(outputs), levels))
 
 

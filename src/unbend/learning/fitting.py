@@ -12,7 +12,7 @@ from unbend.learning.assessment import assess
 from unbend.learning.out_of_band import with_twins
 from unbend.learning.request import Choice, Request, decide, trials
 from unbend.learning.result import Result
-from unbend.learning.roles import Faults, emphasis, frame_for, highest_output, operating_point, pose
+from unbend.learning.roles import Faults, emphasis, frame_for, operating_point, pose
 from unbend.learning.search import Limits
 from unbend.learning.split import split
 from unbend.learning.trained import Progress
@@ -78,7 +78,7 @@ def fit(
         )
         x, y = aligned.x, aligned.y
         parts = split(x, request.reach(frame))
-        highest = 0.0
+        curve = None
         if frame.role == "behavioral":
             task = pose(frame, x, y, parts, typical=x, quadrature=True)
         elif frame.role == "equalizer":
@@ -87,7 +87,7 @@ def fit(
         else:
             curve = transfer_curve(x, y)
             gain, peak = operating_point(curve, x, gain, peak)
-            frame, highest = replace(frame, gain=gain, peak=peak), highest_output(curve, peak)
+            frame = replace(frame, gain=gain, peak=peak)
             quadrature = frame.modulator or not align
             task = pose(frame, y, x, parts, source_gain=gain, typical=x, quadrature=quadrature)
             problem = task.problem
@@ -112,5 +112,5 @@ def fit(
         reason,
         trials(task, found),
         aligned.findings,
-        partial(assess, fitted, aligned, parts, highest),
+        partial(assess, fitted, aligned, parts, curve),
     )

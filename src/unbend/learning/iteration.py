@@ -14,14 +14,15 @@ _AVERAGED = 6
 
 
 def ideal_drive(
-    bench: Bench, wanted: Samples, inverse: RoughInverse, scale: float, reserve: int
+    bench: Bench, x: Samples, gain: float, inverse: RoughInverse, scale: float, reserve: int
 ) -> Samples:
-    """The drive for the output `wanted`. `inverse` takes outputs that are divided by `scale`.
+    """The drive for the output `gain * x`. `inverse` takes outputs that are divided by `scale`.
 
     Each round corrects the drive by a part of what the inverse makes of the error. A round that
     makes things worse is undone, and the step halved. Once rounds stop gaining, what is left is
     noise or out of reach, and the drives that further rounds point to are averaged.
     """
+    wanted = gain * x
     goal = inverse(wanted / scale)
 
     def error_db(measurement: Measurement) -> float:
@@ -32,11 +33,11 @@ def ideal_drive(
         output[measurement.known] = measurement.output[measurement.known]
         return bench.permitted(measurement.drive + step * (goal - inverse(output / scale)))
 
-    best, step = bench.measure(goal, "learning the drive"), _STEP
+    best, step = bench.measure(goal, "learning the drive", x), _STEP
     settled: list[Samples] = []
     while bench.left > reserve and error_db(best) > _GOOD_ENOUGH_DB and step > _SMALLEST_STEP:
         drive = np.mean(settled, axis=0) if settled else corrected(best, step)
-        trial = bench.measure(drive, "averaging" if settled else "learning the drive")
+        trial = bench.measure(drive, "averaging" if settled else "learning the drive", x)
         change_db = error_db(trial) - error_db(best)
         if change_db > _SETBACK_DB:
             step, settled = step / 2, []

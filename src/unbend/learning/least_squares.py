@@ -16,15 +16,17 @@ def normals(objective: Objective) -> tuple[Normal, Normal]:
     return linear_normal(objective, problem.training), linear_normal(objective, problem.validation)
 
 
-def solve(training: Normal, validation: Normal) -> tuple[Matrix, Errors]:
+def solve(training: Normal, validation: Normal, large: float = 300.0) -> tuple[Matrix, Errors]:
     """The solution with the largest ridge that costs next to nothing on the validation part.
 
     The ridge weighs the coefficients as they are stored. That keeps them from growing large and
-    cancelling, which would need long words in fixed point.
+    cancelling, which would need long words in fixed point. A solution whose norm is `large` has to
+    be 3 dB better than a small one.
     """
     strength, directions = np.linalg.eigh(training.gram)
     shares = (directions.T @ training.slope) / (np.maximum(strength, 0) + _RIDGES[:, None])
     solutions = shares @ directions.T
     errors = [error_db(error) for error in validation.after(solutions)]
-    best = next(i for i, error in enumerate(errors) if error <= min(errors) + _TOLERANCE_DB)
+    costs = errors + 10 * np.log10(1 + np.square(solutions / large).sum(axis=1))
+    best = np.argmax(costs <= costs.min() + _TOLERANCE_DB)
     return solutions[best], Errors(error_db(float(training.after(solutions[best]))), errors[best])

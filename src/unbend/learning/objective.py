@@ -42,6 +42,10 @@ class Normal:
         """The error after a step, or after each row of `steps`."""
         return self.error + np.einsum("...i,...i", steps @ self.gram - 2 * self.slope, steps)
 
+    def moved(self, step: Matrix) -> "Normal":
+        """The same quadratic, seen from the end of a step."""
+        return Normal(self.gram, self.slope - self.gram @ step, float(self.after(step)))
+
     def only(self, kept: NDArray[np.intp]) -> "Normal":
         """With all other coefficients held."""
         return Normal(self.gram[np.ix_(kept, kept)], self.slope[kept], self.error)

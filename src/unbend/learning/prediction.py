@@ -8,10 +8,10 @@ from unbend.captures import Aligned
 from unbend.learning.inverse import rough_inverse
 from unbend.learning.out_of_band import twin
 from unbend.learning.result import AT_EQUAL_POWER, LINEARIZED, Trace
-from unbend.learning.roles import pose
+from unbend.learning.roles import highest_output, pose
 from unbend.learning.split import Split
 from unbend.learning.training import train
-from unbend.measure import spectrum
+from unbend.measure import TransferCurve, spectrum
 from unbend.measure.blocks import decibels, rms
 from unbend.models.gmp import GMP
 from unbend.models.model import Model
@@ -22,27 +22,31 @@ _MOST_DOUBT = 4.0
 _ABOVE_NOISE = 1.5
 
 
-def predistorted(model: Model, aligned: Aligned, parts: Split, highest_output: float) -> Trace:
+def predistorted(model: Model, aligned: Aligned, parts: Split, curve: TransferCurve) -> Trace:
     """The device's output for the predistorted test part.
 
     A behavioural model is not asked: it has seen no drive outside the band, and would flatter a
     predistorter that shares its errors. The prediction is the wanted output, limited to what the
-    device can give, plus the drive's error on held-out twins, plus the share of the distortion that
-    the doubt about the device's response outside its band is expected to leave.
+    device can give, plus what the device's `curve` and filter make of the drive's error on held-out
+    twins, plus the share of the distortion that the doubt about the device's response outside its
+    band is expected to leave.
     """
-    assert model.gain is not None
+    assert model.gain is not None and model.peak is not None
     (training,) = parts.training
     known = slice(training.start, training.stop)
     inverse = rough_inverse(aligned.x[known], aligned.y[known] / aligned.gain)
     around, inside = parts.around_test
     x, y = aligned.x[around], aligned.y[around] / aligned.gain
     drive, clean = twin(x, y, inverse)
-    error = inverse.through_filter(model.limited(clean * (aligned.gain / model.gain)) - drive)
+    sent = model.limited(clean * (aligned.gain / model.gain))
+    # The predistorter is not meant to find the drives above its peak.
+    error = (curve(sent) - curve(drive)) * (np.abs(x) <= model.peak) / aligned.gain
+    error = inverse.through_filter(error) * (aligned.gain / model.gain)
     lines = np.fft.fft(y - clean) * np.sqrt(inverse.doubt(np.fft.fftfreq(len(y))))
     # In quadrature, so that it adds in power to an error that follows the distortion too.
     unknown: Samples = np.fft.ifft(1j * np.sign(np.fft.fftfreq(len(y))) * lines)
     unknown = unknown if model.is_complex else unknown.real
-    reach = min(highest_output / model.gain, model.input_limit)
+    reach = min(highest_output(curve, model.peak) / model.gain, model.input_limit)
     wanted = x / np.maximum(np.abs(x) / reach, 1)
     output = model.gain * (wanted + error + unknown)[inside]
     why = _unsupported(model, x[inside], (wanted + error)[inside], unknown[inside])

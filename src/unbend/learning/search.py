@@ -68,6 +68,7 @@ def search(
         model = task.model(equation.structure, dict.fromkeys(names, 1.0))
         return model.cost.operations <= limits.operations
 
+    patience = 2 if limits.budget else 1
     found: list[Trained] = []
     for place, family in enumerate(families):
         ladder = _Ladder(family, task, survey, affordable, seed, solver)
@@ -79,7 +80,9 @@ def search(
                 progress(stage, (place + size * (1 + part) / (2 * budget)) / len(families))
 
             tick(0)
-            if not ladder.climb(size, tick):
+            ladder.climb(size, tick)
+            # Small sizes are cheap, and may be too small for any gain to show.
+            if size >= 100 and ladder.gain_db(patience) < _WORTH_DOUBLING_DB:
                 break
         found += ladder.found
     if not found:
@@ -117,8 +120,8 @@ class _Ladder:
         self._introduced: set[str] = set()
         self._rng = np.random.default_rng(seed)
 
-    def climb(self, size: int, tick: Callable[[float], None]) -> bool:
-        """Train at `size`, and say whether a larger size is worth trying."""
+    def climb(self, size: int, tick: Callable[[float], None]) -> None:
+        """Train at `size`, if the family has anything new to offer there."""
         spare = size - self._task.modulator_parameters
         survey = replace(self._survey, budget=spare)
         structures = list(self._family.candidates(survey)) if spare > 0 else []
@@ -126,12 +129,13 @@ class _Ladder:
             trained = self._sparse(structures[0], wide, size, tick)
         else:
             trained = self._dense(survey, tick)
-        if trained is None:
-            return True
-        before = min((t.validation_db for t in self.found), default=math.inf)
-        self.found.append(trained)
-        # Small sizes are cheap, and may be too small for any gain to show.
-        return size < 100 or trained.validation_db < before - _WORTH_DOUBLING_DB
+        if trained is not None:
+            self.found.append(trained)
+
+    def gain_db(self, steps: int) -> float:
+        """By how much the last `steps` sizes beat all before them."""
+        errors = [trained.validation_db for trained in self.found]
+        return min(errors[:-steps], default=math.inf) - min(errors, default=0)
 
     def _sparse(
         self, core: Structure, wide: Structure, size: int, tick: Callable[[float], None]

@@ -17,6 +17,8 @@ from unbend.models.equation import Equation
 Solver = Literal["lm", "adam"]
 
 STEPS = 100
+_LARGE_START = 3.0
+"""Training never gets away from a start whose weights are large and cancel."""
 _TRIAL_STEPS = 10
 """After this many steps, only the best of several starts goes on."""
 
@@ -49,8 +51,11 @@ def train(
     names = list(start or equation.starts())
     objective = Objective(equation, problem, names)
     if is_linear(objective.outputs, names):
-        solution, errors = least_squares.solve(*least_squares.normals(objective))
-        return Trained(equation, objective.named(solution), errors.validation_db, (errors,))
+        # A refit's ridge pulls towards the old values, for which hardware may have been built.
+        old = np.array([*start.values()]) if start else np.zeros(len(names))
+        training, validation = least_squares.normals(objective)
+        step, errors = least_squares.solve(training.moved(old), validation.moved(old))
+        return Trained(equation, objective.named(old + step), errors.validation_db, (errors,))
     rng = np.random.default_rng(seed)
     thinned = Objective(equation, enough(problem, len(names)), names)
     if solver == "adam":
@@ -79,8 +84,10 @@ def _solved(objective: Objective, values: Values, always: bool) -> Values:
     linear = Objective(equation, problem, names, held=values)
     if not (always or equation.structure.special_case()) or not is_linear(linear.outputs, names):
         return values
-    parts = (linear.normal(values, part, True) for part in (problem.training, problem.validation))
-    return values | linear.named(least_squares.solve(*parts)[0])
+    training, validation = (
+        linear.normal(values, part, True) for part in (problem.training, problem.validation)
+    )
+    return values | linear.named(least_squares.solve(training, validation, _LARGE_START)[0])
 
 
 def _no_worse_than_special_case(trained: Trained, objective: Objective, seed: int) -> Trained:

@@ -30,6 +30,11 @@ class TransferCurve:
     phase: Samples
     input_at_peak: float
 
+    def __call__(self, x: Samples) -> Samples:
+        """What a device with this curve and no memory makes of `x`. Past its end the curve is held."""
+        amplitude, turn = (np.interp(np.abs(x), self.input, v) for v in (self.output, self.phase))
+        return np.sign(x) * amplitude * (np.exp(1j * turn) if np.iscomplexobj(x) else 1)
+
     @property
     def peak_output(self) -> float:
         """The highest output amplitude on the curve."""

@@ -9,7 +9,9 @@ from unbend.graph.expression import Complex, Real, total
 from unbend.models.network import tanh_layers
 from unbend.models.structure import Structure, Survey, Taps, Weights, lags, layers, size
 
-_OPTIONAL_TAPS = ("envelope_taps", "linear_taps", "output_taps", "conjugate_taps")
+_OPTIONAL_TAPS = ("envelope_taps", "linear_taps", "output_taps", "conjugate_taps", "direct_taps")
+_DIRECT_FROM = 500
+"""Above this budget, more filters gain less than neurons that see I and Q themselves."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class FilterAttention(Structure):
         h = tanh layers of  |z[r]|, Re and Im of z[r] conj(x), |x[n-l]|, and perhaps I and Q
         p = sum over r of  (sum over j of  g[r,j] h[j]) z[r]
         y[n] = p[n] + sum of a[l] p[n-l] + sum of b[l] x[n-l] + sum of c[l] conj(x[n-l])
+             + sum over j of  d[j] tanh(a weighted sum of I[n-l], Q[n-l] and |x[n-l]|)
 
     Args:
         taps: The lags of the filters.
@@ -29,8 +32,10 @@ class FilterAttention(Structure):
         linear_taps: The lags of b, besides `taps`.
         output_taps: The lags of a.
         conjugate_taps: The lags of c.
-        quadrature: Whether the network sees I and Q, and adds to y directly. Without this and c,
-            turning the input's phase turns the output's by as much.
+        quadrature: Whether the network sees I and Q, and adds to y directly. Without this, c and
+            d, turning the input's phase turns the output's by as much.
+        direct: The number of neurons j in the last sum.
+        direct_taps: Their lags.
     """
 
     family = "filters"
@@ -43,12 +48,15 @@ class FilterAttention(Structure):
     output_taps: Taps = 0
     conjugate_taps: Taps = 0
     quadrature: bool = False
+    direct: int = 0
+    direct_taps: Taps = 0
 
     def __post_init__(self) -> None:
         self._set(
             taps=lags(self.taps),
             filters=size(self.filters, "filters", 32),
             hidden=layers(self.hidden),
+            direct=size(self.direct, "direct", 256, least=0),
             **{name: lags(getattr(self, name), name, least=0) for name in _OPTIONAL_TAPS},
         )
 
@@ -66,14 +74,23 @@ class FilterAttention(Structure):
         y += _fir(x.conjugate, w, "x*", lags(self.conjugate_taps, least=0))
         if self.quadrature:
             y += total(w.complex(f"y <- {name}") * neuron for name, neuron in h.items())
-        return y
+        return y + self._direct(x, w)
+
+    def _direct(self, x: Complex, w: Weights) -> Complex:
+        taps = lags(self.direct_taps, least=0)
+        if not (self.direct and taps):
+            return Complex()
+        parts = {"I": x.re, "Q": x.im, "|x|": x.envelope} if w.is_complex else {"x": x.re}
+        inputs = {f"{name}[{lag}]": part.delay(lag) for name, part in parts.items() for lag in taps}
+        neurons = tanh_layers(inputs, (self.direct,), w, "d")
+        return total(w.complex(f"y <- {name}") * neuron for name, neuron in neurons.items())
 
     def _filter(self, x: Complex, w: Weights, r: int) -> Complex:
-        # Each filter starts near a different delay.
+        # Each filter starts near a different delay, and small, so that no seed is trapped there.
         taps = sorted(lags(self.taps), key=abs)
-        main, spread = taps[r % len(taps)], 0.3 / math.sqrt(len(taps))
+        main, spread = taps[r % len(taps)], 0.1 / math.sqrt(len(taps))
         return total(
-            w.complex(f"z[{r}] <- x[{lag}]", 0.5 * (lag == main), spread) * x.delay(lag)
+            w.complex(f"z[{r}] <- x[{lag}]", 0.15 * (lag == main), spread) * x.delay(lag)
             for lag in lags(self.taps)
         ).delay(0)
 
@@ -93,12 +110,20 @@ class FilterAttention(Structure):
     @classmethod
     def candidates(cls, survey: Survey) -> Iterator[Self]:
         if survey.budget >= 16:
-            filters = max(round(math.log2(survey.budget / 16)), 1)
-            width = round(math.sqrt(survey.budget) / 2.3)
+            direct = survey.quadrature * max(survey.budget - _DIRECT_FROM, 0) // 32
+            budget = min(survey.budget, 1.4 * _DIRECT_FROM) if direct else survey.budget
+            filters = max(round(math.log2(budget / 16)), 1)
+            width = round(math.sqrt(budget) / 2.3)
             taps = survey.best_lags(7)
             output_taps = _beside(taps, _filter_taps(survey), survey.window)
             yield cls(
-                taps, filters, (width,), output_taps=output_taps, quadrature=not survey.is_complex
+                taps,
+                filters,
+                (width,),
+                output_taps=output_taps,
+                quadrature=not survey.is_complex,
+                direct=direct,
+                direct_taps=taps,
             )
 
     def widened(self, survey: Survey) -> Self:
@@ -112,6 +137,7 @@ class FilterAttention(Structure):
             output_taps=output_taps,
             conjugate_taps=survey.within(-20, 20) if survey.conjugates else 0,
             quadrature=survey.quadrature,
+            direct_taps=sorted({*survey.within(-3, 12), *survey.best_lags(7)}),
         )
 
 

@@ -6,7 +6,9 @@ from unbend.graph.expression import Real, tanh
 from unbend.models.structure import Weights
 
 
-def tanh_layers(inputs: Mapping[str, Real], hidden: Sequence[int], w: Weights) -> dict[str, Real]:
+def tanh_layers(
+    inputs: Mapping[str, Real], hidden: Sequence[int], w: Weights, letter: str = "h"
+) -> dict[str, Real]:
     """The last of the layers h = tanh(W inputs + bias), each neuron under its name."""
     layer = dict(inputs)
     for depth, width in enumerate(hidden, start=1):
@@ -18,6 +20,6 @@ def tanh_layers(inputs: Mapping[str, Real], hidden: Sequence[int], w: Weights) -
                     w.real(f"{name} bias", 0, 0.5),
                 )
             )
-            for name in (f"h{depth}[{j}]" for j in range(width))
+            for name in (f"{letter}{depth}[{j}]" for j in range(width))
         }
     return layer

@@ -126,7 +126,9 @@ def _cluster(address: str) -> Iterator[Pool]:
         import dask.config
         import distributed
     except ImportError as error:
-        raise UnbendError("A cluster needs Dask. Install unbend[cluster].") from error
+        raise UnbendError(
+            "A cluster needs Dask: pip install '.[cluster]' in the checkout."
+        ) from error
     try:
         client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:

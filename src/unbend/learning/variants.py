@@ -1,0 +1,53 @@
+"""More signals to learn from, made of the one that the user gave.
+
+A model with thousands of coefficients needs more samples than a generator's waveform may hold.
+A variant has the waveform's length, spectrum and amplitudes, so it is as safe to send.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from unbend.learning.roles import Task, scaled
+from unbend.signals import Samples
+
+_SAMPLES_FOR_EACH = 48
+_TURN = np.exp(1j * np.pi * (3 - 5**0.5))  # the golden angle, whose multiples never meet
+
+
+class Variant(NamedTuple):
+    """A signal, and the part of it that was made of training samples."""
+
+    samples: Samples
+    training: range
+
+
+def variants(x: Samples, training: range, budget: int, quadrature: bool) -> list[Variant]:
+    """As many as a model of `budget` parameters gains from, and at most three.
+
+    The first is `x` backwards. Turned copies teach only a model that sees the absolute phase.
+    """
+    backwards = Variant(x[::-1].conj(), range(len(x) - training.stop, len(x) - training.start))
+    found = [backwards]
+    if quadrature and np.iscomplexobj(x):
+        found = [
+            Variant((samples * _TURN**number).astype(x.dtype), span)
+            for number, (samples, span) in enumerate([backwards, (x, training), backwards], 1)
+        ]
+    return found[: budget * _SAMPLES_FOR_EACH // len(training)]
+
+
+def with_variants(task: Task, learned: Sequence[tuple[Variant, Samples]]) -> Task:
+    """The task with each variant and its ideal drive added to the training part."""
+    problem, frame = task.problem, task.frame
+    for (samples, span), drive in learned:
+        end = len(problem.source)
+        problem = replace(
+            problem,
+            source=np.append(problem.source, scaled(samples, frame.input_limit, frame.is_complex)),
+            target=np.append(problem.target, scaled(drive, frame.output_scale, frame.is_complex)),
+            training=(*problem.training, range(end + span.start, end + span.stop)),
+        )
+    return replace(task, problem=problem, independent_samples=problem.training_length)
