@@ -7,7 +7,6 @@ import numpy as np
 from opendpd.core import arena_engine as engine
 from opendpd.core.arena_metrics import quality_db
 from opendpd.core.polynomial import to_complex
-
 from scipy.signal.windows import tukey
 
 import unbend

@@ -18,7 +18,7 @@ def examples(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
 @patch.dict(FAMILIES)  # a family that an example defines must not stay registered
 def test_examples_run(page, run, tmp_path, monkeypatch):
     if "--to verilog" in page.read_text("utf-8"):

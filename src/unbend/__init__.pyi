@@ -17,6 +17,7 @@ from .models.agmpnn import AGMPNN as AGMPNN
 from .models.ann import ANN as ANN
 from .models.aompm import AOMPM as AOMPM
 from .models.applying import equalize as equalize
+from .models.cascade import Cascade as Cascade
 from .models.file import load as load
 from .models.filters import FilterAttention as FilterAttention
 from .models.gmp import GMP as GMP

@@ -138,5 +138,5 @@ def test_the_command_refuses_in_a_sentence(draw, run, tmp_path, monkeypatch, opt
 
 def test_without_amaranth_the_message_names_the_extra(draw, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "amaranth", None)
-    with pytest.raises(unbend.UnbendError, match=r"unbend\[verilog\]"):
+    with pytest.raises(unbend.UnbendError, match=r"\[verilog\]"):
         unbend.export(draw(unbend.MPM(1, 1)), "verilog", tmp_path)

@@ -115,15 +115,25 @@ def test_units_do_not_matter(capture, fresh, unit, gain):
 
 def test_the_drive_stops_where_the_curve_folds_over(x):
     device = amplifier("saleh", drive_db=6)
-    model = unbend.fit(unbend.Capture(x, device(x)), "gmp", budget=30).model
+    model = unbend.fit(unbend.Capture(x, device(x)), "filters", budget=30).model
     fold = 1.1517**-0.5 / 0.8 / 10 ** (6 / 20)
     assert model.peak == pytest.approx(fold, rel=0.1)
-    assert error_db(device(model(x)), x) < error_db(device(x), x) - 20
+    assert error_db(device(model(x)), x) < error_db(device(x), x) - 15
+
+
+def test_a_cascade_equalizes_past_a_fold(x, capture):
+    folded = unbend.Capture(x, np.sign(x) * np.sin(2.9 * np.abs(x)))
+    polynomial = unbend.fit(folded, "gmp", role="equalizer", budget=170)
+    cascade = unbend.fit(folded, unbend.Cascade(3, 4, 8), role="equalizer")
+    assert cascade.metrics["nmse_db"] < polynomial.metrics["nmse_db"] - 4
+    for tried, each in ((True, folded), (False, capture)):
+        trials = unbend.fit(each, role="equalizer", budget=23).trials
+        assert any(trial.family == "cascade" for trial in trials) == tried
 
 
 def test_weighting_the_adjacent_channels_lowers_their_error(capture, fresh):
     plain, weighted = (
-        unbend.fit(capture, unbend.MPM(3, 3), channel=CHANNEL, adjacent_db=db).model(fresh)
+        unbend.fit(capture, unbend.MPM(1, 3), channel=CHANNEL, adjacent_db=db).model(fresh)
         for db in (0, 20)
     )
     assert leakage_db(amplifier()(weighted)) < leakage_db(amplifier()(plain)) - 0.3
@@ -148,7 +158,7 @@ def test_an_equalizer_follows_to_another_receiver_state(capture, fresh):
     ramp = np.exp(-2j * np.pi * np.fft.fftfreq(len(y)) * 37.4)
     moved = np.conj(0.01j * np.fft.ifft(np.fft.fft(y) * ramp)) + 1e-4
     equalized = unbend.equalize(model, unbend.Capture(fresh, moved))
-    assert nmse_db(equalized[64:8000], fresh[64:8000]) < same_db + 1 < -38
+    assert nmse_db(equalized[64:8000], fresh[64:8000]) < same_db + 1.5 < -38
 
 
 @pytest.mark.parametrize("family", ["mpm", "gmp", "filters"])

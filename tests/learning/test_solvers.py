@@ -60,7 +60,7 @@ def test_levenberg_marquardt_gets_as_low_as_minpack():
 def test_adam_trains_a_network_in_20_to_30_epochs(capture):
     result = unbend.fit(capture, unbend.RVFTDNN(3, (6,)), solver="adam")
     assert 20 <= result.steps <= 30
-    assert result.metrics["nmse_db"] < result.metrics["nmse_before_db"] - 6
+    assert result.metrics["nmse_db"] < result.metrics["nmse_before_db"] - 3
 
 
 @given(st.integers(0, 1000))

@@ -149,6 +149,25 @@ def test_filter_attention(draw, noise, quadrature):
     check(draw(structure), noise(300), equation)
 
 
+def test_cascade(draw, noise):
+    def equation(x, values, c):
+        def fir(name, signal, value=values.get):
+            return sum(value(f"{name}[{n}]") * np.roll(signal, n) for n in range(-2, 3))
+
+        v = fir("F0", x)
+        for k in (1, 2):
+            features = {"|v|": abs(v), "|x|": abs(x), "Re vx*": (v * x.conj()).real}
+            h = layers(features, [3], values, f"stage {k} h")
+            g1, g2 = (
+                values[f"{g} bias"] + sum(values[f"{g} <- {n}"] * h[n] for n in h)
+                for g in (f"stage {k} g1", f"stage {k} g2")
+            )
+            v = v + fir(f"F{k}", g1 * x + g2 * v)
+        return fir("v", v, c) + sum(c(f"g <- {n}") * h[n] for n in h) * v
+
+    check(draw(unbend.Cascade(2, 3, 2)), noise(300), equation)
+
+
 def test_the_cost_of_a_memory_polynomial_by_hand(draw):
     taps, orders = 7, 3
     # Scaling in (2) and out (2); the limiter's power (2, 1), look-up (1, 2) and gain (2).

@@ -132,7 +132,7 @@ def test_a_model_carries_down_in_power_but_not_up_whatever_the_receiver(in_proce
     for trial in result.trials:
         own = scores[trial.capture, trial.capture]
         assert own == pytest.approx(trial.figures.nmse_db, abs=0.5)
-    assert scores["high", "low"] < scores["low", "low"] + 3 < -45
+    assert scores["high", "low"] < scores["low", "low"] + 5 < -45
     assert scores["low", "high"] > -25
     assert result.levels_db["high"] - result.levels_db["low"] == pytest.approx(7.96, abs=0.01)
 

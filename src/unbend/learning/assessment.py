@@ -6,8 +6,8 @@ from unbend.captures import Aligned
 from unbend.learning.prediction import backed_off, predistorted
 from unbend.learning.result import ALONE, Evidence, Trace, matched
 from unbend.learning.split import Split
-from unbend.measure.blocks import rms
 from unbend.measure import TransferCurve
+from unbend.measure.blocks import rms
 from unbend.models.model import Model
 
 

@@ -164,8 +164,7 @@ def _ramp(bench: Bench, x: Samples, gain: float | None) -> tuple[Measurement, Tr
         measurement = bench.measure(share * top * x, "ramping up")
         known = measurement.known
         curve = transfer_curve(measurement.drive[known], measurement.output[known])
-        folds = curve.input_at_peak < curve.input[-1]
-        if folds or (gain is not None and curve.peak_output > 1.05 * gain * wanted_peak):
+        if curve.folds or (gain is not None and curve.peak_output > 1.05 * gain * wanted_peak):
             break
     return measurement, curve
 

@@ -84,6 +84,7 @@ def fit(
         elif frame.role == "equalizer":
             frame = replace(frame, receiver=aligned.receiver)
             task = pose(frame, y, x, parts, source_gain=aligned.gain, typical=y, quadrature=True)
+            task = replace(task, folded=request.structure is None and transfer_curve(x, y).folds)
         else:
             curve = transfer_curve(x, y)
             gain, peak = operating_point(curve, x, gain, peak)
@@ -91,7 +92,7 @@ def fit(
             quadrature = frame.modulator or not align
             task = pose(frame, y, x, parts, source_gain=gain, typical=x, quadrature=quadrature)
             problem = task.problem
-            if curve.input_at_peak < curve.input[-1]:
+            if curve.folds:
                 # Past the fold, two inputs give the same output, and the lower is the one to send.
                 problem = replace(problem, counted=(np.abs(x) <= curve.input_at_peak).astype("f4"))
             task = replace(task, problem=problem)

@@ -5,9 +5,8 @@ import numpy as np
 from unbend.learning.objective import Matrix, Normal, Objective, Values
 from unbend.learning.trained import Errors, Trained, error_db
 
-_PATIENCE = 8
 _PROGRESS_DB = 0.02
-"""Training ends once `_PATIENCE` steps have gained less than this."""
+"""Training ends once so little is gained in 8 steps, or in up to 30 where steps are cheap."""
 
 
 def ridge(objective: Objective, error: float) -> float:
@@ -29,6 +28,7 @@ def levenberg_marquardt(
     error = objective.error(start, problem.training)
     history = [Errors(error_db(error), error_db(objective.error(start, problem.validation)))]
     best, lowest = start, [history[0].validation_db]
+    patience = int(np.clip(400 // len(point), 8, 30))
     for _ in range(steps):
         normal = objective.normal(objective.named(point), problem.training)
         weight = ridge(objective, error)
@@ -53,6 +53,6 @@ def levenberg_marquardt(
         if validation_db < lowest[-1]:
             best = objective.named(point)
         lowest.append(min(validation_db, lowest[-1]))
-        if len(lowest) > _PATIENCE and lowest[-1] > lowest[-1 - _PATIENCE] - _PROGRESS_DB:
+        if len(lowest) > patience and lowest[-1] > lowest[-1 - patience] - _PROGRESS_DB:
             break
     return Trained(objective.equation, best, lowest[-1], tuple(history)), damping

@@ -68,9 +68,9 @@ class Request:
         """The trained models to choose from."""
         if isinstance(self.model, str):
             name = self.model.lower()
-            families = [
-                f for n, f in FAMILIES.items() if n == name or (name == "auto" and f.automatic)
-            ]
+            tried = ("always", "past a fold") if task.folded else ("always",)
+            automatic = [family for family in FAMILIES.values() if family.automatic in tried]
+            families = automatic if name == "auto" else [FAMILIES[name]]
             return search(families, task, self.limits, self.seed, self.solver, progress)
         untrained = self._untrained(task.frame)
         progress(f"Training {untrained.structure.family}", 0.0)

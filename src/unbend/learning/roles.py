@@ -34,6 +34,7 @@ class Task:
         frame: A model with everything but its structure and coefficients.
         quadrature: Whether a search may use terms that depend on the input's absolute phase.
         independent_samples: The recorded samples in the training part.
+        folded: Whether the model has to undo a curve that folds over.
     """
 
     frame: Model
@@ -41,6 +42,7 @@ class Task:
     guard: int
     quadrature: bool
     independent_samples: int
+    folded: bool = False
 
     def equation(self, structure: Structure) -> Equation:
         return replace(self.frame.equation, structure=structure)

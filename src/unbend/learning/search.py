@@ -52,15 +52,10 @@ def search(
         budget = min(budget, limits.operations // 2)  # a multiply and an add for each, at least
     doublings = max(int(math.log2(max(budget, 1) / _SMALLEST)), 0)
     sizes = [budget >> k for k in range(doublings, -1, -1)]
-    ahead = min(_AHEAD, task.guard, _AHEAD if limits.lookahead is None else limits.lookahead)
-    window = range(-ahead, min(_PAST, task.guard) + 1)
-    survey = Survey(
-        budget,
-        problem.is_complex,
-        LagChooser(enough(problem, 256), window),
-        window,
-        task.quadrature,
-    )
+    ahead = task.guard if limits.lookahead is None else min(task.guard, limits.lookahead)
+    window = range(-min(_AHEAD, ahead), min(_PAST, task.guard) + 1)
+    best_lags = LagChooser(enough(problem, 256), window)
+    survey = Survey(budget, problem.is_complex, best_lags, window, ahead, task.quadrature)
 
     def affordable(equation: Equation, names: Collection[str]) -> bool:
         if limits.operations is None:
@@ -157,6 +152,8 @@ class _Ladder:
         if not equations:
             return None
         problem = self._task.problem
+        if len(equations) == 1:
+            return train(equations[0], problem, self._seed, self._solver)
         excerpt, errors = enough(problem, survey.budget), []
         for number, equation in enumerate(equations):
             tick(number / (len(equations) + 2))

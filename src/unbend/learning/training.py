@@ -81,8 +81,10 @@ def _solved(objective: Objective, values: Values, always: bool) -> Values:
     equation, problem = objective.equation, objective.problem
     own = replace(equation, modulator=False).starts()
     names = [name for name, start in own.items() if start == (0, 0)]
+    if not (names and (always or equation.structure.special_case())):
+        return values
     linear = Objective(equation, problem, names, held=values)
-    if not (always or equation.structure.special_case()) or not is_linear(linear.outputs, names):
+    if not is_linear(linear.outputs, names):
         return values
     training, validation = (
         linear.normal(values, part, True) for part in (problem.training, problem.validation)

@@ -31,9 +31,14 @@ class TransferCurve:
     input_at_peak: float
 
     def __call__(self, x: Samples) -> Samples:
-        """What a device with this curve and no memory makes of `x`. Past its end the curve is held."""
+        """What this curve alone makes of `x`. Past its end it is held."""
         amplitude, turn = (np.interp(np.abs(x), self.input, v) for v in (self.output, self.phase))
         return np.sign(x) * amplitude * (np.exp(1j * turn) if np.iscomplexobj(x) else 1)
+
+    @property
+    def folds(self) -> bool:
+        """Whether the output clearly falls again before the input's peak."""
+        return bool(self.input_at_peak < self.input[-1])
 
     @property
     def peak_output(self) -> float:

@@ -39,7 +39,7 @@ class FilterAttention(Structure):
     """
 
     family = "filters"
-    automatic = True
+    automatic = "always"
     taps: Taps = 7
     filters: int = 2
     hidden: Sequence[int] = (4,)

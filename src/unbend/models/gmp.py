@@ -28,7 +28,7 @@ class GMP(Polynomial):
     """
 
     family = "gmp"
-    automatic = True
+    automatic = "always"
     taps: Taps = 7
     orders: int = 5
     cross: int | Sequence[int] = 1

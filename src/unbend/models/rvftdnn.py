@@ -31,7 +31,8 @@ class RVFTDNN(Structure):
     def build(self, x: Complex, w: Weights) -> Complex:
         parts = {"I": x.re, "Q": x.im} if w.is_complex else {"x": x.re}
         inputs = {f"{n}[{lag}]": parts[n].delay(lag) for lag in lags(self.taps) for n in parts}
-        last = tanh_layers(inputs, self.hidden, w)
+        # Gentle neurons on one or two inputs are all alike, and training stalls on them.
+        last = tanh_layers(inputs, self.hidden, w, steepness=1 + 3 / len(inputs))
         return total(w.complex(f"y <- {name}") * h for name, h in last.items()) + w.complex(
             "y bias"
         )
@@ -40,4 +41,5 @@ class RVFTDNN(Structure):
     def candidates(cls, survey: Survey) -> Iterator[Self]:
         for taps, depth in ((1, 1), (3, 1), (7, 1), (4, 2), (7, 2)):
             chosen = survey.best_lags(taps)
-            yield from survey.largest(cls(chosen, (width,) * depth) for width in range(1, 33))
+            widths = range(1, 9 + 4 * taps)
+            yield from survey.largest(cls(chosen, (width,) * depth) for width in widths)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import takewhile
 from numbers import Integral
-from typing import ClassVar, NamedTuple, Self, TypeVar
+from typing import ClassVar, Literal, NamedTuple, Self, TypeVar
 
 from unbend.errors import UnbendError
 from unbend.graph.expression import ZERO, Complex, Real, coefficient, source
@@ -61,7 +61,8 @@ class Survey:
     Args:
         budget: The most stored reals allowed.
         best_lags: For a count, that many lags, the most useful ones that the capture shows.
-        window: Every lag that may be used.
+        window: Every lag that is worth trying.
+        ahead: The most samples of look-ahead, and of memory, that are allowed.
         quadrature: Whether the output may depend on the input's absolute phase or polarity.
     """
 
@@ -69,6 +70,7 @@ class Survey:
     is_complex: bool
     best_lags: Callable[[int], tuple[int, ...]]
     window: range
+    ahead: int
     quadrature: bool
 
     @property
@@ -99,8 +101,8 @@ class Structure(ABC):
     """A model without its values. A subclass that names a `family` is registered under it."""
 
     family: ClassVar[str]
-    automatic: ClassVar[bool] = False
-    """Whether "auto" tries this family."""
+    automatic: ClassVar[Literal["always", "past a fold", "never"]] = "never"
+    """When "auto" tries this family. An equalizer may have to undo a curve that folds over."""
 
     def __init_subclass__(cls) -> None:
         if "family" in vars(cls):
