@@ -40,8 +40,9 @@ class Processor:
             )
 
         def energy(part: slice) -> float:
-            blocks = (samples[part][i : i + 4096] for i in range(0, len(samples[part]), 4096))
-            return sum(float(np.vdot(block, block).real) for block in blocks)
+            # Unlike a dot product, this starts no BLAS threads.
+            reals = np.ascontiguousarray(samples[part]).view(samples.real.dtype)
+            return float(np.einsum("i,i", reals, reals))
 
         root = math.sqrt(sum(on_all_cores(energy, _shares(0, len(samples)))))
         if not root < self._far:
