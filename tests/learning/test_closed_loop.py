@@ -59,6 +59,14 @@ def test_the_drive_ramps_up_and_keeps_its_limits(x, fresh, name, drive_db):
     assert error_db(plant.device(model(fresh)), fresh) < error_db(plant.device(fresh), fresh) - 18
 
 
+@pytest.mark.parametrize(("duty", "sent"), [(1, 4096), (0.3, 8192)])
+def test_a_long_signal_is_cut_unless_it_is_a_burst(x, monkeypatch, duty, sent):
+    monkeypatch.setattr("unbend.learning.closed_loop._LONGEST", 4096)
+    plant, burst = Watched(amplifier()), x * (np.arange(len(x)) < duty * len(x))
+    unbend.linearize(plant, burst, unbend.MPM(2, 3), measurements=8)
+    assert {len(drive) for drive in plant.drives} == {sent}
+
+
 def test_a_given_gain_and_limits_are_kept(x):
     plant = Watched(amplifier(noise_db=None))
     result = unbend.linearize(plant, x, SMALL, gain=0.8, peak=0.9, average=0.33, measurements=10)

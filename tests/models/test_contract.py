@@ -1,5 +1,6 @@
 """What every registered family keeps to, with no line here that names one."""
 
+import copy
 from dataclasses import replace
 from itertools import pairwise
 
@@ -43,6 +44,13 @@ def test_periodic_is_the_middle_of_many_repeats(model, noise, length):
     x = noise(length)
     middle = model(np.tile(x, 41))[20 * length : 21 * length]
     np.testing.assert_array_equal(model(x, periodic=True), middle)
+
+
+def test_a_copy_outlives_its_original(structure, draw, noise):
+    model, x = draw(structure), noise(100)
+    expected, copied = model(x), copy.deepcopy(model)
+    model._processor._loaded._arrays[-2][:] = 0
+    np.testing.assert_array_equal(copied(x), expected)
 
 
 def test_silence_gives_silence(model):

@@ -1,9 +1,11 @@
 """Fitting a model into word formats, from what a calibration signal shows of it."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -91,6 +93,7 @@ class Calibration:
     guard_bits: int
     input_range: float
     output_range: float
+    _errors_db: WeakKeyDictionary[FixedModel, float] = field(default_factory=WeakKeyDictionary)
 
     def fresh(self, bits: int) -> FixedModel:
         """The model in a design of its own, with as much room for coefficients as comes cheap."""
@@ -102,13 +105,15 @@ class Calibration:
         fixed = self._designed(tops, bits)
         enough_db = np.interp(bits, [*_ENOUGH_DB], [*_ENOUGH_DB.values()])
         allowed_db = max(self.error_db(fixed) + _PRICE_OF_ROOM_DB, enough_db)
-        for _ in range(_MOST_DOUBLINGS):
-            tops = [top + (s.label in learned) for top, s in zip(tops, program.steps, strict=True)]
-            roomier = self._designed(tops, bits)
-            if self.error_db(roomier) > allowed_db:
-                break
-            fixed = roomier
-        return fixed
+        designs = {0: fixed}
+
+        def too_coarse(doublings: int) -> bool:
+            pairs = zip(tops, program.steps, strict=True)
+            roomier = [top + doublings * (step.label in learned) for top, step in pairs]
+            designs[doublings] = self._designed(roomier, bits)
+            return self.error_db(designs[doublings]) > allowed_db
+
+        return designs[bisect_left(range(1, _MOST_DOUBLINGS + 1), True, key=too_coarse)]
 
     def _designed(self, tops: list[int], bits: int) -> FixedModel:
         integer = self._lowered(tops, bits)
@@ -145,7 +150,9 @@ class Calibration:
 
     def error_db(self, fixed: FixedModel) -> float:
         """The NMSE of `fixed` against the model."""
-        return nmse_db(fixed(self.excerpt), self.reference)
+        if fixed not in self._errors_db:
+            self._errors_db[fixed] = nmse_db(fixed(self.excerpt), self.reference)
+        return self._errors_db[fixed]
 
     def checked(self, fixed: FixedModel, remedy: str) -> FixedModel:
         """`fixed`, unless most of its word length has gone to range and too little to precision."""

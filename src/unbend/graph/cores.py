@@ -25,7 +25,7 @@ def single_threaded_blas() -> AbstractContextManager[object]:
 
 def on_all_cores(work: Callable[[Job], Done], jobs: Sequence[Job]) -> Iterator[Done]:
     """`map(work, jobs)` on threads, in order, with few results held at a time."""
-    cores = min(core_count(), len(jobs))
+    cores = min(core_count(), len(jobs)) if len(jobs) > 1 else 1
     if cores < 2:
         yield from map(work, jobs)
         return

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from itertools import chain
 
 from unbend.graph.expression import ONE, ZERO, Node, Real, Tap, Term, constant, in_order
 
@@ -33,25 +34,27 @@ def gradient(signal: Real, names: Sequence[str]) -> list[Real]:
     """d signal[n] / d coefficient for each name: the chain rule, from the output backwards."""
     dependent = _dependent([signal], set(names))
     # A node that is read at several lags has a sensitivity at each of them.
-    sensitivity: dict[Node, dict[int, Real]] = defaultdict(dict)
+    sensitivity: dict[Node, dict[int, list[Term]]] = defaultdict(lambda: defaultdict(list))
 
     def spread(terms: tuple[Term, ...], outer: Real, now: int) -> None:
+        if not outer:
+            return
+        own_sign, taps = outer.factor
         for sign, factors in terms:
             for index, (node, lag) in enumerate(factors):
                 if node in dependent:
-                    rest = (Tap(n, at + now) for i, (n, at) in enumerate(factors) if i != index)
-                    share = outer * Real((Term(sign, tuple(rest)),))
-                    sensitivity[node][now + lag] = sensitivity[node].get(now + lag, ZERO) + share
+                    rest = [Tap(n, at + now) for n, at in factors[:index] + factors[index + 1 :]]
+                    sensitivity[node][now + lag].append(Term(sign * own_sign, (*taps, *rest)))
 
     spread(signal.terms, ONE, 0)
     result = dict.fromkeys(names, ZERO)
     for node in reversed(dependent):
         if node.op == "coefficient":
-            result[str(node.label)] += sum(sensitivity[node].values(), ZERO)
+            result[str(node.label)] += Real(tuple(chain(*sensitivity[node].values())))
             continue
         slope = _SLOPES[node.op](Real(node.terms), Real.of(node))
         for lag, outer in sensitivity[node].items():
-            spread(node.terms, outer * slope.delay(lag), lag)
+            spread(node.terms, Real(tuple(outer)) * slope.delay(lag), lag)
     return list(result.values())
 
 

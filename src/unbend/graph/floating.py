@@ -12,8 +12,16 @@ from unbend.graph.kernel import LINE, OPS, TILE, compiled
 from unbend.graph.program import Operand, Program, Step
 from unbend.signals import Samples
 
-Loaded = tuple[NDArray[np.float32], NDArray[np.float32]]
-"""Coefficient values in the form that `Machine.run` takes."""
+
+class Loaded:
+    """The kernel's tables with the coefficients' values, and where in memory they lie."""
+
+    def __init__(self, arrays: list[Samples]) -> None:
+        self._arrays, self.addresses = arrays, [array.ctypes.data for array in arrays]
+
+    def __reduce__(self) -> tuple[type, tuple[list[Samples]]]:
+        # A copy, in this process or another, lies elsewhere.
+        return Loaded, (self._arrays,)
 
 
 def whole_tiles(length: int) -> int:
@@ -31,6 +39,7 @@ def excerpt(x: Samples, start: int, stop: int) -> Samples:
     return padded
 
 
+_ALIGNMENT = 4 * LINE
 _STEP = np.dtype([("op", int), ("row", int), ("keeps_zero", bool)])
 _TERM = np.dtype(
     [("step", int), ("sign", int), ("slots", int, 2), ("sources", int, 2), ("delays", int, 2)]
@@ -142,7 +151,7 @@ class Machine:
             for terms in (self._weighted, self._offsets)
         )
         biases = np.bincount(self._offsets["step"], offsets, len(self._runs))[self._runs]
-        return weights.astype(np.float32), biases.astype(np.float32)
+        return Loaded([*self._tables, weights.astype(np.float32), biases.astype(np.float32)])
 
     def run(
         self, loaded: Loaded, x: Samples, start: int, stop: int, out: Samples | None = None
@@ -159,11 +168,12 @@ class Machine:
             out = np.empty(self._rows * length, self._output_type)
         out = out[: self._rows * length].reshape(self._rows, length)
         work = np.zeros(self._size + LINE, np.float32)
-        work = work[-work.ctypes.data // work.itemsize % LINE :]
         steps, _, lines = self._tables
-        arrays: list[Samples] = [*self._tables, *loaded, work, window, out]
         compiled()(
-            *(array.ctypes.data for array in arrays),
+            *loaded.addresses,
+            -(work.ctypes.data // -_ALIGNMENT) * _ALIGNMENT,
+            window.ctypes.data,
+            out.ctypes.data,
             len(steps),
             len(lines),
             len(window) // TILE,

@@ -67,18 +67,29 @@ class IntegerProgram:
         x = np.pad(x, ((silence, 0), (0, 0)))
         stored = dict(zip(self.coefficients, words, strict=True))
         lines: list[Words] = []
+        values: dict[int, int] = {}  # the stored words, which multiply quicker as plain numbers
+        scratch = np.empty(len(x), np.int64)
         for index, (step, stage) in enumerate(zip(self.program.steps, self.stages, strict=True)):
             if step.is_stored:
-                lines.append(np.broadcast_to(np.int64(stored.get(index, stage.low)), len(x)))
+                values[index] = int(stored.get(index, stage.low))
+                lines.append(np.ndarray(len(x), np.int64, np.int64(values[index]), strides=[0]))
                 continue
             total = np.zeros(len(x), np.int64)
             if step.op == "input":
                 total += x[:, int(step.label)]
             for sign, operands, shift in stage.addends:
                 start = max((delay for _, delay in operands), default=0)
-                factors = [lines[i][start - delay : len(x) - delay] for i, delay in operands]
-                product = math.prod(factors[1:], start=factors[0]) if factors else 1
-                product = product >> shift if shift > 0 else product << -shift
+                a, b, *_ = (
+                    *(
+                        values[i] if i in values else lines[i][start - delay : len(x) - delay]
+                        for i, delay in operands
+                    ),
+                    1,
+                    1,
+                )
+                product = np.multiply(a, b, out=scratch[start:])
+                if shift:
+                    (np.right_shift if shift > 0 else np.left_shift)(product, abs(shift), product)
                 (np.add if sign > 0 else np.subtract)(total[start:], product, out=total[start:])
             value = np.clip(rounded(total, stage.shift), stage.low, stage.high)
             lines.append(stage.curve(value) if stage.curve else value)

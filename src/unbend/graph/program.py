@@ -88,10 +88,10 @@ def schedule(signals: Sequence[Real]) -> Program:
     position: dict[Node, int] = {}
 
     def product(term: Term, now: int) -> Product:
-        operands = (
+        operands = [
             Operand(position[n], now + lag - time[n] if n.terms or n.op == "input" else 0)
             for n, lag in term.factors
-        )
+        ]
         return Product(term.sign, tuple(operands))
 
     def step(node: Node) -> Step:

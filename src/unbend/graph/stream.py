@@ -79,7 +79,9 @@ class Processor:
 def _shares(start: int, stop: int) -> list[slice]:
     """A stretch of samples, cut at whole tiles into a few parts for each core."""
     length = stop - start
-    size = max(whole_tiles(length // (4 * core_count()) + 1), _SHARE) if length > _SHARE else _SHARE
+    if length <= _SHARE:
+        return [slice(start, stop)]
+    size = max(whole_tiles(length // (4 * core_count()) + 1), _SHARE)
     return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
 

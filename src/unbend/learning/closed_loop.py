@@ -28,6 +28,7 @@ from unbend.models.structure import size
 from unbend.signals import Capture, Channel, Samples, Signal, require_positive
 
 FEWEST_MEASUREMENTS = 8
+_LONGEST = 1 << 18
 _RAMP = (0.35, 0.6, 0.8, 1.0)
 _AVERAGE = 2**0.5
 """By default, the drive's RMS value stays within 3 dB of the wanted signal's."""
@@ -76,7 +77,7 @@ def linearize(
         raise UnbendError(f'The method must be "ilc" or "ila", not {method!r}.')
     if isinstance(x, Signal):
         sample_rate, x = sample_rate or x.sample_rate, x.samples
-    x = audible(x, "The wanted signal")
+    x = _excerpt(audible(x, "The wanted signal"))
     wanted = Capture(x, x, sample_rate, channel)
     frame = frame_for(wanted, model, "predistorter", faults, gain, peak, channel)
     weight = emphasis(adjacent_db, frame.channel, frame.sample_rate)
@@ -154,6 +155,13 @@ def linearize(
         lambda: evidence,
         tuple(bench.rounds),
     )
+
+
+def _excerpt(x: Samples) -> Samples:
+    """Of a long signal, the stretch around its peak, unless that would load the device more."""
+    first = max(min(int(np.abs(x).argmax()) - _LONGEST // 2, len(x) - _LONGEST), 0)
+    stretch = x[first : first + _LONGEST]
+    return stretch if 0.94 < rms(stretch) / rms(x) < 1.06 else x
 
 
 def _ramp(bench: Bench, x: Samples, gain: float | None) -> tuple[Measurement, TransferCurve]:

@@ -1,7 +1,9 @@
 """An equation's error on a problem, and the normal equations that lower it."""
 
 import copy
-from collections.abc import Collection, Mapping, Sequence
+import gc
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,6 +27,18 @@ _SAMPLES_FOR_EACH, _WIDEST_STRIDE = 12, 4
 
 def _reals(rows: Samples, dtype: type) -> Samples:
     return rows.view(np.float32).astype(dtype, copy=False)
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """A Jacobian is a million tuples with no cycles, which the collector would keep scanning."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 @dataclass(frozen=True)
@@ -97,7 +111,8 @@ class Objective:
 
     @cached_property
     def _jacobian(self) -> Machine:
-        return self._machine([part for parts in self.derivatives for part in parts])
+        with _no_collection():
+            return self._machine([part for parts in self.derivatives for part in parts])
 
     def weigh(self, rows: Samples, span: range) -> Samples:
         """Rows of samples, changed so that their plain products are the weighted ones."""
@@ -128,16 +143,19 @@ class Objective:
             error = sum(float(np.vdot(row, row).real) for row in rows) / self.energy(spans)
         return error if np.isfinite(error) else np.inf
 
-    def normal(self, values: Mapping[str, float], spans: Spans, precise: bool = False) -> Normal:
+    def normal(
+        self, values: Mapping[str, float], spans: Spans, precise: bool = False, used: int = 0
+    ) -> Normal:
         """The normal equations at `values`, added up block by block.
 
         The slope always comes from every sample. Unless `precise`, the Gram matrix only shapes a
-        damped step, so it is taken in single precision and from every few samples.
+        damped step, so it is taken in single precision and from every few samples: enough for
+        all coefficients, or for as many as will be `used`.
         """
         loaded, loaded_jacobian = self._forward.load(values), self._jacobian.load(values)
         source, size = self.problem.source, len(self.names)
         dtype = np.float64 if precise else np.float32
-        spare = sum(map(len, spans)) // (_SAMPLES_FOR_EACH * size)
+        spare = sum(map(len, spans)) // (_SAMPLES_FOR_EACH * (used or size))
         stride = 1 if precise else min(max(spare, 1), _WIDEST_STRIDE)
 
         def add_up(blocks: Spans) -> tuple[Matrix, Matrix, float]:

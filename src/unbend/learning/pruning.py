@@ -21,6 +21,7 @@ Affordable = Callable[[Equation, Collection[str]], bool]
 # Of the budget: the size after each exchange. Pruning a model that is too large finds a better one
 # than growing to the right size does.
 _SIZES = (1.4, 1.25, 1.1, 1.0, 1.0, 1.0)
+_SIZES_IF_LARGE, _LARGE = (1.2, 1.1, 1.0, 1.0), 500
 _EXCHANGED = 0.25
 _FIRST_STEPS, _EXCHANGE_STEPS, _LAST_STEPS = 10, 4, 20
 _LEAST_DAMPING = 1e-6
@@ -73,8 +74,9 @@ class Pruner:
 
         _, trained = polish(values, _FIRST_STEPS)
         finished = []
-        for number, share in enumerate(_SIZES):
-            tick(number / len(_SIZES))
+        shares = _SIZES if size <= _LARGE else _SIZES_IF_LARGE
+        for number, share in enumerate(shares):
+            tick(number / len(shares))
             goal = round(share * size)
             grown = self._grown(trained.values, goal + round(_EXCHANGED * size) + 4, damping)
             objective, trained = polish(grown, _EXCHANGE_STEPS)
@@ -96,7 +98,7 @@ class Pruner:
     def _grown(self, values: Values, size: int, damping: float) -> Values:
         names = self._wide.names
         everything = dict.fromkeys(names, 0.0) | values
-        normal = self._wide.normal(everything, self._problem.training)
+        normal = self._wide.normal(everything, self._problem.training, used=size)
         kept = np.flatnonzero([name in values for name in names])
         size = max(size, len(kept) + 4)
         chosen = grow(damped(normal, damping), normal.slope, kept, size)
