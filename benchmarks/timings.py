@@ -2,6 +2,8 @@
 
     python benchmarks/timings.py [commands] [library] [streaming] [large]
 
+Run the parts in this order: a process's peak memory counts what its parent held when it started.
+
 A command is a fresh process, so start-up and compilation count. A library call is timed in a fresh
 process too: its first call (cold, with the imports that it triggers), then the best of the next.
 """

@@ -158,6 +158,9 @@ def test_a_failed_measurement_loses_nothing(run):
 def test_a_loop_by_hand(run):
     arguments = ("loop", "tx.npy", "--out", "run", *QUICK, "--measurements", 8, "--json")
     device = amplifier("rapp")
+    np.save(json.loads(run(*arguments).out)["record"], np.zeros(8192, complex))
+    assert "silent" in run(*arguments).err
+    assert not np.load("run/rounds/01.unusable1/output.npy").any()
     while "play" in (said := json.loads(run(*arguments).out)):
         np.save(said["record"], device(np.load(said["play"])))
     assert said["nmse_db"] < -42

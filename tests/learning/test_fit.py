@@ -161,6 +161,12 @@ def test_an_equalizer_follows_to_another_receiver_state(capture, fresh):
     assert nmse_db(equalized[64:8000], fresh[64:8000]) < same_db + 1.5 < -38
 
 
+def test_an_equalizer_follows_to_a_lower_drive(capture, fresh):
+    model = unbend.fit(capture, SMALL, role="equalizer").model
+    equalized = unbend.equalize(model, unbend.Capture(fresh, amplifier(drive_db=-4)(fresh)))
+    assert nmse_db(equalized[64:8000], fresh[64:8000]) < -42
+
+
 @pytest.mark.parametrize("family", ["mpm", "gmp", "filters"])
 def test_a_refit_keeps_the_structure_and_fits_the_hardware(capture, x, fresh, family, tmp_path):
     model = unbend.fit(capture, family, budget=48).model

@@ -57,6 +57,7 @@ def loop(
         method: Iterative learning control and then a fit, or iterated indirect learning.
     """
     import unbend
+    from unbend.learning.bench import UnusableRecording
     from unbend.learning.journal import AwaitingRecording, Journal
     from unbend.measure.blocks import rms
     from unbend.report.terminal import as_json, progress_bar, show
@@ -89,6 +90,11 @@ def loop(
                 seed=seed,
                 progress=progress,
             )
+    except UnusableRecording as error:
+        raise UnbendError(
+            f"{error}\nThat round is now in {journal.set_aside()}. Run the same command again to "
+            "measure it afresh."
+        ) from error
     except AwaitingRecording as pause:
         if json:
             print(as_json({"play": pause.drive, "record": pause.recording, "notes": pause.notes}))

@@ -17,6 +17,10 @@ from unbend.signals import Capture, Samples, Signal, as_samples
 _MARGIN = 1 - 1e-6  # so that rounding to single precision stays below the peak
 
 
+class UnusableRecording(UnbendError):
+    """The plant's last answer tells nothing about it."""
+
+
 @dataclass(frozen=True, eq=False)
 class Measurement:
     """A drive and its output, on the wanted signal's time axis.
@@ -78,9 +82,9 @@ class Bench:
                 like=self.aligned,
             )
         except UnbendError as error:
-            raise UnbendError(f"Measurement {number} is unusable. {error}") from error
+            raise UnusableRecording(f"Measurement {number} is unusable. {error}") from error
         if len(aligned.x) < len(x) / 2:
-            raise UnbendError(
+            raise UnusableRecording(
                 f"Measurement {number} covers only {len(aligned.x)} of the drive's {len(x)} "
                 "samples. Record all of it."
             )

@@ -1,14 +1,16 @@
 """Keeping every round of a closed loop on disk, so that the loop can stop and resume."""
 
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
-
-import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.files import PathLike
 from unbend.formats import read_signal, target_files, write_signal
+from unbend.measure import nmse_db
 from unbend.signals import Samples, Signal
+
+_SAME_DB = -60
 
 Measure = Callable[[Path, Path], None]
 """Plays the drive in the first file, and records the output to the second."""
@@ -49,19 +51,23 @@ class Journal:
         self._level, self._count = level, 0
         target_files(f"drive{drive_suffix}")
 
+    @property
+    def _round(self) -> Path:
+        return self._folder / f"{self._count:02d}"
+
+    def set_aside(self) -> Path:
+        """Rename the last round's folder, so that the round is measured again."""
+        names = (self._round.with_suffix(f".unusable{n}") for n in count(1))
+        return self._round.rename(next(name for name in names if not name.exists()))
+
     def __call__(self, drive: Samples) -> Signal:
         self._count += 1
-        folder = self._folder / f"{self._count:02d}"
-        played, recorded = (
-            folder / f"drive{self._suffixes[0]}",
-            folder / f"output{self._suffixes[1]}",
-        )
+        folder, (drive_suffix, recording_suffix) = self._round, self._suffixes
+        played, recorded = folder / f"drive{drive_suffix}", folder / f"output{recording_suffix}"
         exact, pending = folder / "sent.npy", folder / "unfinished"
         if recorded.exists() and not pending.exists():
             sent = read_signal(exact).samples
-            if len(sent) != len(drive) or np.linalg.norm(sent - drive) > 1e-3 * np.linalg.norm(
-                sent
-            ):
+            if len(sent) != len(drive) or nmse_db(drive, sent) > _SAME_DB:
                 raise UnbendError(
                     f"{recorded} was recorded for another drive: the signal or the options have "
                     f"changed. Use the earlier ones, another folder, or remove the rounds from "

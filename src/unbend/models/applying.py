@@ -10,11 +10,11 @@ from unbend.captures import align, undo_all
 from unbend.errors import UnbendError
 from unbend.files import PathLike
 from unbend.formats import Source, Written, write_blocks
-from unbend.measure.blocks import energy
+from unbend.measure.blocks import energy, peak
 from unbend.models.model import Model
 from unbend.signals import Capture, Samples
 
-_BLOCK = 1 << 21
+_BLOCK, _KNOWN = 1 << 21, 1 << 16
 
 
 def apply_to_file(model: Model, source: Source, path: PathLike, periodic: bool) -> Written:
@@ -53,14 +53,31 @@ def equalize(model: Model, capture: Capture) -> Samples:
     model.check_rate(capture.sample_rate)
     aligned = align(capture)
     received, bare = undo_all(capture.y, aligned), replace(model, receiver=None)
-    # A compressing link's gain depends on the signal, so the level is set by the model's output.
-    sent, known = aligned.x[: 1 << 16], aligned.y[: 1 << 16] / aligned.gain
-    level = 1.0
-    for _ in range(4):
-        level /= np.vdot(sent, bare(level * known)) / np.vdot(sent, sent)
-    output = bare(level * received)
+    level, gain = _level(bare, aligned.x[:_KNOWN], aligned.y[:_KNOWN] / aligned.gain)
+    output = bare.limited(level * received)
+    output /= gain
     # Aligning may split the link's own delay otherwise than it did when the model was fitted.
     settled = align(Capture(capture.x, output, capture.sample_rate), receiver_faults=False)
     if abs(settled.delay) < 0.002:
         return output
     return undo_all(output, settled)[: len(output)]
+
+
+def _level(model: Model, sent: Samples, received: Samples) -> tuple[complex, complex]:
+    """The factor on `received` at which the model does best, and the gain that it then has.
+
+    The files show neither the receiver's level nor how hard the link was driven. The distortion
+    itself tells where on the learned curve the recording lies.
+    """
+
+    def gain_and_error(level: complex) -> tuple[complex, float]:
+        output = model.limited(level * received)
+        gain = np.vdot(sent, output) / np.vdot(sent, sent)
+        return gain, energy(output / gain - sent)
+
+    level = model.input_limit / peak(received) / 2
+    level *= np.sign(gain_and_error(level)[0]).conjugate()
+    for span in (4, 1.2, 1.025, 1.003):
+        level = min(level * np.geomspace(1 / span, span, 17), key=lambda v: gain_and_error(v)[1])
+        level *= np.sign(gain_and_error(level)[0]).conjugate()
+    return level, gain_and_error(level)[0]

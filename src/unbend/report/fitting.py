@@ -56,10 +56,11 @@ def _model(result: Result) -> Table:
         (name, nmse.format_map(figures)),
     ]
     if model.channel is not None:
+        carriers = model.channel.carriers
         width = frequency_text(
             model.channel.bandwidth / (model.sample_rate or 1), model.sample_rate
         )
-        rows.append(("Channel", f"{width} in {model.channel.carriers} carrier(s)"))
+        rows.append(("Channel", width + f" in {carriers} carriers" * (carriers > 1)))
     if model.role == "predistorter":
         loss = figures["output_power_loss_db"]
         rows += [
