@@ -61,7 +61,8 @@ def fit(
         faults: Whose DC offset and I/Q imbalance the capture shows. With "transmitter", a
             predistorter cancels them. The default is "receiver".
         twins: Whether a predistorter also trains on pairs that are clean outside the band. By
-            default it does, except with a given structure, which gets the paper's plain method.
+            default it does, except with a given structure, which gets the paper's plain method,
+            or where more than 1 % of the samples lie past a fold.
         solver: For a structure that is not linear in its coefficients, "lm" or "adam".
         seed: The same seed gives the same model.
         progress: Called with a stage's name and the fraction done.
@@ -91,12 +92,13 @@ def fit(
             frame = replace(frame, gain=gain, peak=peak)
             quadrature = frame.modulator or not align
             task = pose(frame, y, x, parts, source_gain=gain, typical=x, quadrature=quadrature)
-            problem = task.problem
+            worth_twins = not isinstance(model, Structure)
             if curve.folds:
                 # Past the fold, two inputs give the same output, and the lower is the one to send.
-                problem = replace(problem, counted=(np.abs(x) <= curve.input_at_peak).astype("f4"))
-            task = replace(task, problem=problem)
-            if not isinstance(model, Structure) if twins is None else twins:
+                counted = (np.abs(x) <= curve.input_at_peak).astype(np.float32)
+                task = replace(task, problem=replace(task.problem, counted=counted))
+                worth_twins &= bool(counted.mean() > 0.99)  # a twin is made by inverting the curve
+            if worth_twins if twins is None else twins:
                 task = with_twins(task, gain / aligned.gain)
         weight = emphasis(adjacent_db, frame.channel, frame.sample_rate)
         task = replace(task, problem=replace(task.problem, emphasis=weight))
