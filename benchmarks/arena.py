@@ -56,7 +56,7 @@ def plot(means, path):
     figure = Figure(figsize=(8, 4.2), layout="constrained")
     axes = figure.subplots()
     board = np.array([entry[2:] for entry in entries()])
-    axes.plot(*board.T, "o", color="0.6", ms=4, label="OpenDPD's DPD Arena, all entries")
+    axes.plot(*board.T, "o", color="0.6", ms=4, label="OpenDPD's DPD Arena")
     for method, label in (("loop", "Unbend, closed loop"), ("capture", "Unbend, from one capture")):
         rows = [row for row in means if (row["method"], row["family"]) == (method, "auto")]
         axes.plot(*([row[key] for row in rows] for key in ("operations", "q")), "o-", label=label)
@@ -64,7 +64,7 @@ def plot(means, path):
     axes.set(ylabel="Improvement in EVM and ACLR, q (dB)", xticks=[125 << k for k in range(7)])
     axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
     axes.grid(alpha=0.3)
-    axes.legend(loc="lower left")
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(path, dpi=110)
 
 
