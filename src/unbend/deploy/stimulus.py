@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from unbend.deploy.fixed import admitted
 from unbend.errors import UnbendError
+from unbend.measure.blocks import around_peak, rms
 from unbend.models.model import Model
 from unbend.signals import Samples, Signal
 
@@ -24,10 +25,10 @@ def calibration_signal(model: Model, given: ArrayLike | Signal | None) -> Sample
         raise UnbendError(
             f"The calibration signal has {len(x)} samples. Give at least {_SHORTEST}."
         )
-    rms = np.sqrt(np.mean(np.abs(loudest(x)) ** 2))
-    if not _QUIETEST < rms / model.input_rms < _LOUDEST:
+    level = rms(loudest(x))
+    if not _QUIETEST < level / model.input_rms < _LOUDEST:
         raise UnbendError(
-            f"The calibration signal's RMS value is {rms:.4g}, but the model was learned for "
+            f"The calibration signal's RMS value is {level:.4g}, but the model was learned for "
             f"{model.input_rms:.4g}. Scale it to the units of the capture."
         )
     return x
@@ -35,8 +36,7 @@ def calibration_signal(model: Model, given: ArrayLike | Signal | None) -> Sample
 
 def loudest(x: Samples) -> Samples:
     """A stretch of `x` around its peak, long enough to measure on."""
-    start = np.clip(np.abs(x).argmax() - _LENGTH // 2, 0, max(len(x) - _LENGTH, 0))
-    return x[start : start + _LENGTH]
+    return x[around_peak(x, _LENGTH)]
 
 
 def limited(x: Samples, magnitude: float) -> Samples:

@@ -22,7 +22,7 @@ from unbend.learning.split import Split, split
 from unbend.learning.trained import Progress, Trained
 from unbend.learning.variants import variants, with_variants
 from unbend.measure import TransferCurve, nmse_db, transfer_curve
-from unbend.measure.blocks import audible, rms
+from unbend.measure.blocks import around_peak, audible, rms
 from unbend.models.model import Model
 from unbend.models.structure import size
 from unbend.signals import Capture, Channel, Samples, Signal, require_positive
@@ -159,8 +159,7 @@ def linearize(
 
 def _excerpt(x: Samples) -> Samples:
     """Of a long signal, the stretch around its peak, unless that would load the device more."""
-    first = max(min(int(np.abs(x).argmax()) - _LONGEST // 2, len(x) - _LONGEST), 0)
-    stretch = x[first : first + _LONGEST]
+    stretch = x[around_peak(x, _LONGEST)]
     return stretch if 0.94 < rms(stretch) / rms(x) < 1.06 else x
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from unbend.measure.blocks import around_peak
 from unbend.signals import Samples
 
 _REACH = 24
@@ -53,9 +54,8 @@ class RoughInverse:
 
 def rough_inverse(x: Samples, y: Samples) -> RoughInverse:
     """From aligned samples of the input `x` and the output `y`."""
-    peak = int(np.abs(y).argmax())
-    first = max(min(peak - _MOST_SAMPLES // 2, len(x) - _MOST_SAMPLES), 0)
-    x, y = (s[first : first + _MOST_SAMPLES].astype(np.result_type(s, float)) for s in (x, y))
+    stretch = around_peak(y, _MOST_SAMPLES)
+    x, y = (s[stretch].astype(np.result_type(s, float)) for s in (x, y))
     taps, covariance = _response(x, y)
     linear = _undo_filter(y, taps)[_REACH:-_REACH]
     top = float(np.abs(linear).max())

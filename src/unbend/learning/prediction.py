@@ -40,8 +40,8 @@ def predistorted(model: Model, aligned: Aligned, parts: Split, curve: TransferCu
     drive, clean = twin(x, y, inverse)
     sent = model.limited(clean * (aligned.gain / model.gain))
     # The predistorter is not meant to find the drives above its peak.
-    error = (curve(sent) - curve(drive)) * (np.abs(x) <= model.peak) / aligned.gain
-    error = inverse.through_filter(error) * (aligned.gain / model.gain)
+    error = (curve(sent) - curve(drive)) * (np.abs(x) <= model.peak)
+    error = inverse.through_filter(error) / model.gain
     lines = np.fft.fft(y - clean) * np.sqrt(inverse.doubt(np.fft.fftfreq(len(y))))
     # In quadrature, so that it adds in power to an error that follows the distortion too.
     unknown: Samples = np.fft.ifft(1j * np.sign(np.fft.fftfreq(len(y))) * lines)

@@ -35,6 +35,12 @@ def peak(samples: Samples) -> float:
     return max(float(np.abs(block).max()) for block in blocks(samples))
 
 
+def around_peak(samples: Samples, length: int) -> slice:
+    """A stretch of at most `length` samples, as nearly centred on the peak as the ends allow."""
+    first = max(min(int(np.abs(samples).argmax()) - length // 2, len(samples) - length), 0)
+    return slice(first, first + length)
+
+
 def decibels(ratio: float) -> float:
     """A power ratio in dB."""
     return 10 * math.log10(ratio) if ratio > 0 else FLOOR_DB

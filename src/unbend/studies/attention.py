@@ -15,6 +15,7 @@ from unbend.learning.split import split
 from unbend.learning.trained import Progress
 from unbend.learning.training import Solver
 from unbend.measure import nmse_db
+from unbend.measure.blocks import around_peak
 from unbend.models.agmpnn import AGMPNN
 from unbend.models.equation import Equation
 from unbend.models.mpm import MPM
@@ -256,8 +257,8 @@ def _parameters(structure: Structure, is_complex: bool) -> int:
 def _excerpt(capture: Capture, length: int) -> Capture:
     """The capture aligned once for all runs, and cut to `length` samples around its peak."""
     aligned = align(capture)
-    first = max(min(int(np.abs(aligned.x).argmax()) - length // 2, len(aligned.x) - length), 0)
-    x, y = (samples[first : first + length].copy() for samples in (aligned.x, aligned.y))
+    stretch = around_peak(aligned.x, length)
+    x, y = (samples[stretch].copy() for samples in (aligned.x, aligned.y))
     return Capture(x, y, capture.sample_rate)
 
 
