@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import unbend
-from unbend.deploy.sources import comment
+from unbend.deploy.codegen import comment
 from unbend.measure import nmse_db
 
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import unbend
 from unbend.deploy import shortest, word_lengths
-from unbend.deploy.calibration import calibrated
-from unbend.graph.integer_scaling import round_together
-from unbend.graph.integer_tables import WORST_ERROR
+from unbend.deploy.quantization.calibration import calibrated
+from unbend.graph.fixed.scaling import round_together
+from unbend.graph.fixed.tables import WORST_ERROR
 from unbend.measure import nmse_db
 
 EXACT = {

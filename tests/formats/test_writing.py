@@ -10,7 +10,8 @@ import sigmf
 from numpy.testing import assert_allclose, assert_array_equal
 
 from unbend import Signal, UnbendError, read_signal, write_signal
-from unbend.formats import matlab, open_signal, write_blocks
+from unbend.formats import open_signal, write_blocks
+from unbend.formats.matlab import signals as matlab
 
 
 @pytest.mark.parametrize("real", [False, True])

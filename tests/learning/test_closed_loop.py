@@ -61,7 +61,7 @@ def test_the_drive_ramps_up_and_keeps_its_limits(x, fresh, name, drive_db):
 
 @pytest.mark.parametrize(("duty", "sent"), [(1, 4096), (0.3, 8192)])
 def test_a_long_signal_is_cut_unless_it_is_a_burst(x, monkeypatch, duty, sent):
-    monkeypatch.setattr("unbend.learning.closed_loop._LONGEST", 4096)
+    monkeypatch.setattr("unbend.learning.loop.linearize._LONGEST", 4096)
     plant, burst = Watched(amplifier()), x * (np.arange(len(x)) < duty * len(x))
     unbend.linearize(plant, burst, unbend.MPM(2, 3), measurements=8)
     assert {len(drive) for drive in plant.drives} == {sent}

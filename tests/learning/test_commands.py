@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import unbend
+from unbend import applying
 from unbend.measure import nmse_db
-from unbend.models import applying
 from unbend.plants import amplifier
 
 QUICK = ("--model", "gmp", "--budget", 30)

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from scipy.optimize import least_squares
 
 import unbend
-from unbend.learning.correlations import linear_normal
-from unbend.learning.objective import Objective
-from unbend.learning.problem import Problem
-from unbend.learning.stepwise import grow, shrink
-from unbend.learning.training import train
+from unbend.learning.records import Problem
+from unbend.learning.selection.stepwise import grow, shrink
+from unbend.learning.solvers.correlations import linear_normal
+from unbend.learning.solvers.objective import Objective
+from unbend.learning.solvers.training import train
 from unbend.models.equation import Equation
 
 

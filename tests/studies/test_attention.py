@@ -7,8 +7,8 @@ import pytest
 
 import unbend
 from unbend import AGMPNN, MPM, RVFTDNN, Capture, plants, waveforms
-from unbend.learning.objective import Objective
-from unbend.learning.problem import Problem
+from unbend.learning.records import Problem
+from unbend.learning.solvers.objective import Objective
 from unbend.models.equation import Equation
 from unbend.studies import attention
 from unbend.studies.attention import Level, Plan, Run

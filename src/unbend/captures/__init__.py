@@ -1,7 +1,6 @@
 """From a raw capture to an input and an output that match sample for sample.
 
-`alignment` runs the steps: `locating` (by `search` and `tracking`), `refinement`, `delay` and
-`folding`, with the checks of `health` in between. Each reads the output through a `Recording`.
+`alignment` runs the steps in `sync`, with the `checks` in between.
 The names load on first use, so that a model can hold a `Receiver` without waiting for SciPy.
 """
 

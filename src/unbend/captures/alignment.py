@@ -5,22 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from unbend.captures import health
-from unbend.captures.clipping import clipping
-from unbend.captures.corrections import corrections
-from unbend.captures.delay import best_lag, chosen_delay, delayed, peak_lag, repeated_delay
-from unbend.captures.exactness import exact_offset, static_offset
-from unbend.captures.excerpts import Excerpts
-from unbend.captures.folding import Folded, fold, trimmed
-from unbend.captures.locating import locate
+from unbend.captures.checks import health
+from unbend.captures.checks.clipping import clipping
+from unbend.captures.checks.corrections import corrections
 from unbend.captures.receiver import Receiver
-from unbend.captures.recording import Recording
-from unbend.captures.refinement import refine, uninterrupted
-from unbend.captures.regression import FARTHEST
 from unbend.captures.result import Aligned, Finding
-from unbend.captures.steadiness import steady
-from unbend.captures.stimulus import TOO_PLAIN, Stimulus, shortest_period
-from unbend.captures.tracking import Run, shifted
+from unbend.captures.sync.averaging import Folded, fold, trimmed
+from unbend.captures.sync.delay import best_lag, chosen_delay, delayed, peak_lag, repeated_delay
+from unbend.captures.sync.excerpts import Excerpts
+from unbend.captures.sync.locating import locate
+from unbend.captures.sync.recording import Recording
+from unbend.captures.sync.refinement import refine, uninterrupted
+from unbend.captures.sync.regression import FARTHEST
+from unbend.captures.sync.simulated import exact_offset, static_offset
+from unbend.captures.sync.steadiness import steady
+from unbend.captures.sync.stimulus import TOO_PLAIN, Stimulus, shortest_period
+from unbend.captures.sync.tracking import Run, shifted
 from unbend.errors import UnbendError
 from unbend.measure.blocks import blocks, decibels
 from unbend.signals import Capture, Channel, Samples

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from unbend.captures.receiver import Receiver
-from unbend.captures.recording import Recording
+from unbend.captures.sync.recording import Recording
 from unbend.signals import Samples
 
 

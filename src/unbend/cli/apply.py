@@ -33,8 +33,8 @@ def apply(
     """
     import unbend
     from unbend import formats
+    from unbend.applying import apply_to_file, equalize
     from unbend.files import refuse_overwriting
-    from unbend.models.applying import apply_to_file, equalize
     from unbend.report.terminal import as_json, show
 
     sources = [file for path in (input, reference) if path for file in formats.source_files(path)]

@@ -8,7 +8,7 @@ from unbend.cli._results import check_folder, publish
 from unbend.errors import UnbendError
 
 if TYPE_CHECKING:
-    from unbend.learning.journal import Measure
+    from unbend.plants.journal import Measure
 
 
 def loop(
@@ -57,9 +57,9 @@ def loop(
         method: Iterative learning control and then a fit, or iterated indirect learning.
     """
     import unbend
-    from unbend.learning.bench import UnusableRecording
-    from unbend.learning.journal import AwaitingRecording, Journal
+    from unbend.learning.loop.bench import UnusableRecording
     from unbend.measure.blocks import rms
+    from unbend.plants.journal import AwaitingRecording, Journal
     from unbend.report.terminal import as_json, progress_bar, show
 
     check_folder(out, [input, like])

@@ -8,12 +8,20 @@ from typing import Literal, Unpack, get_args
 
 from numpy.typing import ArrayLike
 
-from unbend.deploy import c, tables, verilog
-from unbend.deploy.fixed import DESIGN_FILE, FixedModel
-from unbend.deploy.quantizing import Formats, quantize
-from unbend.deploy.sources import check_name
-from unbend.deploy.stimulus import calibration_signal, golden_input
-from unbend.deploy.word_length import FLOOR_DB, Precision, precision, shortest, word_lengths
+from unbend.deploy import tables
+from unbend.deploy.c.sources import c_files
+from unbend.deploy.codegen import check_name
+from unbend.deploy.quantization.fixed_model import DESIGN_FILE, FixedModel
+from unbend.deploy.quantization.quantizing import Formats, quantize
+from unbend.deploy.quantization.stimulus import calibration_signal, golden_input
+from unbend.deploy.quantization.word_length import (
+    FLOOR_DB,
+    Precision,
+    precision,
+    shortest,
+    word_lengths,
+)
+from unbend.deploy.verilog.sources import verilog_files
 from unbend.errors import UnbendError
 from unbend.files import PathLike, refuse_overwriting, replacing
 from unbend.models.model import Model
@@ -92,9 +100,9 @@ def export(
     files: Mapping[str, str | bytes]
     clocks = None
     if to == "c":
-        files = c.files(fixed, golden_input(model, x, vectors))
+        files = c_files(fixed, golden_input(model, x, vectors))
     elif to == "verilog":
-        files, clocks = verilog.files(fixed, golden_input(model, x, vectors), built)
+        files, clocks = verilog_files(fixed, golden_input(model, x, vectors), built)
     elif to == "mat":
         files = {f"{design.name}.mat": tables.mat_file(fixed, entries)}
     else:

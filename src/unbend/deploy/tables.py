@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from unbend.deploy.calibration import streamed
-from unbend.deploy.fixed import FixedModel
+from unbend.deploy.quantization.calibration import streamed
+from unbend.deploy.quantization.fixed_model import FixedModel
 from unbend.models.model import Model
 from unbend.models.polynomial import Monomial, Polynomial
 

@@ -8,7 +8,7 @@ from unbend.formats.reading import (
     source_files,
 )
 from unbend.formats.source import Source
-from unbend.formats.table import read_table
+from unbend.formats.text.table import read_table
 from unbend.formats.waveform import Written
 from unbend.formats.writing import target_files, write_blocks, write_signal
 

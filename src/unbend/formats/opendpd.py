@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.formats import text
 from unbend.formats.binary import Stretch
 from unbend.formats.limits import naming, parsing
 from unbend.formats.source import Role, Source, stated_rate
+from unbend.formats.text import signals as text
 from unbend.signals import Channel, Samples
 
 _ROLES: tuple[Role, Role] = ("input", "output")

@@ -9,26 +9,27 @@ from pathlib import Path
 
 from unbend.errors import UnbendError
 from unbend.files import PathLike
-from unbend.formats import opendpd, raw, text
-from unbend.formats.generated import with_recipe
+from unbend.formats import opendpd, raw
 from unbend.formats.limits import naming
+from unbend.formats.recipes import with_recipe
 from unbend.formats.source import Source, words
-from unbend.formats.table import open_text
+from unbend.formats.text import signals as text
+from unbend.formats.text.table import open_text
 from unbend.signals import Capture, Signal, require_positive
 
 _READERS = {
     ".npy": "npy.read",
     ".npz": "npy.read_archive",
-    ".mat": "matlab.read",
+    ".mat": "matlab.signals.read",
     ".sigmf-meta": "sigmf.read",
     ".sigmf-data": "sigmf.read",
     ".sigmf": "sigmf.read_archive",
     **dict.fromkeys((".sigmf.gz", ".sigmf.xz", ".sigmf.zip"), "sigmf.read_archive"),
-    ".tar": "iqtar.read",
-    ".iqw": "iqw.read",
-    ".wv": "wv.read",
+    ".tar": "rohde.iqtar.read",
+    ".iqw": "rohde.iqw.read",
+    ".wv": "rohde.wv.read",
     ".wav": "wav.read",
-} | dict.fromkeys(text.SUFFIXES, "text.read")
+} | dict.fromkeys(text.SUFFIXES, "text.signals.read")
 _SIGNATURES = {
     b"\x93NUMPY": ".npy",
     b"MATLAB ": ".mat",
@@ -99,7 +100,7 @@ def list_signals(path: PathLike, *, sample_type: str | None = None) -> list[Sour
         elif not file.stat().st_size:
             raise UnbendError("the file is empty. Copy or save it again.")
         elif reader := _format(file, declared_raw=sample_type is not None):
-            module, function = reader.split(".")  # Imported late: some need SciPy or HDF5.
+            module, function = reader.rsplit(".", 1)  # Imported late: some need SciPy or HDF5.
             signals = getattr(importlib.import_module(f"{__package__}.{module}"), function)(file)
         else:
             signals = raw.read(file, sample_type)

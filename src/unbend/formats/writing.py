@@ -7,7 +7,8 @@ from pathlib import Path
 
 from unbend.errors import UnbendError
 from unbend.files import PathLike, replacing
-from unbend.formats import raw, text
+from unbend.formats import raw
+from unbend.formats.text import signals as text
 from unbend.formats.waveform import Waveform, Written
 from unbend.signals import Samples, Signal, require_positive
 
@@ -15,11 +16,11 @@ _SIGMF_PAIR = (".sigmf-meta", ".sigmf-data")
 _WRITERS = {
     ".npy": "npy.write",
     ".npz": "npy.write_archive",
-    ".mat": "matlab.write",
-    ".wv": "wv.write",
+    ".mat": "matlab.signals.write",
+    ".wv": "rohde.wv.write",
     ".sigmf": "sigmf.write_archive",
     **dict.fromkeys(_SIGMF_PAIR, "sigmf.write"),
-    **dict.fromkeys(text.SUFFIXES, "text.write"),
+    **dict.fromkeys(text.SUFFIXES, "text.signals.write"),
     **dict.fromkeys(raw.UNTYPED_SUFFIXES, "raw.write"),
 }
 _BLOCK = 2**20
@@ -75,7 +76,7 @@ def write_blocks(
         require_positive(sample_rate, "The sample rate")
     if sample_type and not writer.startswith(("raw", "sigmf")):
         raise UnbendError(f"{target.suffix} files have a sample type of their own. Leave it out.")
-    module, function = writer.split(".")
+    module, function = writer.rsplit(".", 1)
     write = getattr(importlib.import_module(f"{__package__}.{module}"), function)
     waveform = Waveform(blocks, int(length), sample_rate, sample_type, reference_rms)
     with replacing(target) as scratch:

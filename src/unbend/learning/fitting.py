@@ -8,15 +8,15 @@ import numpy as np
 from unbend import captures
 from unbend.errors import UnbendError
 from unbend.graph.cores import single_threaded_blas
-from unbend.learning.assessment import assess
-from unbend.learning.out_of_band import with_twins
-from unbend.learning.request import Choice, Request, decide, trials
+from unbend.learning.augmentation import with_twins
+from unbend.learning.evaluation.held_out import assess
 from unbend.learning.result import Result
 from unbend.learning.roles import Faults, emphasis, frame_for, operating_point, pose
-from unbend.learning.search import Limits
+from unbend.learning.selection.candidates import Choice, Request, decide, trials
+from unbend.learning.selection.search import Limits
+from unbend.learning.solvers.solution import Progress
+from unbend.learning.solvers.training import Solver
 from unbend.learning.split import split
-from unbend.learning.trained import Progress
-from unbend.learning.training import Solver
 from unbend.measure import transfer_curve
 from unbend.models.equation import Role
 from unbend.models.structure import Structure

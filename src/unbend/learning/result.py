@@ -10,7 +10,7 @@ import numpy as np
 
 from unbend import measure
 from unbend.captures import Finding
-from unbend.learning.trained import Errors
+from unbend.learning.solvers.solution import Errors
 from unbend.measure.blocks import decibels, energy
 from unbend.models.model import Model
 from unbend.signals import Samples

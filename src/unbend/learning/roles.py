@@ -7,8 +7,8 @@ from typing import Literal, get_args
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.learning.objective import Values
-from unbend.learning.problem import Problem
+from unbend.learning.records import Problem
+from unbend.learning.solvers.objective import Values
 from unbend.learning.split import Split
 from unbend.measure import TransferCurve, estimate_channel, spectrum
 from unbend.measure.blocks import peak as peak_of

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.learning.problem import BLOCK, Spans
+from unbend.learning.records import BLOCK, Spans
 from unbend.signals import Samples
 
 FEWEST_SAMPLES = 500

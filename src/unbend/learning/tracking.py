@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from unbend.errors import UnbendError
 from unbend.graph.cores import single_threaded_blas
-from unbend.learning.objective import Matrix, Objective
-from unbend.learning.problem import Problem
+from unbend.learning.records import Problem
 from unbend.learning.roles import scaled
+from unbend.learning.solvers.objective import Matrix, Objective
 from unbend.measure.blocks import rms
 from unbend.models.model import Model
 from unbend.signals import Samples, as_samples, require_positive

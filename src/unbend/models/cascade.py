@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from unbend.graph.expression import Complex, Real, total
-from unbend.models.network import tanh_layers
+from unbend.models.layers import tanh_layers
 from unbend.models.structure import Structure, Survey, Weights, size
 
 _FIRST_BAND = 0.3

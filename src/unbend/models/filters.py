@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from unbend.graph.expression import Complex, Real, total
-from unbend.models.network import tanh_layers
+from unbend.models.layers import tanh_layers
 from unbend.models.structure import Structure, Survey, Taps, Weights, lags, layers, size
 
 _OPTIONAL_TAPS = ("envelope_taps", "linear_taps", "output_taps", "conjugate_taps", "direct_taps")

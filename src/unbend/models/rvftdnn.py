@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from unbend.graph.expression import Complex, total
-from unbend.models.network import tanh_layers
+from unbend.models.layers import tanh_layers
 from unbend.models.structure import Structure, Survey, Taps, Weights, lags, layers
 
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from unbend.captures import align
 from unbend.errors import UnbendError
+from unbend.learning.solvers.solution import Progress
+from unbend.learning.solvers.training import Solver
 from unbend.learning.split import split
-from unbend.learning.trained import Progress
-from unbend.learning.training import Solver
 from unbend.measure import nmse_db
 from unbend.measure.blocks import around_peak
 from unbend.models.agmpnn import AGMPNN

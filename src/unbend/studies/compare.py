@@ -15,10 +15,10 @@ import numpy as np
 from unbend.errors import UnbendError
 from unbend.files import PathLike, write_text
 from unbend.formats import read_capture
-from unbend.learning.request import Request
-from unbend.learning.search import Limits
-from unbend.learning.trained import Progress
-from unbend.learning.training import Solver
+from unbend.learning.selection.candidates import Request
+from unbend.learning.selection.search import Limits
+from unbend.learning.solvers.solution import Progress
+from unbend.learning.solvers.training import Solver
 from unbend.models.equation import Role
 from unbend.models.structure import FAMILIES, MAX_TAPS, Structure, size
 from unbend.signals import Capture, Channel

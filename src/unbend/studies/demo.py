@@ -6,7 +6,7 @@ import numpy as np
 
 from unbend.learning.fitting import fit
 from unbend.learning.result import Result, measured
-from unbend.learning.trained import Progress
+from unbend.learning.solvers.solution import Progress
 from unbend.plants import amplifier
 from unbend.signals import Capture
 from unbend.waveforms import ofdm

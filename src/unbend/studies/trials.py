@@ -15,8 +15,8 @@ import pydantic
 from unbend.files import write_text
 from unbend.graph.kernel import compiled
 from unbend.learning.fitting import fit
-from unbend.learning.request import Choice
 from unbend.learning.result import Result
+from unbend.learning.selection.candidates import Choice
 from unbend.measure.blocks import decibels, energy
 from unbend.models.structure import Structure, lags
 from unbend.signals import Capture

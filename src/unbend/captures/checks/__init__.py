@@ -1,0 +1,1 @@
+"""What was corrected in a capture, and what is amiss with it."""

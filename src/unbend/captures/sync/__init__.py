@@ -1,0 +1,1 @@
+"""Finding the delay, frequency and clock of a recording against its input."""

@@ -1,0 +1,70 @@
+"""What generated C and Verilog share: templates, safe comments and golden vectors."""
+
+import re
+from functools import cache
+
+import jinja2
+import numpy as np
+
+from unbend.deploy.quantization.fixed_model import FixedModel, channels
+from unbend.errors import UnbendError
+from unbend.graph.fixed.tables import Words
+from unbend.signals import Samples
+
+
+def check_name(name: str) -> str:
+    """`name`, if it can begin an identifier in C and in Verilog, and a file name in make."""
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", name):
+        raise UnbendError(
+            f"{name!r} cannot name generated code. Use a letter, then up to 39 letters, digits "
+            "or underscores."
+        )
+    return name
+
+
+def comment(text: object) -> str:
+    """`text` without any character that could end a comment, or a line, in C or Verilog."""
+    return re.sub(r"[^-A-Za-z0-9 _.,:=()\[\]<>|^*+']", "_", str(text))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("unbend.deploy"),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters["comment"] = comment
+    return environment
+
+
+def render(template: str, fixed: FixedModel, **values: object) -> str:
+    """A template, filled in for `fixed`."""
+    page = _environment().get_template(f"{template}.jinja")
+    return page.render(
+        fixed=fixed, name=fixed.design.name, channels=1 + fixed.model.is_complex, **values
+    )
+
+
+def lane_bits(fixed: FixedModel) -> int:
+    """I and Q each travel in whole bytes."""
+    return -(fixed.bits // -8) * 8
+
+
+def address_bits(fixed: FixedModel) -> int:
+    return max((len(fixed.words) - 1).bit_length(), 1)
+
+
+def golden_words(fixed: FixedModel, x: Samples) -> tuple[Words, Words]:
+    """Input words for `x`, over-range ones up to the ends of their lanes, and the output words."""
+    end = 2 ** (lane_bits(fixed) - 1)
+    words = np.clip(np.rint(channels(x) / fixed.input_lsb), -end, end - 1).astype(np.int64)
+    return words, fixed.run(words)
+
+
+def rows(table: Samples, form: str) -> str:
+    """A line of text for each row."""
+    line = " ".join([form] * table.shape[1]) + "\n"
+    return (line * len(table)) % tuple(table.ravel().tolist())

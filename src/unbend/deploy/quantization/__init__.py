@@ -1,0 +1,1 @@
+"""Fitting a model into words of a given length."""

@@ -1,0 +1,278 @@
+"""Fitting a model into word formats, from what a calibration signal shows of it."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from unbend.deploy.quantization.fixed_model import (
+    BITS,
+    MOST_GUARD_BITS,
+    Design,
+    FixedModel,
+    digest,
+    within,
+)
+from unbend.deploy.quantization.peak_and_silence import peak_word, silenced, silencers
+from unbend.deploy.quantization.stimulus import OVER_RANGE, driven, loudest
+from unbend.errors import UnbendError
+from unbend.graph.cores import single_threaded_blas
+from unbend.graph.fixed.interpreter import IntegerProgram
+from unbend.graph.fixed.ranges import applied, magnitudes, sensitivity, sums
+from unbend.graph.fixed.scaling import (
+    HEADROOM,
+    choose_tops,
+    describe,
+    fused,
+    lower,
+    reaches,
+    round_together,
+)
+from unbend.graph.program import Program
+from unbend.measure import nmse_db
+from unbend.models.model import Model
+from unbend.models.structure import size
+from unbend.signals import Samples, require_positive
+
+_GUARD_BITS = 2
+_MOST_ROUNDED_TOGETHER = 2500
+_MOST_DOUBLINGS = 6
+# Room for coefficients may cost this much NMSE, and any that is beyond what a word length needs.
+_PRICE_OF_ROOM_DB, _ENOUGH_DB = 0.7, {12: -60, 16: -72, 24: -108}
+# Small moves are true to the first-order model; cancelling coefficients gain by larger ones.
+_DAMPINGS = (1e-3, 1e-6)
+AFRESH = "Export it without --like, and build the design again."
+
+
+def calibrated(
+    model: Model,
+    x: Samples,
+    guard_bits: int | None = None,
+    input_range: float | None = None,
+    output_range: float | None = None,
+) -> "Calibration":
+    """A calibration on `x`, with the default for each format that is not given."""
+    guard_bits = size(
+        _GUARD_BITS if guard_bits is None else guard_bits, "guard_bits", MOST_GUARD_BITS, 0
+    )
+    if not np.diff(streamed(model, loudest(x))).any():
+        raise UnbendError("The model's output does not depend on its input. Fit it again.")
+    if model.output_scale == model.peak:
+        # Hardware keeps the multiplier that this spares, as a retrained model may need it.
+        model = replace(model, output_scale=math.nextafter(model.output_scale, 0))
+    if input_range is None:
+        input_range = OVER_RANGE * max(model.full_scale, model.peak or 0)
+    require_positive(input_range, "The input range")
+    if output_range is None and model.peak is not None:
+        output_range = max(input_range, model.peak)
+    elif output_range is None:
+        highest = (
+            np.abs(streamed(model, part)).max() for part in (x, driven(model, x, OVER_RANGE))
+        )
+        output_range = HEADROOM * float(max(highest))
+    require_positive(output_range, "The output range")
+    return Calibration(model, x, guard_bits, float(input_range), float(output_range))
+
+
+def streamed(model: Model, x: Samples) -> Samples:
+    """`model(x)`, without its refusal of loud signals."""
+    stream = model.stream()
+    return np.concatenate((stream.push(x), stream.flush()))
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """What `x` shows of a model whose input and output ranges are both scaled to 1."""
+
+    model: Model
+    x: Samples
+    guard_bits: int
+    input_range: float
+    output_range: float
+    _errors_db: WeakKeyDictionary[FixedModel, float] = field(default_factory=WeakKeyDictionary)
+
+    def fresh(self, bits: int) -> FixedModel:
+        """The model in a design of its own, with as much room for coefficients as comes cheap."""
+        program, learned = self._program, self.model.coefficients
+        affordable = bits - max(_GUARD_BITS - self.guard_bits, 0)
+        tops = choose_tops(program, self._usual, self._extreme, learned, affordable)
+        for coefficient, signal in silencers(program):
+            tops[coefficient] = tops[signal]
+        fixed = self._designed(tops, bits)
+        enough_db = np.interp(bits, [*_ENOUGH_DB], [*_ENOUGH_DB.values()])
+        allowed_db = max(self.error_db(fixed) + _PRICE_OF_ROOM_DB, enough_db)
+        designs = {0: fixed}
+
+        def too_coarse(doublings: int) -> bool:
+            pairs = zip(tops, program.steps, strict=True)
+            roomier = [top + doublings * (step.label in learned) for top, step in pairs]
+            designs[doublings] = self._designed(roomier, bits)
+            return self.error_db(designs[doublings]) > allowed_db
+
+        return designs[bisect_left(range(1, _MOST_DOUBLINGS + 1), True, key=too_coarse)]
+
+    def _designed(self, tops: list[int], bits: int) -> FixedModel:
+        integer = self._lowered(tops, bits)
+        design = Design(
+            bits=bits,
+            guard_bits=self.guard_bits,
+            input_range=self.input_range,
+            output_range=self.output_range,
+            widest_input=max(self.input_range, OVER_RANGE * self.model.full_scale),
+            structure=digest((self._program.steps, tops)),
+            arithmetic=digest(integer.stages),
+            tops=tuple(tops),
+        )
+        return self._loaded(design, integer, "Give a larger output range.")
+
+    def within(self, design: Design) -> FixedModel:
+        """The model in a design that was made for another of its structure."""
+        program = self._program
+        if digest((program.steps, [*design.tops])) != design.structure:
+            raise UnbendError(
+                "The design was made for a model of another structure or role. Retrain that model "
+                "with `unbend fit --like`, or export this one without --like."
+            )
+        integer = self._lowered(design.tops, design.bits)
+        if digest(integer.stages) != design.arithmetic:
+            raise UnbendError(f"The design is from another version of Unbend. {AFRESH}")
+        if self.model.full_scale > design.widest_input:
+            raise UnbendError(
+                f"The input overflows the design: the model's full scale is "
+                f"{self.model.full_scale:.4g}, and there is room for {design.widest_input:.4g}. "
+                f"{AFRESH}"
+            )
+        return self._loaded(design, integer, AFRESH)
+
+    def error_db(self, fixed: FixedModel) -> float:
+        """The NMSE of `fixed` against the model."""
+        if fixed not in self._errors_db:
+            self._errors_db[fixed] = nmse_db(fixed(self.excerpt), self.reference)
+        return self._errors_db[fixed]
+
+    def checked(self, fixed: FixedModel, remedy: str) -> FixedModel:
+        """`fixed`, unless most of its word length has gone to range and too little to precision."""
+        error_db = self.error_db(fixed)
+        if error_db <= worst_usable_db(fixed.bits):
+            return fixed
+        raise UnbendError(
+            f"The model does not fit {fixed.bits} bits: "
+            f"{describe(self._program, self._culprit(fixed))} overflows unless it is scaled "
+            f"so coarsely that the output's NMSE is {error_db:.0f} dB. {remedy}"
+        )
+
+    @cached_property
+    def excerpt(self) -> Samples:
+        return loudest(self.x)
+
+    @cached_property
+    def reference(self) -> Samples:
+        """The floating-point output for `excerpt`."""
+        return streamed(self.model, self.excerpt)
+
+    @cached_property
+    def _program(self) -> Program:
+        return fused(self.model.program)
+
+    @cached_property
+    def _values(self) -> dict[str, float]:
+        values = dict(self.model.values)
+        for name in values.keys() - self.model.coefficients.keys():
+            if name.startswith("input") and "offset" not in name:
+                values[name] *= self.input_range
+        values["output scale" if self.model.peak is None else "output peak"] /= self.output_range
+        return values
+
+    def _scaled(self, x: Samples) -> Samples:
+        return (
+            within(x, min(self.input_range, OVER_RANGE * self.model.full_scale)) / self.input_range
+        )
+
+    @cached_property
+    def _usual(self) -> list[float]:
+        return self._magnitudes(self.x, driven(self.model, self.x, 1))
+
+    @cached_property
+    def _extreme(self) -> list[float]:
+        return self._magnitudes(driven(self.model, self.x, OVER_RANGE))
+
+    def _magnitudes(self, *signals: Samples) -> list[float]:
+        found = magnitudes(self._program, self._values, [*map(self._scaled, signals)])
+        for index in np.flatnonzero(~np.isfinite(found))[:1]:
+            raise UnbendError(
+                f"{describe(self._program, index)} overflows even in floating point. "
+                "Fit the model again."
+            )
+        return found
+
+    @cached_property
+    def _sensitivity(self) -> Samples:
+        program = self._program
+        return sensitivity(
+            program, self._values, self._scaled(self.excerpt), bool(silencers(program))
+        )
+
+    def _lowered(self, tops: Sequence[int], bits: int) -> IntegerProgram:
+        program, inner = self._program, min(bits + self.guard_bits, BITS[-1])
+        short = ("input", "coefficient", "limit")
+        lengths = [bits if step.op in short else inner for step in program.steps]
+        lengths[-program.outputs :] = [bits] * program.outputs
+        for coefficient, signal in silencers(program):
+            lengths[coefficient] = lengths[signal]
+        return lower(program, tops, lengths)
+
+    def _loaded(self, design: Design, integer: IntegerProgram, remedy: str) -> FixedModel:
+        program, most = integer.program, 2 ** (design.bits - 1) - 1
+        for index, (top, magnitude) in enumerate(zip(design.tops, self._usual, strict=True)):
+            if not reaches(top, magnitude):
+                raise UnbendError(
+                    f"The model does not fit the design: {describe(program, index)} overflows, "
+                    f"at {magnitude / 2.0**top:.4g} times its range. {remedy}"
+                )
+        names = [str(program.steps[i].label) for i in integer.coefficients]
+        units = 2.0 ** np.array([integer.stages[i].exponent for i in integer.coefficients])
+        exact = np.array([self._values[name] for name in names]) / units
+        words = np.clip(np.rint(exact), -most, most).astype(int).tolist()
+        if self.model.peak is not None:
+            address, words[address] = peak_word(integer, self.model.peak / self.output_range)
+        choices = [words]
+        if len(names) <= _MOST_ROUNDED_TOGETHER:
+            scaling = {i: words[i] for i, n in enumerate(names) if n not in self.model.coefficients}
+            effect = self._sensitivity * np.outer(units, units)
+            with single_threaded_blas():
+                choices = [round_together(exact, effect, scaling, most, d) for d in _DAMPINGS]
+        models = [FixedModel(self.model, design, integer, silenced(integer, w)) for w in choices]
+        return min(models, key=self.error_db)
+
+    def _culprit(self, fixed: FixedModel) -> int:
+        """Follow the error back from the output to the stage at which most of it arises."""
+        program = self._program
+        x = fixed.encode(self.excerpt)
+        exact = next(sums(program, self._values, within(self.excerpt / self.input_range, 1)))
+        trace = fixed.integer.trace(fixed.words, x[: exact.shape[1]])
+
+        def error(index: int) -> float:
+            wanted = applied(program.steps[index], exact[index])
+            got = trace[index] * 2.0 ** fixed.integer.stages[index].exponent
+            return float(
+                np.sum((got - wanted) ** 2) / (np.sum(np.square(wanted, dtype=float)) or 1)
+            )
+
+        index = max(range(len(trace))[-program.outputs :], key=error)
+        while True:
+            read = {i for _, operands in program.steps[index].products for i, _ in operands}
+            worst = max(
+                (i for i in read if not program.steps[i].is_stored), key=error, default=None
+            )
+            if worst is None or error(worst) < min(error(index), 1) / 10:
+                return index
+            index = worst
+
+
+def worst_usable_db(bits: int) -> float:
+    """The NMSE against the model beyond which a word length is refused."""
+    return -min(2.5 * bits, 40)

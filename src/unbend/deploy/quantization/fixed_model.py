@@ -1,0 +1,154 @@
+"""A model in fixed point, and the file that records its word formats."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+import pydantic
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from unbend.errors import UnbendError
+from unbend.files import PathLike
+from unbend.graph.fixed.interpreter import IntegerProgram
+from unbend.graph.fixed.tables import Words
+from unbend.models.model import Model
+from unbend.signals import Samples, Signal, as_samples
+
+BITS = range(6, 25)
+MOST_GUARD_BITS = 8
+DESIGN_FILE = "design.json"
+
+_Range = Annotated[float, Field(gt=1e-30, lt=1e30)]
+
+
+class Design(pydantic.BaseModel, extra="forbid", frozen=True):
+    """What is built into hardware and stays when coefficients are reloaded.
+
+    Attributes:
+        input_range: The input, in the model's units, that a word of 2 ** (bits - 1) stands for.
+        output_range: The same for the output.
+        widest_input: The highest full scale that a retrained model may have.
+        structure: A digest of the program and its tops.
+        arithmetic: A digest of every stage.
+        tops: For each step, the power of two that its words reach.
+    """
+
+    format: Literal["unbend-design"] = "unbend-design"
+    name: str = "unbend"
+    bits: Annotated[int, Field(ge=BITS[0], le=BITS[-1])]
+    guard_bits: Annotated[int, Field(ge=0, le=MOST_GUARD_BITS)]
+    input_range: _Range
+    output_range: _Range
+    widest_input: _Range
+    structure: str
+    arithmetic: str
+    tops: tuple[Annotated[int, Field(ge=-300, le=300)], ...]
+
+    @property
+    def mark(self) -> str:
+        """What a core carries to show that it was built to this design."""
+        return digest(self.model_dump())
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
+
+
+def read_design(folder: PathLike) -> Design:
+    """The design in a folder that an export wrote."""
+    path = Path(folder, DESIGN_FILE)
+    try:
+        return Design.model_validate_json(path.read_bytes())
+    except OSError as error:
+        cause = f"Cannot read {path}: {error.strerror}."
+    except pydantic.ValidationError:
+        cause = f"{path} is not a usable design file."
+    raise UnbendError(f"{cause} Give --like the folder of an earlier export.")
+
+
+def channels(x: Samples) -> Samples:
+    """A column for I and, if `x` is complex, one for Q."""
+    return np.stack((x.real, x.imag), axis=1) if np.iscomplexobj(x) else x[:, None]
+
+
+def within(x: Samples, limit: float) -> Samples:
+    """`x` with I and Q brought within `limit`, and its phase kept."""
+    return x / np.maximum(np.abs(channels(x)).max(axis=1) / limit, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class FixedModel:
+    """A model in integers. Call it like the model, on samples in the same units.
+
+    Attributes:
+        words: The coefficients as integers, in the order of their addresses.
+    """
+
+    model: Model
+    design: Design
+    integer: IntegerProgram
+    words: tuple[int, ...]
+
+    @property
+    def bits(self) -> int:
+        return self.design.bits
+
+    @property
+    def coefficient_bits(self) -> int:
+        """The length of the longest of `words`."""
+        return max(self.integer.stages[i].high for i in self.integer.coefficients).bit_length() + 1
+
+    @property
+    def latency(self) -> int:
+        """The model's look-ahead: the samples by which the output of `run` lags its input."""
+        return self.integer.program.latency
+
+    @property
+    def input_lsb(self) -> float:
+        """What one count of an input word stands for, in the model's units."""
+        return self.design.input_range / 2 ** (self.bits - 1)
+
+    @property
+    def output_lsb(self) -> float:
+        """What one count of an output word stands for, in the model's units."""
+        return self.design.output_range / 2 ** (self.bits - 1)
+
+    @property
+    def names(self) -> list[str]:
+        """The name of each of `words`."""
+        return [str(self.integer.program.steps[i].label) for i in self.integer.coefficients]
+
+    def __call__(self, x: ArrayLike | Signal) -> Samples:
+        """The output for `x`: as long as `x` and not delayed. Over-range input is limited."""
+        out = self.run(np.pad(self.encode(x), ((0, self.latency), (0, 0))))[self.latency :]
+        return (out * self.output_lsb).view(complex if self.model.is_complex else float)[:, 0]
+
+    def encode(self, x: ArrayLike | Signal) -> Words:
+        """The input words for `x`: a column for I and, in a complex model, one for Q."""
+        samples = within(admitted(self.model, x), self.design.input_range - self.input_lsb)
+        return np.rint(channels(samples) / self.input_lsb).astype(np.int64)
+
+    def run(self, words: Words) -> Words:
+        """A row of output words for each row of input words, as the C and the Verilog give them."""
+        words, columns = np.asarray(words), 1 + self.model.is_complex
+        if words.dtype.kind != "i" or words.shape[1:] != (columns,):
+            raise UnbendError(
+                f"Pass signed integers of shape (samples, {columns}), as encode does."
+            )
+        return self.integer.run(self.words, words)
+
+
+def admitted(model: Model, x: ArrayLike | Signal) -> Samples:
+    """`x` in double precision, complex if the model is."""
+    if isinstance(x, Signal):
+        model.check_rate(x.sample_rate)
+        x = x.samples
+    samples = as_samples(x)
+    if np.iscomplexobj(samples) and not model.is_complex:
+        raise UnbendError(
+            "The signal is complex, but the model was learned on real samples. Pass real samples."
+        )
+    return samples.astype(complex if model.is_complex else float, copy=False)

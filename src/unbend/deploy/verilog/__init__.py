@@ -1,0 +1,1 @@
+"""A pipelined Verilog core from an integer program."""

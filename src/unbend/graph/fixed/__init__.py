@@ -1,0 +1,1 @@
+"""A program in integers: its binary points, its tables and its interpreter."""

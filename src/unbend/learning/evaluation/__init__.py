@@ -1,0 +1,1 @@
+"""How well a learned model does: held out, measured or predicted."""

@@ -1,0 +1,1 @@
+"""Learning with the device in the loop."""

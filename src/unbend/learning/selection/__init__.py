@@ -1,0 +1,1 @@
+"""Choosing the family, the lags and the coefficients that are worth keeping."""

@@ -1,0 +1,173 @@
+"""Choosing a family's structure, or a family too, on the validation part."""
+
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unbend.errors import UnbendError
+from unbend.learning.roles import Task
+from unbend.learning.selection.lags import LagChooser
+from unbend.learning.selection.pruning import Pruner
+from unbend.learning.solvers.solution import Progress, Trained
+from unbend.learning.solvers.training import Solver, drawn, enough, train
+from unbend.models.equation import Equation
+from unbend.models.structure import Structure, Survey
+
+DEFAULT_BUDGET = 500
+MAX_BUDGET = 4096
+TOLERANCE_DB = 0.1
+"""A smaller model is preferred if it is within this of the best."""
+
+_SMALLEST = 12
+_WORTH_DOUBLING_DB = 0.25
+_SAMPLES_FOR_EACH = 12
+_PAST, _AHEAD = 47, 24
+_SCREENING_STEPS = 8
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The most stored reals, operations for each sample, and samples of look-ahead."""
+
+    budget: int | None = None
+    operations: int | None = None
+    lookahead: int | None = None
+
+
+def search(
+    families: Sequence[type[Structure]],
+    task: Task,
+    limits: Limits,
+    seed: int,
+    solver: Solver,
+    progress: Progress,
+) -> list[Trained]:
+    """The best model of each family at sizes that double up to the budget, while that pays."""
+    problem = task.problem
+    supported = task.independent_samples * (1 + problem.is_complex) // _SAMPLES_FOR_EACH
+    budget = min(limits.budget or DEFAULT_BUDGET, supported, MAX_BUDGET)
+    if limits.operations is not None:
+        budget = min(budget, limits.operations // 2)  # a multiply and an add for each, at least
+    doublings = max(int(math.log2(max(budget, 1) / _SMALLEST)), 0)
+    sizes = [budget >> k for k in range(doublings, -1, -1)]
+    ahead = task.guard if limits.lookahead is None else min(task.guard, limits.lookahead)
+    window = range(-min(_AHEAD, ahead), min(_PAST, task.guard) + 1)
+    best_lags = LagChooser(enough(problem, 256), window)
+    survey = Survey(budget, problem.is_complex, best_lags, window, ahead, task.quadrature)
+
+    def affordable(equation: Equation, names: Collection[str]) -> bool:
+        if limits.operations is None:
+            return True
+        model = task.model(equation.structure, dict.fromkeys(names, 1.0))
+        return model.cost.operations <= limits.operations
+
+    patience = 2 if limits.budget else 1
+    found: list[Trained] = []
+    for place, family in enumerate(families):
+        ladder = _Ladder(family, task, survey, affordable, seed, solver)
+        for size in sizes:
+            stage = f"Training {family.family} with up to {size} parameters"
+
+            def tick(part: float, stage: str = stage, size: int = size, place: int = place) -> None:
+                # Each size takes about as long as all smaller ones together.
+                progress(stage, (place + size * (1 + part) / (2 * budget)) / len(families))
+
+            tick(0)
+            ladder.climb(size, tick)
+            # Small sizes are cheap, and may be too small for any gain to show.
+            if size >= 100 and ladder.gain_db(patience) < _WORTH_DOUBLING_DB:
+                break
+        found += ladder.found
+    if not found:
+        raise UnbendError(
+            f"No {' or '.join(f.family for f in families)} model fits within {budget} parameters"
+            + (f" and {limits.operations} operations" if limits.operations else "")
+            + (". Record more samples." if budget == supported else ". Raise the limit.")
+        )
+    return found
+
+
+def choose(sizes: Sequence[int], errors_db: Sequence[float]) -> int:
+    """The index of the smallest model that is about as good as the best."""
+    good = [i for i, error in enumerate(errors_db) if error <= min(errors_db) + TOLERANCE_DB]
+    return min(good, key=lambda i: (sizes[i], errors_db[i]))
+
+
+class _Ladder:
+    """One family at rising sizes."""
+
+    def __init__(
+        self,
+        family: type[Structure],
+        task: Task,
+        survey: Survey,
+        affordable: Callable[[Equation, Collection[str]], bool],
+        seed: int,
+        solver: Solver,
+    ) -> None:
+        self.found: list[Trained] = []
+        self._family, self._task, self._survey = family, task, survey
+        self._affordable, self._seed, self._solver = affordable, seed, solver
+        self._pruner: Pruner | None = None
+        self._tried: set[Structure] = set()
+        self._introduced: set[str] = set()
+        self._rng = np.random.default_rng(seed)
+
+    def climb(self, size: int, tick: Callable[[float], None]) -> None:
+        """Train at `size`, if the family has anything new to offer there."""
+        spare = size - self._task.modulator_parameters
+        survey = replace(self._survey, budget=spare)
+        structures = list(self._family.candidates(survey)) if spare > 0 else []
+        if structures and (wide := structures[0].widened(survey)):
+            trained = self._sparse(structures[0], wide, size, tick)
+        else:
+            trained = self._dense(survey, tick)
+        if trained is not None:
+            self.found.append(trained)
+
+    def gain_db(self, steps: int) -> float:
+        """By how much the last `steps` sizes beat all before them."""
+        errors = [trained.validation_db for trained in self.found]
+        return min(errors[:-steps], default=math.inf) - min(errors, default=0)
+
+    def _sparse(
+        self, core: Structure, wide: Structure, size: int, tick: Callable[[float], None]
+    ) -> Trained | None:
+        equation = self._task.equation(wide)
+        if not (self._pruner and self._pruner.is_linear and self._pruner.equation == equation):
+            self._pruner = Pruner(equation, enough(self._task.problem, size), self._affordable)
+        # What the smaller model learned stays, and only the new parts start at random. A large
+        # model that starts from nothing often settles 3 dB worse.
+        start = drawn(self._task.equation(core), self._rng)
+        fresh = {name: value for name, value in start.items() if name not in self._introduced}
+        self._introduced |= set(start)
+        start = fresh | self.found[-1].values if self.found else start
+        return self._pruner.train(start, size, tick)
+
+    def _dense(self, survey: Survey, tick: Callable[[float], None]) -> Trained | None:
+        equations = [e for e in self._within_limits(survey) if e.structure not in self._tried]
+        self._tried.update(equation.structure for equation in equations)
+        if not equations:
+            return None
+        problem = self._task.problem
+        if len(equations) == 1:
+            return train(equations[0], problem, self._seed, self._solver)
+        excerpt, errors = enough(problem, survey.budget), []
+        for number, equation in enumerate(equations):
+            tick(number / (len(equations) + 2))
+            errors.append(
+                train(equation, excerpt, self._seed, steps=_SCREENING_STEPS).validation_db
+            )
+        best = equations[choose([len(e.starts()) for e in equations], errors)]
+        return train(best, problem, self._seed, self._solver)
+
+    def _within_limits(self, survey: Survey) -> Iterator[Equation]:
+        """The candidates of the largest budget at which any keeps to the limit on operations."""
+        for budget in range(survey.budget, survey.budget // 2, -1 - survey.budget // 16):
+            structures = dict.fromkeys(self._family.candidates(replace(survey, budget=budget)))
+            equations = map(self._task.equation, structures)
+            if allowed := [e for e in equations if self._affordable(e, e.starts())]:
+                yield from allowed
+                return

@@ -1,0 +1,62 @@
+"""Adam on batches of contiguous segments with early stopping, as in the attention paper."""
+
+import math
+
+import numpy as np
+
+from unbend.learning.records import cut
+from unbend.learning.solvers.objective import Objective, Values
+from unbend.learning.solvers.solution import Errors, Trained, error_db
+
+_BATCH = 50
+_UPDATES = 250
+"""About so many in each epoch, whatever the capture's length. That sets the segments' length."""
+_RATE, _MOMENTUM, _SMOOTHING = 3e-2, 0.9, 0.99
+_FEWEST_EPOCHS, _MOST_EPOCHS = 20, 30
+_PATIENCE, _PROGRESS_DB = 4, 0.02
+
+
+def adam(objective: Objective, start: Values, rng: np.random.Generator) -> Trained:
+    """Train from `start`, at a rate that rises for one epoch and then falls along a cosine.
+
+    An epoch is judged by the mean of its points, which is free of the batches' jitter. From the
+    20th on, training ends once the validation error has stopped falling.
+    """
+    problem = objective.problem
+    length = min(
+        max(problem.training_length // (_BATCH * _UPDATES), 1), *map(len, problem.training)
+    )
+    firsts = np.array([s.start for s in cut(problem.training, length) if len(s) == length])
+    batches = max(len(firsts) // _BATCH, 1)
+    point = np.array([start[name] for name in objective.names])
+    mean, square = np.zeros_like(point), np.zeros_like(point)
+
+    def errors(values: Values) -> Errors:
+        parts = problem.training, problem.validation
+        return Errors(*(error_db(objective.error(values, part)) for part in parts))
+
+    history, best = [errors(start)], start
+    for epoch in range(_MOST_EPOCHS):
+        shuffled = rng.permutation(firsts)[: batches * _BATCH].reshape(batches, -1, 1)
+        average = np.zeros_like(point)
+        for update, batch in enumerate(shuffled + np.arange(length), start=epoch * batches + 1):
+            slope = objective.batch_slope(objective.named(point), batch)
+            mean += (1 - _MOMENTUM) * (slope - mean)
+            square += (1 - _SMOOTHING) * (slope**2 - square)
+            spread = np.sqrt(square / (1 - _SMOOTHING**update)) + 1e-8
+            point += _rate(update / batches) * mean / (1 - _MOMENTUM**update) / spread
+            average += point / batches
+        history.append(errors(objective.named(average)))
+        curve = [each.validation_db for each in history]
+        if curve[-1] == min(curve):
+            best = objective.named(average)
+        # The start is left out: one from least squares is only caught up with as the rate falls.
+        if epoch + 1 >= _FEWEST_EPOCHS and (
+            min(curve[-_PATIENCE:]) > min(curve[1:-_PATIENCE]) - _PROGRESS_DB
+        ):
+            break
+    return Trained(objective.equation, best, min(curve), tuple(history))
+
+
+def _rate(epochs: float) -> float:
+    return _RATE * min(epochs, 1) * math.cos(math.pi / 2 * epochs / _MOST_EPOCHS) ** 2
