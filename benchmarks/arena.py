@@ -60,7 +60,7 @@ def plot(means, path):
     for method, label in (("loop", "Unbend, closed loop"), ("capture", "Unbend, from one capture")):
         rows = [row for row in means if (row["method"], row["family"]) == (method, "auto")]
         axes.plot(*([row[key] for row in rows] for key in ("operations", "q")), "o-", label=label)
-    axes.set(xscale="log", xlabel="Real multiplies and adds for each sample", ylim=(10, 32))
+    axes.set(xscale="log", xlabel="Real multiplies and adds per sample", ylim=(10, 32))
     axes.set(ylabel="Improvement in EVM and ACLR, q (dB)", xticks=[125 << k for k in range(7)])
     axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
     axes.grid(alpha=0.3)

@@ -11,6 +11,7 @@ from unbend.errors import UnbendError
 from unbend.files import PathLike
 from unbend.formats import Source, Written, write_blocks
 from unbend.measure.blocks import energy, peak
+from unbend.measure.matching import best_gain
 from unbend.models.model import Model
 from unbend.signals import Capture, Samples
 
@@ -72,7 +73,7 @@ def _level(model: Model, sent: Samples, received: Samples) -> tuple[complex, com
 
     def gain_and_error(level: complex) -> tuple[complex, float]:
         output = model.limited(level * received)
-        gain = np.vdot(sent, output) / np.vdot(sent, sent)
+        gain = best_gain(output, sent)
         return gain, energy(output / gain - sent)
 
     level = model.input_limit / peak(received) / 2

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from unbend.graph import expression as e
 from unbend.graph.counting import count
-from unbend.graph.derivatives import gradient, is_linear
+from unbend.graph.derivatives import derivatives, is_linear
 from unbend.graph.floating import Machine
 from unbend.graph.program import schedule
 
@@ -55,7 +55,7 @@ def test_derivatives_match_differences(function):
     bent = (-inner if function == "exp" else inner).apply(function)
     y = bent * bent.delay(-1) + bent.delay(3) * a
     values = {"a": 1.3, "b": 0.9}
-    for name, slope in zip(values, run(gradient(y, list(values)), x, **values), strict=True):
+    for name, slope in zip(values, run(derivatives(y, list(values)), x, **values), strict=True):
         up, down = (
             run([y], x, **values | {name: values[name] + d})[0, 5:-5] for d in (0.01, -0.01)
         )
@@ -64,7 +64,7 @@ def test_derivatives_match_differences(function):
 
 def test_the_envelope_has_a_finite_slope_in_silence():
     envelope = (e.source(True) * e.coefficient("a")).envelope
-    assert not run(gradient(envelope, ["a"]), np.zeros(8, np.complex64), a=1.0).any()
+    assert not run(derivatives(envelope, ["a"]), np.zeros(8, np.complex64), a=1.0).any()
 
 
 def test_linearity_is_read_off_the_graph():

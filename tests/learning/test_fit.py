@@ -113,7 +113,7 @@ def test_units_do_not_matter(capture, fresh, unit, gain):
     assert nmse_db(model(unit * fresh) / unit, plain(fresh)) < -60
 
 
-def test_the_drive_stops_where_the_curve_folds_over(x):
+def test_the_drive_stops_where_the_curve_turns_over(x):
     device = amplifier("saleh", drive_db=6)
     model = unbend.fit(unbend.Capture(x, device(x)), "filters", budget=30).model
     fold = 1.1517**-0.5 / 0.8 / 10 ** (6 / 20)
@@ -121,7 +121,7 @@ def test_the_drive_stops_where_the_curve_folds_over(x):
     assert error_db(device(model(x)), x) < error_db(device(x), x) - 15
 
 
-def test_a_cascade_equalizes_past_a_fold(x, capture):
+def test_a_cascade_equalizes_past_a_turnover(x, capture):
     folded = unbend.Capture(x, np.sign(x) * np.sin(2.9 * np.abs(x)))
     polynomial = unbend.fit(folded, "gmp", role="equalizer", budget=170)
     cascade = unbend.fit(folded, unbend.Cascade(3, 4, 8), role="equalizer")

@@ -30,7 +30,9 @@ def test_normal_equations_equal_those_of_the_whole_matrix(taps, start):
     zeros = dict.fromkeys(objective.names, 0.0)
     for normal in (linear_normal(objective, spans), objective.normal(zeros, spans, precise=True)):
         np.testing.assert_allclose(normal.gram, (matrix.conj() @ matrix.T).real / energy, atol=1e-6)
-        np.testing.assert_allclose(normal.slope, (matrix.conj() @ target).real / energy, atol=1e-6)
+        np.testing.assert_allclose(
+            normal.gradient, (matrix.conj() @ target).real / energy, atol=1e-6
+        )
 
 
 def test_least_squares_recovers_known_coefficients():
@@ -67,13 +69,13 @@ def test_adam_trains_a_network_in_20_to_30_epochs(capture):
 def test_stepwise_selection_agrees_with_trying_everything(seed):
     rng = np.random.default_rng(seed)
     matrix, target = rng.normal(size=(30, 7)) @ rng.normal(size=(7, 7)), rng.normal(size=30)
-    gram, slope = matrix.T @ matrix, matrix.T @ target
+    gram, gradient = matrix.T @ matrix, matrix.T @ target
 
     def error(columns):
         return np.linalg.lstsq(matrix[:, list(columns)], target)[1][0]
 
-    added = grow(gram, slope, np.array([0, 1]), 3)[-1]
+    added = grow(gram, gradient, np.array([0, 1]), 3)[-1]
     assert added == min(range(2, 7), key=lambda new: error([0, 1, new]))
-    _, (kept, values), *_ = shrink(gram, slope, np.arange(7))
+    _, (kept, values), *_ = shrink(gram, gradient, np.arange(7))
     assert error(kept) == pytest.approx(min(error(np.delete(range(7), i)) for i in range(7)))
     np.testing.assert_allclose(values, np.linalg.lstsq(matrix[:, kept], target)[0], atol=1e-6)

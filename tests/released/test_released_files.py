@@ -1,4 +1,4 @@
-"""Files that version 0.1.0 wrote, with the outputs that it gave for them. Never write them again."""
+"""Files that version 0.1.0 wrote, with the outputs that it gave for them. Never rewrite them."""
 
 import json
 import shutil

@@ -10,7 +10,7 @@ from unbend.captures.checks.clipping import clipping
 from unbend.captures.checks.corrections import corrections
 from unbend.captures.receiver import Receiver
 from unbend.captures.result import Aligned, Finding
-from unbend.captures.sync.averaging import Folded, fold, trimmed
+from unbend.captures.sync.averaging import Averaged, average_passes, trimmed
 from unbend.captures.sync.delay import best_lag, chosen_delay, delayed, peak_lag, repeated_delay
 from unbend.captures.sync.excerpts import Excerpts
 from unbend.captures.sync.locating import locate
@@ -22,10 +22,11 @@ from unbend.captures.sync.steadiness import steady
 from unbend.captures.sync.stimulus import TOO_PLAIN, Stimulus, shortest_period
 from unbend.captures.sync.tracking import Run, shifted
 from unbend.errors import UnbendError
-from unbend.measure.blocks import blocks, decibels
+from unbend.measure.blocks import decibels
+from unbend.measure.matching import best_gain
 from unbend.signals import Capture, Channel, Samples
 
-_SHORTEST_FOLD = 1024
+_SHORTEST_PERIOD = 1024
 _GLANCE = 8192
 
 
@@ -74,7 +75,7 @@ def align(
 
     if not correct and (aligned := if_steady()):
         return aligned
-    # Repeats are folded even if they are exact, and `like` may ask for a delay.
+    # Repeats are averaged even if they are exact, and `like` may ask for a delay.
     simulated = comparable and len(sent) == len(capture.y) == period and not (like and like.delay)
     if simulated and (dc := static_offset(whole, capture.y)) is not None:
         return untouched(dc)
@@ -98,9 +99,9 @@ def align(
 
 
 def _period(sent: Samples) -> int:
-    """The length to which repeats are folded. A few tones repeat too soon to leave enough."""
+    """The length to which repeats are averaged. A few tones repeat too soon to leave enough."""
     period = shortest_period(sent)
-    return period if period >= _SHORTEST_FOLD else len(sent)
+    return period if period >= _SHORTEST_PERIOD else len(sent)
 
 
 def _untouched(
@@ -124,8 +125,8 @@ def _untouched(
         lag = peak_lag(x.excerpts(excerpts.starts, excerpts.length), rows, FARTHEST)
         findings += health.uncorrected(delayed(recording, lag), len(x))
     y = capture.y[: len(run)]
-    folded = Folded(y - recording.receiver.dc if correct else y, 0)
-    return _result(capture, x.samples, folded, recording, correct, findings, x.idle, lag, None)
+    averaged = Averaged(y - recording.receiver.dc if correct else y, 0)
+    return _result(capture, x.samples, averaged, recording, correct, findings, x.idle, lag, None)
 
 
 def _tracked(
@@ -138,7 +139,7 @@ def _tracked(
     like: Aligned | None,
     sent: Samples,
 ) -> Aligned:
-    """Find the output in the input, follow it, and take out the faults that this reveals."""
+    """Find the output in the input, follow it, and take out the impairments that this reveals."""
     run = locate(x, recording)
     findings = list(health.oversampling(x, run.recording, capture.sample_rate, channel))
     run, excerpts = refine(x, run)
@@ -164,25 +165,25 @@ def _tracked(
     run = shifted(run, passes * len(x))
     own = lag.samples - delay
     if correct:
-        folded = fold(run, len(x))
+        averaged = average_passes(run, len(x))
     else:
         findings += health.uncorrected(run.recording, len(x))
         run = replace(run, recording=Recording(capture.y, recording.is_complex))
-        folded = Folded(capture.y[: len(sent)], 0)
+        averaged = Averaged(capture.y[: len(sent)], 0)
     if not rows.var():
         raise UnbendError(TOO_PLAIN)
     floor_db = None
-    if folded.noise is not None:
-        floor_db = decibels(folded.noise / rows.var())
-    findings += health.noise(x, rows, excerpts, folded.repeats, floor_db, refuse=True)
+    if averaged.noise is not None:
+        floor_db = decibels(averaged.noise / rows.var())
+    findings += health.noise(x, rows, excerpts, averaged.repeats, floor_db, refuse=True)
     findings += health.gain_changes(rows, excerpts, recording)
-    return _result(capture, sent, folded, run.recording, correct, findings, x.idle, own, floor_db)
+    return _result(capture, sent, averaged, run.recording, correct, findings, x.idle, own, floor_db)
 
 
 def _result(
     capture: Capture,
     sent: Samples,
-    folded: Folded,
+    averaged: Averaged,
     recording: Recording,
     correct: bool,
     findings: list[Finding],
@@ -190,25 +191,25 @@ def _result(
     own: float,
     floor_db: float | None,
 ) -> Aligned:
-    """Take the phase out of `folded`, in place. `own` is the lag that was left to the device."""
-    sent = sent[folded.start : folded.start + len(folded.y)]
-    if not (gain := _gain(sent, folded.y)):
+    """Take the phase out of `averaged`, in place. `own` is the lag that was left to the device."""
+    sent = sent[averaged.start : averaged.start + len(averaged.y)]
+    if not (gain := best_gain(averaged.y, sent)):
         raise UnbendError(TOO_PLAIN)
     if not correct:
         gain = abs(gain)
     elif abs(gain / abs(gain) - 1) > 1e-9:
-        np.multiply(folded.y, abs(gain) / gain, out=folded.y)
+        np.multiply(averaged.y, abs(gain) / gain, out=averaged.y)
     aligned = Aligned(
         x=sent,
-        y=folded.y,
+        y=averaged.y,
         sample_rate=capture.sample_rate,
         receiver=replace(recording.receiver, gain=gain),
-        start=folded.start,
+        start=averaged.start,
         delay=float(recording.delay(0)),
         lag=float(recording.delay(0)) + own,
         frequency_offset=recording.frequency * recording.step * (capture.sample_rate or 1),
         clock_offset_ppm=1e6 * recording.delay.slope,
-        repeats=folded.repeats,
+        repeats=averaged.repeats,
         noise_floor_db=floor_db,
         findings=(),
         recording=recording,
@@ -248,8 +249,3 @@ def _ratio(capture: Capture) -> float:
             f"must last for {health.FEWEST_SAMPLES} samples of the input. Check both rates."
         )
     return ratio
-
-
-def _gain(x: Samples, y: Samples) -> complex:
-    cross, power = (sum(map(np.vdot, blocks(x), blocks(v))) for v in (y, x))
-    return np.divide(cross, power.real or 1).item()

@@ -29,7 +29,7 @@ class Aligned:
         start: The index of `x[0]` in the input.
         delay: Input samples by which the output was late, at the input's first sample.
         lag: `delay`, plus the group delay that was left in as the device's own.
-        frequency_offset: In Hz, or in cycles for each sample where the rate is unknown.
+        frequency_offset: In Hz, or in cycles per sample where the rate is unknown.
         clock_offset_ppm: By how much the receiver's clock ran fast.
         repeats: Passes of the waveform that were averaged.
         noise_floor_db: Noise in one pass, relative to the output. Only repeats reveal it.
@@ -58,7 +58,7 @@ class Aligned:
 
 
 def frequency_text(cycles: float, sample_rate: float | None) -> str:
-    """A frequency given in cycles for each sample, in Hz where the rate is known."""
+    """A frequency given in cycles per sample, in Hz where the rate is known."""
     if sample_rate is None:
         return f"{cycles:.4g} cycles/sample"
     hertz = cycles * sample_rate

@@ -58,8 +58,8 @@ Family = Annotated[str, Parameter(help="auto, or a family such as gmp, agmpnn or
 Like = Annotated[
     Path | None, Parameter(help="A model file whose structure to refit, in place of a search.")
 ]
-Budget = Annotated[int | None, Parameter(help="The most stored reals. A search stops at 500.")]
-Operations = Annotated[int | None, Parameter(help="The most multiplies and adds for each sample.")]
+Budget = Annotated[int | None, Parameter(help="The most real coefficients. A search stops at 500.")]
+Operations = Annotated[int | None, Parameter(help="The most multiplies and adds per sample.")]
 Lookahead = Annotated[int | None, Parameter(help="The most samples of look-ahead.")]
 Gain = Annotated[
     float | None,

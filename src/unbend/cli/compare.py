@@ -50,7 +50,7 @@ def compare(
         outputs: The recorded outputs, one for each capture.
         out: The folder for the CSV files, the report and finished trials. A second run resumes.
         models: Families. By default all.
-        budgets: Search each family within so many stored reals. By default 50 100 250.
+        budgets: Search each family within so many real coefficients. By default 50 100 250.
         taps: Train each family's default structure on so many consecutive lags.
         seeds: How many to try. By default two for one capture, and one for several.
         role: Where the model sits.

@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 from unbend.formats.binary import Stretch
-from unbend.formats.limits import MAX_ENTRIES, MAX_UNPACKED_BYTES, parsing, require_within
+from unbend.formats.limits import MAX_ENTRIES, MAX_UNPACKED_BYTES, parsing, require_at_most
 
 
 def tar_members(path: Path) -> dict[str, Stretch]:
@@ -14,10 +14,10 @@ def tar_members(path: Path) -> dict[str, Stretch]:
     members = {}
     with parsing("tar archive"), path.open("rb") as file, tarfile.open(fileobj=file) as archive:
         for count, member in enumerate(archive, 1):
-            require_within(count, MAX_ENTRIES, "or more members")
+            require_at_most(count, MAX_ENTRIES, "or more members")
             if archive.fileobj is not file:
                 end = member.offset_data + member.size
-                require_within(end, MAX_UNPACKED_BYTES, "bytes once unpacked")
+                require_at_most(end, MAX_UNPACKED_BYTES, "bytes once unpacked")
             if not member.isreg() or member.issparse():
                 continue
             if archive.fileobj is file:
@@ -31,9 +31,9 @@ def zip_members(path: Path) -> dict[str, Stretch]:
     """The files of a zip archive. Compressed ones are held in memory."""
     members = {}
     with parsing("zip archive"), zipfile.ZipFile(path) as archive:
-        require_within(len(archive.infolist()), MAX_ENTRIES, "members")
+        require_at_most(len(archive.infolist()), MAX_ENTRIES, "members")
         packed = sum(member.file_size for member in archive.infolist() if member.compress_type)
-        require_within(packed, MAX_UNPACKED_BYTES, "bytes once unpacked")
+        require_at_most(packed, MAX_UNPACKED_BYTES, "bytes once unpacked")
         for member in archive.infolist():
             with archive.open(member) as content:
                 if member.compress_type != zipfile.ZIP_STORED:

@@ -9,7 +9,7 @@ import numpy as np
 from unbend.errors import UnbendError
 from unbend.formats.binary import SampleType, Stretch, interleaved
 from unbend.formats.columns import by_position, signals_of
-from unbend.formats.limits import MAX_ENTRIES, require_within
+from unbend.formats.limits import MAX_ENTRIES, require_at_most
 from unbend.formats.rates import with_rates
 from unbend.formats.source import Source, role_of
 
@@ -89,5 +89,5 @@ def vectors_in(arrays: Mapping[str, Array]) -> list[Source]:
                 for number, column in enumerate(array.columns(), 1)
             ]
             signals += by_position(columns, name)
-        require_within(len(signals), MAX_ENTRIES, "or more signals")
+        require_at_most(len(signals), MAX_ENTRIES, "or more signals")
     return signals_of(signals)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.formats.limits import MAX_ENTRIES, MAX_HEADER_BYTES, parsing, require_within, truncated
+from unbend.formats.limits import MAX_ENTRIES, MAX_HEADER_BYTES, parsing, require_at_most, truncated
 from unbend.formats.source import Source, as_floats
 from unbend.signals import Samples
 
@@ -101,7 +101,7 @@ class Stretch:
 
     def header(self) -> bytes:
         """All its bytes, where they are a description and so not many."""
-        require_within(self.size, MAX_HEADER_BYTES, "bytes of header")
+        require_at_most(self.size, MAX_HEADER_BYTES, "bytes of header")
         return self.read(np.uint8, 0, self.size).tobytes()
 
     def json(self) -> dict[str, Any]:
@@ -121,7 +121,7 @@ def interleaved(
 
     One count of an integer is worth `scale`. By default, full scale reads as 1.
     """
-    require_within(channels, MAX_ENTRIES, "channels")
+    require_at_most(channels, MAX_ENTRIES, "channels")
     if channels < 1:
         raise UnbendError(f"its header gives {channels} channels. Copy or save the file again.")
     length, spare = divmod(data.size, stored.size * channels)

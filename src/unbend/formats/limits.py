@@ -17,7 +17,7 @@ MAX_ENTRIES = 10_000
 MAX_DEPTH = 32
 
 
-def require_within(amount: int, limit: int, what: str) -> None:
+def require_at_most(amount: int, limit: int, what: str) -> None:
     """Refuse an `amount` of `what` above `limit`."""
     if amount > limit:
         raise UnbendError(

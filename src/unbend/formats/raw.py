@@ -10,7 +10,8 @@ from unbend.errors import UnbendError
 from unbend.formats.binary import SampleType, Stretch, interleaved
 from unbend.formats.plausibility import require_fit
 from unbend.formats.source import Source
-from unbend.formats.waveform import Waveform, Written, decibels
+from unbend.formats.waveform import Waveform, Written
+from unbend.measure.blocks import decibels
 
 UNTYPED_SUFFIXES = ("", ".bin", ".raw", ".iq", ".dat")
 _FEWEST_COUNTS = 16
@@ -91,7 +92,7 @@ def _integer_scale(waveform: Waveform, stored: SampleType) -> tuple[float, list[
     ceiling = 1 - 1 / stored.full_scale
     if peak <= ceiling:
         return 1.0, [f"The level is unchanged, with 1 stored as {stored.full_scale} counts."]
-    change = decibels(ceiling / peak)
+    change = 2 * decibels(ceiling / peak)
     return ceiling / peak, [
         f"The samples were scaled by {change:.3g} dB so that none clips. "
         f"Raise the generator's gain by {-change:.3g} dB to play them at the same level."

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.formats.limits import MAX_SAMPLES, naming, require_within
+from unbend.formats.limits import MAX_SAMPLES, naming, require_at_most
 from unbend.signals import Channel, Samples
 
 Role = Literal["input", "output"]
@@ -49,7 +49,7 @@ class Source:
         """The samples `[start:stop]`, all finite."""
         start, stop, _ = slice(start, stop).indices(self.length)
         with naming(self.origin):
-            require_within(stop - start, MAX_SAMPLES, "samples to load at once")
+            require_at_most(stop - start, MAX_SAMPLES, "samples to load at once")
             with np.errstate(all="ignore"):
                 samples = np.ascontiguousarray(self.fetch(start, max(start, stop)))
             if not np.isfinite(samples.view(samples.real.dtype)).all():

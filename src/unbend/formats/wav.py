@@ -10,7 +10,7 @@ from unbend.errors import UnbendError
 from unbend.formats.arrays import MAX_COLUMNS
 from unbend.formats.binary import SampleType, Stretch, interleaved
 from unbend.formats.columns import by_position
-from unbend.formats.limits import MAX_ENTRIES, parsing, require_within
+from unbend.formats.limits import MAX_ENTRIES, parsing, require_at_most
 from unbend.formats.source import Source, stated_rate
 from unbend.signals import Samples
 
@@ -26,7 +26,7 @@ def read(path: Path) -> list[Source]:
         if code == _EXTENSIBLE:
             (code,) = struct.unpack_from("<H", form, 24)
         bits = 8 * frame // channels
-    require_within(channels, MAX_COLUMNS, "channels")
+    require_at_most(channels, MAX_COLUMNS, "channels")
     if (code, bits) == (_PCM, 24):
         columns = [_three_bytes(data, channel, channels) for channel in range(channels)]
     elif (code, bits) in _TYPES:

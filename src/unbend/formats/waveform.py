@@ -71,8 +71,3 @@ class Waveform:
         if self.sample_rate is None:
             return ()
         return (f"This format stores no sample rate. It is {self.sample_rate / 1e6:.12g} MHz.",)
-
-
-def decibels(ratio: float) -> float:
-    """An amplitude ratio in dB."""
-    return 20 * math.log10(ratio)

@@ -1,4 +1,4 @@
-"""The arithmetic that a program does for each sample, by the rules of OpenDPD's DPD Arena."""
+"""The arithmetic that a program does per sample, by the rules of OpenDPD's DPD Arena."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ _MULTIPLIES_AND_ADDS = {
 
 @dataclass(frozen=True)
 class Cost:
-    """Learned real values (a complex one counts two), and real operations for each sample."""
+    """Learned real values (a complex one counts two), and real operations per sample."""
 
     parameters: int
     multiplies: int

@@ -7,11 +7,11 @@ from itertools import chain
 from unbend.graph.expression import ONE, ZERO, Node, Real, Tap, Term, constant, in_order
 
 # f'(s), from the argument s and the value y = f(s).
-_SLOPES: dict[str, Callable[[Real, Real], Real]] = {
+_DERIVATIVES: dict[str, Callable[[Real, Real], Real]] = {
     "sum": lambda s, y: ONE,
     "relu": lambda s, y: y.apply("step"),
     "step": lambda s, y: ZERO,
-    # The envelope has no slope at zero; the small constant keeps its stand-in finite.
+    # The envelope has no derivative at zero; the small constant keeps its stand-in finite.
     "sqrt": lambda s, y: (y + y + constant(1e-9)).apply("reciprocal"),
     "reciprocal": lambda s, y: -(y * y),
     "tanh": lambda s, y: ONE - y * y,
@@ -30,7 +30,7 @@ def _dependent(signals: Sequence[Real], names: Collection[str]) -> dict[Node, No
     return reached
 
 
-def gradient(signal: Real, names: Sequence[str]) -> list[Real]:
+def derivatives(signal: Real, names: Sequence[str]) -> list[Real]:
     """d signal[n] / d coefficient for each name: the chain rule, from the output backwards."""
     dependent = _dependent([signal], set(names))
     # A node that is read at several lags has a sensitivity at each of them.
@@ -52,9 +52,9 @@ def gradient(signal: Real, names: Sequence[str]) -> list[Real]:
         if node.op == "coefficient":
             result[str(node.label)] += Real(tuple(chain(*sensitivity[node].values())))
             continue
-        slope = _SLOPES[node.op](Real(node.terms), Real.of(node))
+        derivative = _DERIVATIVES[node.op](Real(node.terms), Real.of(node))
         for lag, outer in sensitivity[node].items():
-            spread(node.terms, Real(tuple(outer)) * slope.delay(lag), lag)
+            spread(node.terms, Real(tuple(outer)) * derivative.delay(lag), lag)
     return list(result.values())
 
 

@@ -1,6 +1,6 @@
 """The language that models are written in.
 
-Every node of a graph computes one real value for each sample, `f(sum of ± a * b)`, where `a` and
+Every node of a graph computes one real value per sample, `f(sum of ± a * b)`, where `a` and
 `b` are other nodes at some lag. `Real` and `Complex` build such nodes from ordinary arithmetic.
 Products with `ZERO` vanish as they are built, so a pruned coefficient costs nothing, and a real
 signal is a complex one whose imaginary part is `ZERO`.

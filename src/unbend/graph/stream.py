@@ -10,6 +10,7 @@ from unbend.errors import UnbendError
 from unbend.graph.cores import core_count, on_all_cores
 from unbend.graph.floating import Machine, whole_tiles
 from unbend.graph.program import Program
+from unbend.measure.blocks import limited
 from unbend.signals import Samples, as_samples
 
 _BLOCK = 1 << 16  # samples that a core converts and runs while they are in its cache
@@ -47,7 +48,7 @@ class Processor:
         root = math.sqrt(sum(on_all_cores(energy, _shares(0, len(samples)))))
         if not root < self._far:
             wide = as_samples(samples).astype(np.result_type(samples, np.float64))
-            samples = wide * (self._far / np.maximum(np.abs(wide), self._far))
+            samples = limited(wide, self._far)
             root = float(np.linalg.norm(samples))
         return samples, root / math.sqrt(max(len(samples), 1))
 

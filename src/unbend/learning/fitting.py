@@ -48,13 +48,13 @@ def fit(
         capture: A device's input and output.
         model: "auto" or a family's name, to search; a structure, to train; a model, to refit.
         role: "predistorter" (the default), "equalizer" or "behavioral".
-        budget: The most stored reals. Without it, a search stops at 500.
-        operations: The most real multiplies and adds for each sample.
+        budget: The most real coefficients. Without it, a search stops at 500.
+        operations: The most real multiplies and adds per sample.
         lookahead: The most samples that the model may look ahead.
         gain: A predistorter's gain, in output units for each input unit. By default the highest
             that the device's peak output allows.
         peak: A predistorter's highest output magnitude. By default the input's peak, or the
-            AM/AM maximum where the curve folds over.
+            AM/AM maximum where the curve turns over.
         align: False takes the samples as they are, with no delay, frequency or phase removed.
         channel: The signal's band. By default the capture's, or else read off the spectrum.
         adjacent_db: How much more the error in the adjacent channels counts than the rest.
@@ -62,7 +62,7 @@ def fit(
             predistorter cancels them. The default is "receiver".
         twins: Whether a predistorter also trains on pairs that are clean outside the band. By
             default it does, except with a given structure, which gets the paper's plain method,
-            or where more than 1 % of the samples lie past a fold.
+            or where more than 1 % of the samples lie past a turnover.
         solver: For a structure that is not linear in its coefficients, "lm" or "adam".
         seed: The same seed gives the same model.
         progress: Called with a stage's name and the fraction done.
@@ -85,7 +85,9 @@ def fit(
         elif frame.role == "equalizer":
             frame = replace(frame, receiver=aligned.receiver)
             task = pose(frame, y, x, parts, source_gain=aligned.gain, typical=y, quadrature=True)
-            task = replace(task, folded=request.structure is None and transfer_curve(x, y).folds)
+            task = replace(
+                task, folded=request.structure is None and transfer_curve(x, y).turns_over
+            )
         else:
             curve = transfer_curve(x, y)
             gain, peak = operating_point(curve, x, gain, peak)
@@ -93,8 +95,8 @@ def fit(
             quadrature = frame.modulator or not align
             task = pose(frame, y, x, parts, source_gain=gain, typical=x, quadrature=quadrature)
             worth_twins = not isinstance(model, Structure)
-            if curve.folds:
-                # Past the fold, two inputs give the same output, and the lower is the one to send.
+            if curve.turns_over:
+                # Past the turnover, two inputs give one output, and the lower is to be sent.
                 counted = (np.abs(x) <= curve.input_at_peak).astype(np.float32)
                 task = replace(task, problem=replace(task.problem, counted=counted))
                 worth_twins &= bool(counted.mean() > 0.99)  # a twin is made by inverting the curve

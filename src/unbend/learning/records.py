@@ -23,8 +23,8 @@ class Problem:
     """Find f with f(source) close to target.
 
     Args:
-        counted: 1 for each sample that counts and 0 for each that does not. None counts all.
-        emphasis: The error's amplitude weight at frequencies given in cycles for each sample.
+        counted: 1 per sample that counts and 0 for each that does not. None counts all.
+        emphasis: The error's amplitude weight at frequencies given in cycles per sample.
     """
 
     source: Samples

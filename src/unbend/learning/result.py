@@ -6,19 +6,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
 from unbend import measure
 from unbend.captures import Finding
 from unbend.learning.solvers.solution import Errors
 from unbend.measure.blocks import decibels, energy
+from unbend.measure.matching import matched
 from unbend.models.model import Model
 from unbend.signals import Samples
 
 ALONE, AT_EQUAL_POWER, LINEARIZED = "Device alone", "Alone, at equal power", "Predistorted"
 
 
-class Trial(NamedTuple):
+class Candidate(NamedTuple):
     """The best model that a search found of one family at one size."""
 
     family: str
@@ -75,12 +74,6 @@ class Evidence:
     basis: Literal["measured", "held-out"] = "held-out"
 
 
-def matched(samples: Samples, reference: Samples) -> Samples:
-    """`samples` without the gain and phase that they have over `reference`."""
-    gain = np.vdot(reference, samples) / np.vdot(reference, reference)
-    return samples / gain if gain else samples
-
-
 def measured(
     x: Samples, drive: Samples, alone: Samples, at_equal_power: Samples, linearized: Samples
 ) -> Evidence:
@@ -111,7 +104,7 @@ class Result:
     history: tuple[Errors, ...]
     validation_nmse_db: float
     choice: str
-    trials: tuple[Trial, ...]
+    trials: tuple[Candidate, ...]
     findings: tuple[Finding, ...]
     assess: Callable[[], Evidence] = field(repr=False)
     rounds: tuple[Round, ...] = ()

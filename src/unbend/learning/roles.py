@@ -13,7 +13,7 @@ from unbend.learning.split import Split
 from unbend.measure import TransferCurve, estimate_channel, spectrum
 from unbend.measure.blocks import peak as peak_of
 from unbend.measure.blocks import rms
-from unbend.measure.leakage import require_within
+from unbend.measure.leakage import require_sampled
 from unbend.models.equation import Equation, Role
 from unbend.models.model import Model
 from unbend.models.mpm import MPM
@@ -34,7 +34,7 @@ class Task:
         frame: A model with everything but its structure and coefficients.
         quadrature: Whether a search may use terms that depend on the input's absolute phase.
         independent_samples: The recorded samples in the training part.
-        folded: Whether the model has to undo a curve that folds over.
+        folded: Whether the model has to undo a curve that turns over.
     """
 
     frame: Model
@@ -87,7 +87,7 @@ def frame_for(
             raise UnbendError("The channel must be an unbend.Channel(bandwidth, carriers).")
         if rate is None:
             raise UnbendError("A bandwidth needs the sample rate. Give that too.")
-        require_within(channel, rate)
+        require_sampled(channel, rate)
     return Model(
         MPM(),
         {},

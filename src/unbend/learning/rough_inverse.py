@@ -43,7 +43,7 @@ class RoughInverse:
         """What the device's linear response alone makes of `x`."""
         return np.convolve(x, self.taps, "same")
 
-    def doubt(self, frequency: Samples) -> Samples:
+    def uncertainty(self, frequency: Samples) -> Samples:
         """The expected squared error of the response, relative to the response's square."""
         grid = np.fft.fftfreq(512)
         waves = np.exp(-2j * np.pi * np.outer(grid, np.arange(-_REACH, _REACH + 1)))

@@ -10,7 +10,7 @@ from unbend.graph.cores import single_threaded_blas
 from unbend.learning.records import Problem
 from unbend.learning.roles import scaled
 from unbend.learning.solvers.objective import Matrix, Objective
-from unbend.measure.blocks import rms
+from unbend.measure.blocks import limited, rms
 from unbend.models.model import Model
 from unbend.signals import Samples, as_samples, require_positive
 
@@ -50,7 +50,7 @@ class Tracker:
             8192, 1
         )
         probe = scaled(1.2 * typical + 0.1 * white, model.input_limit, model.is_complex)
-        probe /= np.maximum(np.abs(probe), 1)
+        probe = limited(probe)
         spans = (range(len(probe)),)
         self._objective = Objective(model.equation, Problem(probe, probe, spans, ()), self._names)
         gram = self._objective.normal(model.coefficients, spans, precise=True).gram
@@ -75,16 +75,14 @@ class Tracker:
         counted = (np.abs(source) <= 1).astype(np.float32)
         if rms(source) < _QUIET * self._level or not target.any():
             return model
-        objective = self._objective.on(
-            Problem(source / np.maximum(np.abs(source), 1), target, (span,), (), counted)
-        )
+        objective = self._objective.on(Problem(limited(source), target, (span,), (), counted))
         with single_threaded_blas():
             normal = objective.normal(model.coefficients, (span,), precise=True)
             if normal.error > _LARGEST_ERROR:
                 return model
             energy = objective.energy((span,))
             self._remember(energy * normal.gram, len(span))
-            step = np.linalg.solve(self._information, energy * normal.slope)
+            step = np.linalg.solve(self._information, energy * normal.gradient)
             point = np.array([model.coefficients[name] for name in self._names])
             for share in (1, 0.5, 0.25, 0.125):
                 values = objective.named(point + share * step)

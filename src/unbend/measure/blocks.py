@@ -35,6 +35,11 @@ def peak(samples: Samples) -> float:
     return max(float(np.abs(block).max()) for block in blocks(samples))
 
 
+def limited(samples: Samples, magnitude: float = 1.0) -> Samples:
+    """The samples with no magnitude above `magnitude`, and their phases kept."""
+    return samples / np.maximum(np.abs(samples) / magnitude, 1)
+
+
 def around_peak(samples: Samples, length: int) -> slice:
     """A stretch of at most `length` samples, as nearly centred on the peak as the ends allow."""
     first = max(min(int(np.abs(samples).argmax()) - length // 2, len(samples) - length), 0)

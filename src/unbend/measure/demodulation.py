@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from unbend.errors import UnbendError
 from unbend.measure.blocks import audible
+from unbend.measure.matching import best_gain, undelaying
 from unbend.signals import Samples
 from unbend.waveforms.waveform import Symbols, Waveform
 
@@ -80,22 +81,12 @@ def demodulate(
 
 def _on_time(heard: Symbols, ideal: Symbols) -> Symbols:
     """One carrier's lines without the delay at which they match the ideal ones best."""
-    cross = heard * ideal.conj()
-    slope = 2 * np.pi * (np.arange(cross.size) - cross.size // 2)
-    size = 4 << cross.size.bit_length()
-    delay = np.abs(np.fft.ifft(cross, size)).argmax() / size
-    for _ in range(4):  # Newton's steps to the top of the correlation's squared magnitude
-        turned = cross * np.exp(1j * slope * delay)
-        value, first, second = (np.sum(turned * (1j * slope) ** n) for n in range(3))
-        curvature = (second * value.conj()).real + abs(first) ** 2
-        if curvature < 0:
-            delay -= (first * value.conj()).real / curvature
-    return heard * np.exp(1j * slope * delay)
+    cross = np.fft.ifftshift(heard * ideal.conj())
+    return heard * np.fft.fftshift(undelaying(cross, cross.size))
 
 
 def _completed(y: Samples, period: Samples, start: int) -> Samples:
     """A whole period, with the ideal waveform where `y` is missing, so that no edge rings."""
     ideal = np.roll(period, -start)
-    known = ideal[: y.size]
-    gain = np.vdot(known, y) / np.vdot(known, known)
+    gain = best_gain(y, ideal[: y.size])
     return np.roll(np.concatenate([y, gain * ideal[y.size :]]), start)

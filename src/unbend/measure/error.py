@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from unbend.errors import UnbendError
 from unbend.measure.blocks import BLOCK, blocks, decibels, energy, paired
-from unbend.measure.leakage import require_within
+from unbend.measure.leakage import require_sampled
+from unbend.measure.matching import best_gain
 from unbend.signals import Channel, Samples
 
 
@@ -32,10 +33,10 @@ def evm_percent(
     y, x = paired(measured, reference)
     edge = None
     if channel is not None and sample_rate is not None:
-        require_within(channel, sample_rate)
+        require_sampled(channel, sample_rate)
         edge = channel.bandwidth / 2 / sample_rate
     # Taking a first gain out beforehand keeps a small error from drowning in rounding.
-    rough = sum(_inner(b, a) for a, b in zip(blocks(y), blocks(x), strict=True)) / energy(x)
+    rough = best_gain(y, x)
     sent, error, cross = 0.0, 0.0, 0j
     for a, b in zip(_in_band(y, edge), _in_band(x, edge), strict=True):
         residual = a - rough * b

@@ -64,7 +64,7 @@ def aclr(
         centre: The middle of the channel in Hz, such as the carrier of a real passband signal.
     """
     x = audible(samples)
-    require_within(channel, sample_rate, centre)
+    require_sampled(channel, sample_rate, centre)
     if definition not in ("3gpp", "opendpd"):
         raise UnbendError(f'The ACLR definition is "3gpp" or "opendpd", not {definition!r}.')
     spacing, width = channel.spacing, measurement_bandwidth
@@ -94,7 +94,7 @@ def transmission_bandwidth(spacing: float, frequency_range: int | None = None) -
     return max((kind.occupied for kind in numerologies(spacing, frequency_range)), default=spacing)
 
 
-def require_within(channel: Channel, sample_rate: float, centre: float = 0.0) -> None:
+def require_sampled(channel: Channel, sample_rate: float, centre: float = 0.0) -> None:
     """Refuse a channel that the sample rate cannot hold."""
     require_positive(sample_rate, "The sample rate")
     if not abs(centre) + channel.bandwidth / 2 <= sample_rate / 2 * (1 + 1e-9):

@@ -21,7 +21,7 @@ _CORRELATED = 8
 class TransferCurve:
     """Output amplitude and phase shift in radians, against input amplitude from 0 to its peak.
 
-    `input_at_peak` is the input's peak or, where the curve clearly folds over, the input that
+    `input_at_peak` is the input's peak or, where the curve clearly turns over, the input that
     gives the highest output.
     """
 
@@ -36,7 +36,7 @@ class TransferCurve:
         return np.sign(x) * amplitude * (np.exp(1j * turn) if np.iscomplexobj(x) else 1)
 
     @property
-    def folds(self) -> bool:
+    def turns_over(self) -> bool:
         """Whether the output clearly falls again before the input's peak."""
         return bool(self.input_at_peak < self.input[-1])
 
@@ -120,7 +120,9 @@ def _smoothed(
 def _last_rise(output: Samples, covariance: Samples) -> int:
     """The knot of the maximum if the curve falls clearly after it, or else the last knot."""
     best = int(output.argmax())
-    doubt = np.sqrt(np.abs(covariance[best, best] + covariance.diagonal() - 2 * covariance[best]))
+    uncertainty = np.sqrt(
+        np.abs(covariance[best, best] + covariance.diagonal() - 2 * covariance[best])
+    )
     fall = output[best] - output
-    clear = fall > np.maximum(0.02 * output[best], doubt)
+    clear = fall > np.maximum(0.02 * output[best], uncertainty)
     return best if clear[best:].any() else _KNOTS

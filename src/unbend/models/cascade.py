@@ -1,4 +1,4 @@
-"""A cascade of small corrections, for a curve that folds over."""
+"""A cascade of small corrections, for a curve that turns over."""
 
 import math
 from collections.abc import Iterator
@@ -10,14 +10,14 @@ from unbend.models.layers import tanh_layers
 from unbend.models.structure import Structure, Survey, Weights, size
 
 _FIRST_BAND = 0.3
-"""The filters start as low-passes of this width, in cycles for each sample."""
+"""The filters start as low-passes of this width, in cycles per sample."""
 
 
 @dataclass(frozen=True)
 class Cascade(Structure):
     """An iteration towards the band-limited signal that explains x, with each round learned.
 
-    Past a fold, two inputs give the same output. The estimate v so far tells them apart, since
+    Past a turnover, two inputs give the same output. The estimate v so far tells them apart, since
     each low-pass filter F joins a sample to its neighbours.
 
         v = F0(x)
@@ -32,7 +32,7 @@ class Cascade(Structure):
     """
 
     family = "cascade"
-    automatic = "past a fold"
+    automatic = "past a turnover"
     stages: int = 2
     hidden: int = 4
     reach: int = 2

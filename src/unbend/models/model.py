@@ -92,7 +92,7 @@ class Model:
 
     @cached_property
     def cost(self) -> Cost:
-        """Stored reals, and the operations for each sample with scaling and limiters included."""
+        """Real coefficients, and the operations per sample with scaling and limiters included."""
         return count(self.program, len(self.coefficients))
 
     @property

@@ -59,7 +59,7 @@ class Survey:
     """What a search knows when it asks a family for candidates.
 
     Args:
-        budget: The most stored reals allowed.
+        budget: The most real coefficients allowed.
         best_lags: For a count, that many lags, the most useful ones that the capture shows.
         window: Every lag that is worth trying.
         ahead: The most samples of look-ahead, and of memory, that are allowed.
@@ -101,8 +101,8 @@ class Structure(ABC):
     """A model without its values. A subclass that names a `family` is registered under it."""
 
     family: ClassVar[str]
-    automatic: ClassVar[Literal["always", "past a fold", "never"]] = "never"
-    """When "auto" tries this family. An equalizer may have to undo a curve that folds over."""
+    automatic: ClassVar[Literal["always", "past a turnover", "never"]] = "never"
+    """When "auto" tries this family. An equalizer may have to undo a curve that turns over."""
 
     def __init_subclass__(cls) -> None:
         if "family" in vars(cls):

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unbend.errors import UnbendError
+from unbend.measure.blocks import limited
 from unbend.plants.plant import Plant, from_db, plant_input, white_noise
 from unbend.signals import Samples
 from unbend.waveforms.waveform import generator
@@ -30,7 +31,7 @@ def _solid_state(x: Samples) -> Samples:
 
 def _saleh(x: Samples) -> Samples:
     """A(r) = 2.1587 r / (1 + 1.1517 r^2), P(r) = 4.0033 r^2 / (1 + 9.104 r^2) radians."""
-    # The tube's curve folds over at r = 0.93, so a drive of 1 stays below that.
+    # The tube's curve turns over at r = 0.93, so a drive of 1 stays below that.
     power = np.abs(0.8 * x) ** 2
     return x / (1 + 1.1517 * power) * np.exp(4.0033j * power / (1 + 9.104 * power))
 
@@ -50,7 +51,7 @@ def _wiener_hammerstein(x: Samples) -> Samples:
     level = 0.45
     v = lfilter([1, 0, 0.5], [1, -0.2], level * x)
     # The polynomial's amplitude levels off at an envelope of 0.75 and then explodes, so stop there.
-    v /= np.maximum(1, np.abs(v) / 0.75)
+    v = limited(v, 0.75)
     power = np.abs(v) ** 2
     w = lfilter([1, 0, -0.1], [1, -0.4], v * (b1 + b3 * power + b5 * power**2))
     return w / (level * b1 * (1.5 / 0.8) * (0.9 / 0.6))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from unbend.errors import UnbendError
 from unbend.plants.optics import Fiber, Photodiode
-from unbend.plants.plant import Plant, from_db, plant_input, require_within, white_noise
+from unbend.plants.plant import Plant, from_db, plant_input, require_between, white_noise
 from unbend.plants.transmitters import Laser, Transmitter
 from unbend.signals import Samples, require_positive
 from unbend.waveforms.passband import require_carrier
@@ -42,7 +42,7 @@ class Link:
     oversampling: int = 4
 
     def __post_init__(self) -> None:
-        require_within(self.rin_db, -400, -60, "The intensity noise", "dB/Hz")
+        require_between(self.rin_db, -400, -60, "The intensity noise", "dB/Hz")
         if not (isinstance(self.oversampling, int) and self.oversampling >= 1):
             raise UnbendError(f"The oversampling must be 1, 2, 3, ..., not {self.oversampling!r}.")
 
@@ -129,7 +129,7 @@ class Link:
     def _baseband(
         self, x: Samples, rate: float, carrier: float, cycles: float, factor: int, rng: Generator
     ) -> Samples:
-        """Put the envelope on a carrier of `cycles` for each sample, and take it off again."""
+        """Put the envelope on a carrier of `cycles` per sample, and take it off again."""
         from scipy.fft import next_fast_len
 
         resolution, centre = rate / x.size, math.ceil(cycles * x.size - 1e-6)

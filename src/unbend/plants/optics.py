@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbend.plants.plant import BOLTZMANN, CHARGE, LIGHT_SPEED, require_within
+from unbend.plants.plant import BOLTZMANN, CHARGE, LIGHT_SPEED, require_between
 from unbend.signals import Samples, require_positive
 
 
@@ -18,9 +18,9 @@ class Fiber:
     dispersion_ps_per_nm_km: float = 17.0
 
     def __post_init__(self) -> None:
-        require_within(self.length_km, 0, 500, "The fiber's length", "km")
-        require_within(self.loss_db_per_km, 0, math.inf, "The fiber's loss", "dB/km")
-        require_within(self.dispersion_ps_per_nm_km, -1e3, 1e3, "The dispersion", "ps/(nm km)")
+        require_between(self.length_km, 0, 500, "The fiber's length", "km")
+        require_between(self.loss_db_per_km, 0, math.inf, "The fiber's loss", "dB/km")
+        require_between(self.dispersion_ps_per_nm_km, -1e3, 1e3, "The dispersion", "ps/(nm km)")
 
     @property
     def transmission(self) -> float:
@@ -53,7 +53,7 @@ class Photodiode:
     def __post_init__(self) -> None:
         require_positive(self.responsivity, "The responsivity")
         require_positive(self.load, "The load")
-        require_within(self.temperature, 0, math.inf, "The noise temperature", "K")
+        require_between(self.temperature, 0, math.inf, "The noise temperature", "K")
         if self.bandwidth is not None:
             require_positive(self.bandwidth, "The photodiode's bandwidth")
 

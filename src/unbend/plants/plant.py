@@ -28,7 +28,7 @@ def plant_input(samples: ArrayLike) -> Samples:
     return x
 
 
-def require_within(value: object, low: float, high: float, name: str, unit: str = "") -> None:
+def require_between(value: object, low: float, high: float, name: str, unit: str = "") -> None:
     """Refuse anything but a finite real number from `low` to `high`."""
     if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
         span = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
@@ -37,7 +37,7 @@ def require_within(value: object, low: float, high: float, name: str, unit: str 
 
 def from_db(level_db: float, name: str) -> float:
     """The amplitude ratio of a level in dB."""
-    require_within(level_db, -400, 100, name, "dB")
+    require_between(level_db, -400, 100, name, "dB")
     return 10 ** (level_db / 20)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from unbend.errors import UnbendError
-from unbend.plants.plant import CHARGE, LIGHT_SPEED, PLANCK, require_within
+from unbend.plants.plant import CHARGE, LIGHT_SPEED, PLANCK, require_between
 from unbend.plants.transmitters import laser_current
 from unbend.signals import Samples, require_positive
 
@@ -48,7 +48,7 @@ class RateEquationLaser:
         for name in (field.name for field in fields(self)):
             label = f"The laser's {name.replace('_', ' ')}"
             if name in ("compression", "linewidth_enhancement"):
-                require_within(getattr(self, name), 0, math.inf, label)
+                require_between(getattr(self, name), 0, math.inf, label)
             else:
                 require_positive(getattr(self, name), label)
         if self.bias <= self.threshold:

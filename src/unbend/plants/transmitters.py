@@ -8,7 +8,7 @@ import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.plants.light_current import LightCurrent, self_heating_curve
-from unbend.plants.plant import require_within
+from unbend.plants.plant import require_between
 from unbend.signals import Samples, require_positive
 
 
@@ -94,7 +94,7 @@ class MachZehnder:
     least_rate: ClassVar[float] = 0.0
 
     def __post_init__(self) -> None:
-        require_within(self.bias, 0, 1, "The modulator's bias", "V_pi")
+        require_between(self.bias, 0, 1, "The modulator's bias", "V_pi")
         require_positive(self.depth, "The modulation depth")
         require_positive(self.peak_power, "The optical power")
         require_positive(self.wavelength, "The wavelength")

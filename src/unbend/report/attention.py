@@ -104,7 +104,7 @@ def _details(level: Level) -> Iterable[Table | Plot]:
 
     yield _plot(level.by_budget, None, f"Figure 4: NMSE against parameters, at {TAPS} taps.")
     yield _plot(level.by_taps, "Taps", "Figure 3: NMSE against taps, within 600 parameters.")
-    sized = "NMSE in dB, and stored reals in brackets."
+    sized = "NMSE in dB, and real coefficients in brackets."
     yield table("figure 4", "Budget", level.by_budget, nmse, sized)
     yield table("figure 3", "Taps", level.by_taps, nmse, f"{sized} The AGMPNN has K = M = 3.")
     yield _layers(level)
@@ -155,7 +155,7 @@ def _plot(curves: Curves, abscissa: str | None, caption: str) -> Plot:
         style = "o--" if solver == "adam" else "s-"
         (line,) = axes.plot(*zip(*points, strict=True), style, color=colour, linewidth=width)
         line.set(label=label.replace("\n", ", "), markersize=4 + 1.5 * width)
-    axes.set(xlabel=abscissa or "Stored reals", ylabel="Held-out NMSE (dB)")
+    axes.set(xlabel=abscissa or "Real coefficients", ylabel="Held-out NMSE (dB)")
     axes.grid(alpha=0.3)
     figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
     return Plot(figure, caption)

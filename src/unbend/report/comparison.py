@@ -119,7 +119,7 @@ def _variants(comparison: Comparison) -> Table:
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     note = (
         f"{_MEANINGS[comparison.role]} Figures are means over captures and seeds. Reals are the "
-        "stored parameters, and Ops the multiplies and adds for each sample. "
+        "stored parameters, and Ops the multiplies and adds per sample. "
         + "Worst is the worst capture's NMSE. " * (captures > 1)
         + "Spread is from the best seed to the worst. " * ("Spread\ndB" in columns)
         + "P and O mark the front: nothing with as few parameters, or operations, has a lower NMSE."

@@ -48,7 +48,7 @@ def _model(result: Result) -> Table:
     model, figures = result.model, result.metrics
     name = "NMSE of the output" if figures["nmse_basis"] == "measured" else _NMSE[model.role]
     nmse = "{nmse_db:.1f} dB, from {nmse_before_db:.1f} dB without it ({nmse_basis})"
-    cost = "{parameters} stored reals; {multiplies} multiplies and {adds} adds for each sample"
+    cost = "{parameters} real coefficients; {multiplies} multiplies and {adds} adds per sample"
     rows = [
         ("Choice", result.choice),
         ("Cost", cost.format_map(figures)),

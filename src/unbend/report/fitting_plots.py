@@ -132,7 +132,7 @@ def _trials(result: Result) -> Plot:
         points = [(t.operations, t.validation_nmse_db) for t in result.trials if t.family == family]
         axes.plot(*zip(*points, strict=True), "o-", ms=4, label=family)
     axes.axvline(result.model.cost.operations, color="0.4", ls=":", label="Chosen")
-    axes.set(xlabel="Operations for each sample", ylabel="NMSE (dB)")
+    axes.set(xlabel="Operations per sample", ylabel="NMSE (dB)")
     axes.set_xscale("log", base=2)
     axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
     return Plot(labelled(axes), "What the search found at each cost, on the validation part.")

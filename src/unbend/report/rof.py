@@ -203,7 +203,7 @@ def _curve_plot(result: Reproduction) -> Plot:
         ends = laser_current(np.array([-swing, swing]), bias, laser.depth, laser.curve.threshold)
         axes.axvspan(*1e3 * ends, color="C1", alpha=0.1 if swing > 1 else 0.25, lw=0, label=label)
     axes.axvline(1e3 * bias, color="C1", label="Bias")
-    return _finished(axes, "The laser. What it clips or folds over, no compensator can restore.")
+    return _finished(axes, "The laser. What it clips or turns over, no compensator can restore.")
 
 
 def _compensator_plot(result: Reproduction) -> Plot:

@@ -59,7 +59,7 @@ def compare(
     Args:
         captures: One, several, or several by name. Files are read only when their turn comes.
         models: Names of families, and given structures. By default every family.
-        budgets: Each family is searched within each. By default 50, 100 and 250 stored reals,
+        budgets: Each family is searched within each. By default 50, 100 and 250 real coefficients,
             unless `taps` are given.
         taps: Each family's default structure is trained with each count of consecutive lags,
             the first `lookahead` of them ahead.

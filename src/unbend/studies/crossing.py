@@ -9,9 +9,9 @@ import numpy as np
 
 from unbend.captures import Aligned, align
 from unbend.errors import UnbendError
-from unbend.learning.result import matched
 from unbend.learning.split import split
 from unbend.measure import nmse_db
+from unbend.measure.matching import in_step, matched
 from unbend.models.file import load
 from unbend.models.model import Model
 from unbend.signals import Capture, Channel, Samples
@@ -55,7 +55,7 @@ def held_out_db(model: Model, aligned: Aligned) -> float:
     x, y = aligned.x[around], aligned.y[around] / aligned.gain
     if model.role == "behavioral":
         output = model.limited(x)
-        target = _in_step(y, output)[inside]
+        target = in_step(y, output)[inside]
         return nmse_db(matched(output[inside], target), target)
     inverse = replace(model, receiver=None)
 
@@ -68,21 +68,5 @@ def held_out_db(model: Model, aligned: Aligned) -> float:
     for _ in range(2):  # The gain shows before the delay is known, and more exactly after.
         # It goes before the inverse, whose output must be the drive at its true level.
         best = minimize_scalar(error_db, bounds=(0.25, 2.5), args=(target,))
-        target = _in_step(x, inverse.limited(best.x * y))
+        target = in_step(x, inverse.limited(best.x * y))
     return float(best.fun)
-
-
-def _in_step(samples: Samples, reference: Samples) -> Samples:
-    """`samples`, delayed by up to two samples so as to match `reference` best."""
-    from scipy.optimize import minimize_scalar
-
-    lines, slope = np.fft.fft(samples), -2j * np.pi * np.fft.fftfreq(len(samples))
-    cross = lines * np.fft.fft(reference).conj()
-
-    def mismatch(delay: float) -> float:
-        return -float(np.abs(cross @ np.exp(slope * delay)))
-
-    whole = min((0, -1, 1, -2, 2), key=mismatch)
-    delay = minimize_scalar(mismatch, bounds=(whole - 0.6, whole + 0.6)).x
-    delayed = np.fft.ifft(lines * np.exp(slope * delay))
-    return delayed if np.iscomplexobj(samples) else delayed.real

@@ -8,7 +8,7 @@ from typing import Any
 
 from unbend.errors import UnbendError
 from unbend.measure import nmse_db
-from unbend.studies.rof_bench import SAMPLE_RATE, Bench, Setup, Trial
+from unbend.studies.rof_bench import SAMPLE_RATE, Bench, Compensated, Setup
 
 PUBLISHED = {"before_percent": 4.027, "after_percent": 2.605, "steps": 8, "seconds": 70}
 PUBLISHED_BY_NEURONS = {
@@ -62,7 +62,7 @@ class Reproduction:
     """The headline, and whichever further experiments were run."""
 
     bench: Bench
-    trial: Trial
+    trial: Compensated
     networks: tuple[Network, ...] = ()
     sweep: tuple[Point, ...] = ()
     biases: tuple[Point, ...] = ()

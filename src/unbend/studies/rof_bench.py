@@ -15,7 +15,7 @@ from unbend.measure import Demodulated, demodulate
 from unbend.models.ann import ANN
 from unbend.plants import Laser, LightCurrent, Link, Photodiode, self_heating_curve
 from unbend.plants.link import CARRIER
-from unbend.plants.plant import require_within
+from unbend.plants.plant import require_between
 from unbend.signals import Capture, Samples
 from unbend.waveforms import Waveform, ofdm
 from unbend.waveforms.multicarrier import FILL
@@ -51,8 +51,8 @@ class Setup:
     scoring_length: int = 1 << 19
 
     def __post_init__(self) -> None:
-        require_within(self.floor_percent, 0, 20, "The EVM floor", "%")
-        require_within(self.channels, 1, 16, "The number of channels")
+        require_between(self.floor_percent, 0, 20, "The EVM floor", "%")
+        require_between(self.channels, 1, 16, "The number of channels")
         require_carrier(self.carrier, SAMPLE_RATE, self.channels * CHANNEL_WIDTH)
 
     def bias_at(self, part: float) -> float:
@@ -87,7 +87,7 @@ class Burst:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Compensated:
     """A compensator, and its output for the symbols that it never saw."""
 
     fit: Result
@@ -167,13 +167,13 @@ class Bench:
     def uncompensated(self) -> Demodulated:
         return self.scoring.demodulate(self.received)
 
-    def trial(self, hidden: Sequence[int] = (3,)) -> Trial:
+    def trial(self, hidden: Sequence[int] = (3,)) -> Compensated:
         """Train a compensator with these hidden layers, and score it."""
         capture, began = self.capture, time.perf_counter()
         result = fit(capture, ANN(hidden), role="equalizer", align=False, seed=self.setup.seed)
         seconds = time.perf_counter() - began
         output = result.model(self.received)
-        return Trial(result, seconds, output, self.scoring.demodulate(output))
+        return Compensated(result, seconds, output, self.scoring.demodulate(output))
 
     def _photocurrent(self, burst: Burst) -> Samples:
         # The sample rate holds the harmonics already, and the compensator needs them.

@@ -12,7 +12,7 @@ from unbend.measure.blocks import decibels
 
 
 def corrections(aligned: Aligned, idle: float) -> list[Finding]:
-    """One finding for each fault that alignment took out."""
+    """One finding for each impairment that alignment took out."""
     found = [*_timing(aligned), *_receiver(aligned)]
     if aligned.repeats > 1 and aligned.noise_floor_db is not None:
         floor = aligned.noise_floor_db

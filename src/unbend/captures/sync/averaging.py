@@ -15,7 +15,7 @@ MOST_PASSES = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Folded:
+class Averaged:
     """The response to the input from index `start` on, and the noise power in one pass."""
 
     y: Samples
@@ -49,14 +49,14 @@ def trimmed(run: Run, period: int, tolerance: float) -> Run:
     return replace(run, start=start, stop=stop)
 
 
-def fold(run: Run, period: int) -> Folded:
+def average_passes(run: Run, period: int) -> Averaged:
     """Read a run, averaging the samples that answer the same sample of the input."""
     start, stop = run.start, run.stop
     if len(run) < period:
         seam = (start // period + 1) * period
         if seam < stop:
             start, stop = (start, seam) if seam - start >= stop - seam else (seam, stop)
-        return Folded(run.recording.read(start, stop), start % period)
+        return Averaged(run.recording.read(start, stop), start % period)
     if len(run) < period + 8 * REACH:
         stop = start + period
     else:
@@ -73,4 +73,4 @@ def fold(run: Run, period: int) -> Folded:
             y[first:last] = rows.mean(axis=0, dtype=np.result_type(rows, float))
             scatter += energy((rows - y[first:last]).reshape(-1))
     extra = stop - start - period
-    return Folded(y, 0, round(1 + extra / period), scatter / extra if extra else None)
+    return Averaged(y, 0, round(1 + extra / period), scatter / extra if extra else None)

@@ -10,6 +10,7 @@ from unbend.captures.sync.excerpts import Excerpts
 from unbend.captures.sync.recording import Recording
 from unbend.captures.sync.regression import causal, every, memoryless, timing_errors
 from unbend.captures.sync.stimulus import Stimulus
+from unbend.measure.matching import correlation_peak
 from unbend.signals import Samples
 
 
@@ -27,14 +28,8 @@ def delayed(recording: Recording, delay: float) -> Recording:
 
 def peak_lag(sent: Samples, rows: Samples, reach: int) -> float:
     """Where within `reach` the correlation of the excerpts peaks, to a sixteenth of a sample."""
-    size = 2 * rows.shape[1]
-    reach = min(reach, size // 2 - 1)
-    heard_lines, sent_lines = (fft.fft(v - v.mean(), size) for v in (rows, sent))
-    cross = np.sum(heard_lines * sent_lines.conj(), axis=0)
-    lags = np.arange(-16 * reach, 16 * reach + 1) / 16
-    fine = abs(fft.ifft(np.insert(cross, size // 2, np.zeros(15 * size))))
-    # Of peaks that are as high, as those of a few tones are, the nearest is taken.
-    return float(lags[(fine[(16 * lags).astype(int)] * (1 - 1e-5 * abs(lags))).argmax()])
+    heard_lines, sent_lines = (fft.fft(v - v.mean(), 2 * rows.shape[1]) for v in (rows, sent))
+    return correlation_peak(np.sum(heard_lines * sent_lines.conj(), axis=0), reach, 16)
 
 
 def best_lag(x: Stimulus, recording: Recording, excerpts: Excerpts) -> Lag:

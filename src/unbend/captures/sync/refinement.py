@@ -15,10 +15,11 @@ from unbend.captures.sync.tracking import Run, retimed
 from unbend.captures.sync.trends import jumps, longest_clear
 from unbend.errors import UnbendError
 from unbend.measure.blocks import BLOCK
+from unbend.measure.matching import best_gain
 from unbend.signals import Samples
 
 NEGLIGIBLE = 0.003
-"""A fault is left alone below this part of the power that the regression leaves."""
+"""An impairment is left alone below this part of the power that the regression leaves."""
 _SIGMAS = 5.0
 
 
@@ -42,7 +43,7 @@ def uninterrupted(x: Stimulus, run: Run, excerpts: Excerpts) -> Run:
     if len(starts) <= len(excerpts.starts):
         return run
     sent, heard = x.excerpts(excerpts.starts, length), excerpts.read(run.recording)
-    scale = np.vdot(sent, sent) / (np.vdot(sent, heard) or 1)
+    scale = 1 / (best_gain(heard, sent) or 1)
 
     def errors(sent: Samples, heard: Samples) -> Samples:
         error = scale * heard - sent
@@ -118,7 +119,7 @@ def _settle(x: Stimulus, recording: Recording, excerpts: Excerpts) -> tuple[Reco
 def _receiver(
     x: Stimulus, recording: Recording, excerpts: Excerpts
 ) -> tuple[Receiver, Samples, Samples]:
-    """The receiver's significant faults, the device's response, and what neither explains.
+    """The receiver's significant impairments, the device's response, and what neither explains.
 
     A constant and the raw samples' conjugate are read as the recording is, so that they turn
     against a frequency offset as the receiver's DC offset and image do.
@@ -134,21 +135,21 @@ def _receiver(
             replace(recording, receiver=Receiver(not known.mirrored, known.dc.conjugate()))
         )
     whole = np.array([excerpts.read(source) for source in sources])
-    faults = whole - [regression.predict(fault) for fault in whole]
+    impairments = whole - [regression.predict(one) for one in whole]
     left = rows - regression.predict(rows)
-    # A fault cannot be told where a filter removed it, or where the device could have made it.
-    energies = np.mean(abs(faults) ** 2, axis=(1, 2))
-    visible = energies > np.array([1e-3, 0.1 * rows.var()])[: len(faults)]
-    flat = faults[visible].reshape(-1, rows.size)
+    # An impairment is hidden where a filter removed it, or where the device could have made it.
+    energies = np.mean(abs(impairments) ** 2, axis=(1, 2))
+    visible = energies > np.array([1e-3, 0.1 * rows.var()])[: len(impairments)]
+    flat = impairments[visible].reshape(-1, rows.size)
     scales = np.sqrt(np.outer(energies[visible], energies[visible]))
     inverse = np.linalg.pinv(flat.conj() @ flat.T / scales, hermitian=True) / scales
     sizes, spreads = np.zeros(2, rows.dtype), np.full(2, np.inf)
-    sizes[: len(faults)][visible] = inverse @ (flat.conj() @ left.reshape(-1))
-    left -= np.tensordot(sizes[: len(faults)], faults, 1)
-    predicted = rows - left - np.tensordot(sizes[: len(faults)], whole, 1)
+    sizes[: len(impairments)][visible] = inverse @ (flat.conj() @ left.reshape(-1))
+    left -= np.tensordot(sizes[: len(impairments)], impairments, 1)
+    predicted = rows - left - np.tensordot(sizes[: len(impairments)], whole, 1)
     # The scatter between excerpts gives standard errors that hold for coloured errors too.
-    scores = inverse @ np.vecdot(faults[visible], left)
-    spreads[: len(faults)][visible] = np.linalg.norm(scores, axis=1)
+    scores = inverse @ np.vecdot(impairments[visible], left)
+    spreads[: len(impairments)][visible] = np.linalg.norm(scores, axis=1)
     noise = NEGLIGIBLE * max(float(left.var()), FLOOR * rows.var())
     shift, image = sizes.tolist()
     # A strong conjugate term that has memory is the device's, and no single number undoes it.

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from unbend.deploy.quantization.fixed_model import admitted
 from unbend.errors import UnbendError
-from unbend.measure.blocks import around_peak, rms
+from unbend.measure.blocks import around_peak, limited, rms
 from unbend.models.model import Model
 from unbend.signals import Samples, Signal
 
@@ -37,10 +37,6 @@ def calibration_signal(model: Model, given: ArrayLike | Signal | None) -> Sample
 def loudest(x: Samples) -> Samples:
     """A stretch of `x` around its peak, long enough to measure on."""
     return x[around_peak(x, _LENGTH)]
-
-
-def limited(x: Samples, magnitude: float) -> Samples:
-    return x / np.maximum(np.abs(x) / magnitude, 1)
 
 
 def driven(model: Model, x: Samples, level: float) -> Samples:

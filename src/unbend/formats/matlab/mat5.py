@@ -22,7 +22,7 @@ from unbend.formats.limits import (
     MAX_ENTRIES,
     MAX_UNPACKED_BYTES,
     parsing,
-    require_within,
+    require_at_most,
 )
 from unbend.formats.source import Source, paired
 
@@ -98,7 +98,7 @@ class _Reader:
         packed = data.read(np.uint8, 0, data.size).data
         _, size = struct.unpack(self.order + "II", zlib.decompressobj().decompress(packed[:999], 8))
         self.unpacked_bytes += size
-        require_within(self.unpacked_bytes, MAX_UNPACKED_BYTES, "bytes once unpacked")
+        require_at_most(self.unpacked_bytes, MAX_UNPACKED_BYTES, "bytes once unpacked")
         content = zlib.decompressobj().decompress(packed, size + 17)
         if len(content) > size + 16:
             raise ValueError("a variable is longer than it says")
@@ -106,8 +106,8 @@ class _Reader:
 
     def matrix(self, data: Stretch, path: str | None, depth: int) -> None:
         self.matrices += 1
-        require_within(self.matrices, MAX_ENTRIES, "or more variables")
-        require_within(depth, MAX_DEPTH, "or more levels of nesting")
+        require_at_most(self.matrices, MAX_ENTRIES, "or more variables")
+        require_at_most(depth, MAX_DEPTH, "or more levels of nesting")
         if not data.size:
             return
         elements = self.elements(data)

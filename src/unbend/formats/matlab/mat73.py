@@ -9,7 +9,7 @@ import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.formats.arrays import MAX_MEMBERS, Array
-from unbend.formats.limits import MAX_DEPTH, MAX_ENTRIES, parsing, require_within, truncated
+from unbend.formats.limits import MAX_DEPTH, MAX_ENTRIES, parsing, require_at_most, truncated
 from unbend.formats.matlab.mat5 import Variables
 from unbend.formats.source import Source, as_complex, as_floats
 from unbend.formats.waveform import Waveform
@@ -25,8 +25,8 @@ def variables(path: Path) -> Variables:
     with parsing(_KIND), h5py.File(path, "r", locking=False) as file:
         waiting = [(name, node, 0) for name, node in _members(file) if not name.startswith("#")]
         for name, node, depth in waiting:
-            require_within(len(waiting), MAX_ENTRIES, "or more variables")
-            require_within(depth, MAX_DEPTH, "or more levels of nesting")
+            require_at_most(len(waiting), MAX_ENTRIES, "or more variables")
+            require_at_most(depth, MAX_DEPTH, "or more levels of nesting")
             if {"MATLAB_empty", "MATLAB_sparse", "MATLAB_object_decode"} & set(node.attrs):
                 continue
             if isinstance(node, h5py.Group):
@@ -45,7 +45,7 @@ def variables(path: Path) -> Variables:
 
 def _members(group: h5py.Group) -> list[tuple[str, h5py.Group | h5py.Dataset]]:
     """Links to other places and other files are not followed."""
-    require_within(len(group), MAX_ENTRIES, "variables")
+    require_at_most(len(group), MAX_ENTRIES, "variables")
     return [(k, group[k]) for k in group if isinstance(group.get(k, getlink=True), h5py.HardLink)]
 
 

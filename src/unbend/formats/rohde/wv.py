@@ -7,10 +7,11 @@ from pathlib import Path
 
 from unbend.errors import UnbendError
 from unbend.formats.binary import SampleType, Stretch, interleaved
-from unbend.formats.limits import MAX_ENTRIES, MAX_HEADER_BYTES, parsing, require_within, truncated
+from unbend.formats.limits import MAX_ENTRIES, MAX_HEADER_BYTES, parsing, require_at_most, truncated
 from unbend.formats.raw import write_numbers
 from unbend.formats.source import Source, stated_rate
-from unbend.formats.waveform import Waveform, Written, decibels
+from unbend.formats.waveform import Waveform, Written
+from unbend.measure.blocks import decibels
 
 FULL_SCALE = 32767
 _STORED = SampleType.named("ci16")
@@ -32,7 +33,7 @@ def read(path: Path) -> list[Source]:
         if (promised := int(texts.get("SAMPLES", 0))) > count:
             raise truncated(promised, count, "samples")
         lengths = [int(n) for n in texts.get("MWV_SEGMENT_LENGTH", str(count)).split(",")]
-        require_within(len(lengths), MAX_ENTRIES, "segments")
+        require_at_most(len(lengths), MAX_ENTRIES, "segments")
         starts = list(accumulate(lengths[:-1], initial=0))
         if "MWV_SEGMENT_START" in texts:
             starts = [int(start) for start in texts["MWV_SEGMENT_START"].split(",")]
@@ -85,7 +86,7 @@ def write(path: Path, waveform: Waveform) -> Written:
         raise UnbendError("The signal is silent, and a generator cannot set a level for it.")
     # A generator levels a waveform by the RMS in its header, so scaling up is as safe as down.
     scale = 1.0 if 0.5 <= peak <= 1 + 1e-6 else 1 / peak
-    rms_db, peak_db = (max(0.0, -decibels(level * scale)) for level in (rms, peak))
+    rms_db, peak_db = (max(0.0, -2 * decibels(level * scale)) for level in (rms, peak))
     header = (
         "{TYPE: SMU-WV,0}{COMMENT:Written by Unbend}"
         f"{{CLOCK:{waveform.sample_rate:.15g}}}{{LEVEL OFFS:{rms_db:.6f},{peak_db:.6f}}}"
@@ -95,18 +96,20 @@ def write(path: Path, waveform: Waveform) -> Written:
         file.write(header.encode())
         is_complex = write_numbers(file, waveform, _STORED, scale * FULL_SCALE)
         file.write(b"}")
-    scaled = f"scaled by {decibels(scale):+.2f} dB to full scale" if scale != 1 else "not scaled"
+    scaled = (
+        f"scaled by {2 * decibels(scale):+.2f} dB to full scale" if scale != 1 else "not scaled"
+    )
     notes = [
         f"The samples were {scaled}, and none clips. The generator's level setting is their RMS, "
         f"and their peak is {rms_db - peak_db:.2f} dB above it."
     ]
     if waveform.reference_rms:
-        change = decibels(rms / waveform.reference_rms)
+        change = 2 * decibels(rms / waveform.reference_rms)
         notes.append(f"Change the generator's level by {change:+.2f} dB from the original's.")
     else:
         notes.append(
-            f"The signal's own RMS is {rms:.4g}: set the level {decibels(rms):+.2f} dB from the "
-            "one at which you would play an RMS of 1."
+            f"The signal's own RMS is {rms:.4g}: set the level {decibels(rms**2):+.2f} dB from "
+            "the one at which you would play an RMS of 1."
         )
     if not is_complex:
         notes.append("The signal is real, so Q is zero.")

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.formats.limits import require_within
+from unbend.formats.limits import require_at_most
 from unbend.formats.text.dialect import Layout, is_blank
 from unbend.signals import Samples
 
@@ -71,7 +71,7 @@ class Rows:
         if self.layout.width > _MAX_REGULAR_WIDTH:
             self.wide_rows += sum(not is_blank(line) for line in text.split("\n"))
             if self.wide_rows > MAX_ROW_VECTORS:
-                require_within(self.layout.width, _MAX_REGULAR_WIDTH, "columns")
+                require_at_most(self.layout.width, _MAX_REGULAR_WIDTH, "columns")
         values = None if self.footer else self._at_once(text, data)
         if values is None:
             rows = (self._row(line, self.line + k) for k, line in enumerate(text.split("\n")))

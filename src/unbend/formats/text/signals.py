@@ -8,7 +8,7 @@ import numpy as np
 from unbend.errors import UnbendError
 from unbend.formats.arrays import MAX_COLUMNS
 from unbend.formats.columns import by_position, in_order, signals_of
-from unbend.formats.limits import require_within
+from unbend.formats.limits import require_at_most
 from unbend.formats.rates import with_rates
 from unbend.formats.rohde import channels as rohde
 from unbend.formats.source import Source, in_memory
@@ -29,7 +29,7 @@ def read(path: Path) -> list[Source]:
     values, names = table.values, table.names
     if len(values) <= MAX_ROW_VECTORS and values.shape[1] > 8 and names is None:
         values = values.T  # Row vectors, as MATLAB saves them.
-    require_within(values.shape[1], MAX_COLUMNS, "columns")
+    require_at_most(values.shape[1], MAX_COLUMNS, "columns")
     labels = names or [str(number) for number in range(1, values.shape[1] + 1)]
     columns = [_column(name, column) for name, column in zip(labels, values.T, strict=True)]
     signals = signals_of(columns, table=True) if names else by_position(columns, "")

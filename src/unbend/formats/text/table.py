@@ -12,7 +12,7 @@ import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.files import PathLike
-from unbend.formats.limits import MAX_TEXT_BYTES, naming, require_within
+from unbend.formats.limits import MAX_TEXT_BYTES, naming, require_at_most
 from unbend.formats.text.dialect import Layout, find_layout
 from unbend.formats.text.rows import Rows, parse_regular
 from unbend.signals import Samples
@@ -50,7 +50,7 @@ def open_text(path: Path) -> TextIO:
 
 
 def load_table(path: Path) -> Table:
-    require_within(path.stat().st_size, MAX_TEXT_BYTES, "bytes of text")
+    require_at_most(path.stat().st_size, MAX_TEXT_BYTES, "bytes of text")
     with open_text(path) as file, path.open("rb") as binary:
         chunks = _chunks(file)
         lines = _head(chunks).split("\n")
@@ -95,7 +95,7 @@ def _chunks(file: TextIO) -> Iterator[str]:
                 "--sample-type."
             )
         rest = "" if text.endswith("\n") else file.readline(MAX_LINE + 1)
-        require_within(len(rest), MAX_LINE, "or more characters on one line")
+        require_at_most(len(rest), MAX_LINE, "or more characters on one line")
         yield text + rest
         size = _CHUNK
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from unbend.graph.derivatives import gradient
+from unbend.graph.derivatives import derivatives
 from unbend.graph.expression import Node, Real, Tap, Term
 from unbend.graph.fixed.tables import FUNCTIONS
 from unbend.graph.floating import Machine
@@ -54,10 +54,10 @@ def sensitivity(
         nodes.append(Node(op, tuple(terms), label))
     names = [str(step.label) for step in program.steps if step.op == "coefficient"]
     results = nodes[-program.outputs :]
-    slopes = schedule([slope for node in results for slope in gradient(Real.of(node), names)])
-    resting = next(_blocks(slopes, values, 0 * x[:1])) if about_silence else 0
+    jacobian = schedule([d for node in results for d in derivatives(Real.of(node), names)])
+    resting = next(_blocks(jacobian, values, 0 * x[:1])) if about_silence else 0
     gram = np.zeros((len(names), len(names)))
-    for block in _blocks(slopes, values, x):
+    for block in _blocks(jacobian, values, x):
         for rows in np.split((block - resting).astype(float), program.outputs):
             gram += rows @ rows.T
     return gram

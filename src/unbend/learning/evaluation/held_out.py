@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from unbend.captures import Aligned
 from unbend.learning.evaluation.prediction import backed_off, predistorted
-from unbend.learning.result import ALONE, Evidence, Trace, matched
+from unbend.learning.result import ALONE, Evidence, Trace
 from unbend.learning.split import Split
 from unbend.measure import TransferCurve
 from unbend.measure.blocks import rms
+from unbend.measure.matching import matched
 from unbend.models.model import Model
 
 

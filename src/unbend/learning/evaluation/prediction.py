@@ -12,7 +12,7 @@ from unbend.learning.rough_inverse import rough_inverse
 from unbend.learning.solvers.training import train
 from unbend.learning.split import Split
 from unbend.measure import TransferCurve, spectrum
-from unbend.measure.blocks import decibels, rms
+from unbend.measure.blocks import decibels, limited, rms
 from unbend.models.gmp import GMP
 from unbend.models.model import Model
 from unbend.signals import Samples
@@ -42,12 +42,12 @@ def predistorted(model: Model, aligned: Aligned, parts: Split, curve: TransferCu
     # The predistorter is not meant to find the drives above its peak.
     error = (curve(sent) - curve(drive)) * (np.abs(x) <= model.peak)
     error = inverse.through_filter(error) / model.gain
-    lines = np.fft.fft(y - clean) * np.sqrt(inverse.doubt(np.fft.fftfreq(len(y))))
+    lines = np.fft.fft(y - clean) * np.sqrt(inverse.uncertainty(np.fft.fftfreq(len(y))))
     # In quadrature, so that it adds in power to an error that follows the distortion too.
     unknown: Samples = np.fft.ifft(1j * np.sign(np.fft.fftfreq(len(y))) * lines)
     unknown = unknown if model.is_complex else unknown.real
     reach = min(highest_output(curve, model.peak) / model.gain, model.input_limit)
-    wanted = x / np.maximum(np.abs(x) / reach, 1)
+    wanted = limited(x, reach)
     output = model.gain * (wanted + error + unknown)[inside]
     why = _unsupported(model, x[inside], (wanted + error)[inside], unknown[inside])
     return Trace(LINEARIZED, "predicted", output, why)

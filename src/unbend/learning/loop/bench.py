@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 
 from unbend import captures
 from unbend.errors import UnbendError
-from unbend.learning.result import Round, matched
+from unbend.learning.result import Round
 from unbend.learning.solvers.solution import Progress
 from unbend.measure import nmse_db
-from unbend.measure.blocks import rms
+from unbend.measure.blocks import limited, rms
+from unbend.measure.matching import matched
 from unbend.signals import Capture, Samples, Signal, as_samples
 
 _MARGIN = 1 - 1e-6  # so that rounding to single precision stays below the peak
@@ -59,7 +60,7 @@ class Bench:
 
     def permitted(self, drive: Samples) -> Samples:
         """`drive` within both limits."""
-        drive = drive / np.maximum(np.abs(drive) / (_MARGIN * self.peak), 1)
+        drive = limited(drive, _MARGIN * self.peak)
         return drive / max(rms(drive) / self.average, 1)
 
     def measure(self, drive: Samples, purpose: str, x: Samples | None = None) -> Measurement:

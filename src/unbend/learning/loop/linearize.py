@@ -164,14 +164,14 @@ def _excerpt(x: Samples) -> Samples:
 
 
 def _ramp(bench: Bench, x: Samples, gain: float | None) -> tuple[Measurement, TransferCurve]:
-    """Drive the bare device harder until a limit, the wanted output or a fold is reached."""
+    """Drive the bare device harder until a limit, the wanted output or a turnover is reached."""
     wanted_peak = float(np.abs(x).max())
     top = min(bench.peak / wanted_peak, bench.average / rms(x))
     for share in _RAMP:
         measurement = bench.measure(share * top * x, "ramping up")
         known = measurement.known
         curve = transfer_curve(measurement.drive[known], measurement.output[known])
-        if curve.folds or (gain is not None and curve.peak_output > 1.05 * gain * wanted_peak):
+        if curve.turns_over or (gain is not None and curve.peak_output > 1.05 * gain * wanted_peak):
             break
     return measurement, curve
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from unbend.errors import UnbendError
-from unbend.learning.result import Trial
+from unbend.learning.result import Candidate
 from unbend.learning.roles import Task
 from unbend.learning.selection.search import MAX_BUDGET, TOLERANCE_DB, Limits, choose, search
 from unbend.learning.solvers.solution import Progress, Trained
@@ -68,7 +68,7 @@ class Request:
         """The trained models to choose from."""
         if isinstance(self.model, str):
             name = self.model.lower()
-            tried = ("always", "past a fold") if task.folded else ("always",)
+            tried = ("always", "past a turnover") if task.folded else ("always",)
             automatic = [family for family in FAMILIES.values() if family.automatic in tried]
             families = automatic if name == "auto" else [FAMILIES[name]]
             return search(families, task, self.limits, self.seed, self.solver, progress)
@@ -115,10 +115,10 @@ def decide(found: list[Trained], errors_db: list[float]) -> tuple[int, str]:
     )
 
 
-def trials(task: Task, found: list[Trained]) -> tuple[Trial, ...]:
+def trials(task: Task, found: list[Trained]) -> tuple[Candidate, ...]:
     """What each model that was found costs and achieves."""
     costs = (task.model(t.equation.structure, t.values).cost for t in found)
     return tuple(
-        Trial(t.equation.structure.family, cost.parameters, cost.operations, t.validation_db)
+        Candidate(t.equation.structure.family, cost.parameters, cost.operations, t.validation_db)
         for t, cost in zip(found, costs, strict=True)
     )

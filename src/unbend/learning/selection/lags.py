@@ -18,9 +18,9 @@ class LagChooser:
     def __init__(self, problem: Problem, window: range) -> None:
         equation = Equation(MPM(window, 4, "all"), problem.is_complex)
         normal = linear_normal(Objective(equation, problem, equation.starts()), problem.training)
-        self._window, self._slope = window, normal.slope
+        self._window, self._gradient = window, normal.gradient
         self._gram = normal.gram + np.diag(1e-7 * normal.gram.diagonal() + 1e-15)
-        self._groups = np.arange(len(normal.slope)).reshape(len(window), -1)
+        self._groups = np.arange(len(normal.gradient)).reshape(len(window), -1)
         self._greedy: list[int] = []
         self._chosen: dict[int, tuple[int, ...]] = {}
 
@@ -38,9 +38,9 @@ class LagChooser:
 
     def _best_beside(self, chosen: list[int]) -> int:
         groups = self._groups
-        factor, left = beyond(self._gram, self._slope, groups[chosen].ravel())
+        factor, left = beyond(self._gram, self._gradient, groups[chosen].ravel())
         free = np.setdiff1d(np.arange(len(groups)), chosen)
         known = factor.T[groups[free]]
         novelty = self._gram[groups[free, :, None], groups[free, None]] - known @ known.mT
-        slopes = left[groups[free], None]
-        return int(free[(slopes.mT @ np.linalg.solve(novelty, slopes)).argmax()])
+        gradients = left[groups[free], None]
+        return int(free[(gradients.mT @ np.linalg.solve(novelty, gradients)).argmax()])

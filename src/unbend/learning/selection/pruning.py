@@ -46,13 +46,15 @@ class Pruner:
     def _select(self, size: int) -> Trained | None:
         training, validation = self._normals
         gram = training.gram + np.diag(1e-11 * training.gram.diagonal())
-        kept = grow(gram, training.slope, np.zeros(0, np.intp), 2 * size)
+        kept = grow(gram, training.gradient, np.zeros(0, np.intp), 2 * size)
         # The error that the search reaches sets the ridge under which it is repeated.
         _, reached = least_squares.solve(training.only(kept), validation.only(kept))
         gram += ridge(self._wide, 10 ** (reached.training_db / 10)) * np.eye(len(gram))
         for _ in range(3):
-            kept = grow(gram, training.slope, kept, 2 * size + 4)
-            if (pruned := self._pruned(gram, training.slope, kept, self._wide.names, size)) is None:
+            kept = grow(gram, training.gradient, kept, 2 * size + 4)
+            if (
+                pruned := self._pruned(gram, training.gradient, kept, self._wide.names, size)
+            ) is None:
                 return None
             kept = np.sort(pruned[0])
         solution, errors = least_squares.solve(training.only(kept), validation.only(kept))
@@ -83,10 +85,10 @@ class Pruner:
             normal = objective.normal(trained.values, self._problem.training)
             point = np.array([trained.values[name] for name in objective.names])
             gram = damped(normal, damping)
-            slope = normal.slope + gram @ point
+            gradient = normal.gradient + gram @ point
             gram += ridge(objective, normal.error) * np.eye(len(gram))
             everything = np.arange(len(point))
-            pruned = self._pruned(gram, slope, everything, objective.names, goal, share == 1)
+            pruned = self._pruned(gram, gradient, everything, objective.names, goal, share == 1)
             if pruned is None:
                 return None
             _, trained = polish(_named(objective.names, *pruned), _EXCHANGE_STEPS)
@@ -101,19 +103,19 @@ class Pruner:
         normal = self._wide.normal(everything, self._problem.training, used=size)
         kept = np.flatnonzero([name in values for name in names])
         size = max(size, len(kept) + 4)
-        chosen = grow(damped(normal, damping), normal.slope, kept, size)
+        chosen = grow(damped(normal, damping), normal.gradient, kept, size)
         return {names[i]: everything[names[i]] for i in np.sort(chosen)}
 
     def _pruned(
         self,
         gram: Matrix,
-        slope: Matrix,
+        gradient: Matrix,
         kept: Indices,
         names: list[str],
         size: int,
         final: bool = True,
     ) -> tuple[Indices, Matrix] | None:
-        path = dropwhile(lambda model: len(model[0]) > size, shrink(gram, slope, kept))
+        path = dropwhile(lambda model: len(model[0]) > size, shrink(gram, gradient, kept))
         for indices, values in islice(path, None, None, 1 + size // 50):
             if not final or self._affordable(self.equation, {names[i] for i in indices}):
                 return indices, values

@@ -29,7 +29,7 @@ _SCREENING_STEPS = 8
 
 @dataclass(frozen=True)
 class Limits:
-    """The most stored reals, operations for each sample, and samples of look-ahead."""
+    """The most real coefficients, operations per sample, and samples of look-ahead."""
 
     budget: int | None = None
     operations: int | None = None

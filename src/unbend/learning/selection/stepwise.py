@@ -1,4 +1,4 @@
-"""Which coefficients to keep: stepwise regression on the quadratic v @ gram @ v - 2 slope @ v."""
+"""Which coefficients to keep: stepwise regression on v @ gram @ v - 2 gradient @ v."""
 
 from collections.abc import Iterator
 
@@ -10,20 +10,21 @@ from unbend.learning.solvers.objective import Matrix
 Indices = NDArray[np.intp]
 
 
-def beyond(gram: Matrix, slope: Matrix, kept: Indices) -> tuple[Matrix, Matrix]:
-    """What the `kept` coefficients explain of all others, and the slope that they leave.
+def beyond(gram: Matrix, gradient: Matrix, kept: Indices) -> tuple[Matrix, Matrix]:
+    """What the `kept` coefficients explain of all others, and the gradient that they leave.
 
     The first is the top of a Cholesky factor F with `kept` as its pivots: gram - F.T @ F remains.
     """
     whitening = np.linalg.inv(np.linalg.cholesky(gram[np.ix_(kept, kept)]))
     factor = whitening @ gram[kept]
-    return factor, slope - (whitening @ slope[kept]) @ factor
+    return factor, gradient - (whitening @ gradient[kept]) @ factor
 
 
-def grow(gram: Matrix, slope: Matrix, kept: Indices, size: int) -> Indices:
+def grow(gram: Matrix, gradient: Matrix, kept: Indices, size: int) -> Indices:
     """`kept`, and then one by one whichever coefficient lowers the quadratic most, up to `size`."""
-    top, left = beyond(gram, slope, kept)
-    factor = np.vstack([top, np.zeros((max(min(size, len(slope)) - len(kept), 0), len(slope)))])
+    top, left = beyond(gram, gradient, kept)
+    more = max(min(size, len(gram)) - len(kept), 0)
+    factor = np.vstack([top, np.zeros((more, len(gram)))])
     novelty = gram.diagonal() - np.einsum("ij,ij->j", top, top)
     floor = 1e-12 * gram.diagonal() + 1e-300
     chosen = list(kept)
@@ -41,10 +42,10 @@ def grow(gram: Matrix, slope: Matrix, kept: Indices, size: int) -> Indices:
     return np.array(chosen, np.intp)
 
 
-def shrink(gram: Matrix, slope: Matrix, kept: Indices) -> Iterator[tuple[Indices, Matrix]]:
+def shrink(gram: Matrix, gradient: Matrix, kept: Indices) -> Iterator[tuple[Indices, Matrix]]:
     """`kept` and its best values, again and again, each time without the one missed least."""
     inverse = np.linalg.inv(gram[np.ix_(kept, kept)])
-    values, variance = inverse @ slope[kept], inverse.diagonal().copy()
+    values, variance = inverse @ gradient[kept], inverse.diagonal().copy()
     factor, alive = np.zeros_like(inverse), np.ones(len(kept), bool)
     for count in range(len(kept)):
         yield kept[alive], values[alive]

@@ -40,9 +40,9 @@ def adam(objective: Objective, start: Values, rng: np.random.Generator) -> Train
         shuffled = rng.permutation(firsts)[: batches * _BATCH].reshape(batches, -1, 1)
         average = np.zeros_like(point)
         for update, batch in enumerate(shuffled + np.arange(length), start=epoch * batches + 1):
-            slope = objective.batch_slope(objective.named(point), batch)
-            mean += (1 - _MOMENTUM) * (slope - mean)
-            square += (1 - _SMOOTHING) * (slope**2 - square)
+            gradient = objective.batch_gradient(objective.named(point), batch)
+            mean += (1 - _MOMENTUM) * (gradient - mean)
+            square += (1 - _SMOOTHING) * (gradient**2 - square)
             spread = np.sqrt(square / (1 - _SMOOTHING**update)) + 1e-8
             point += _rate(update / batches) * mean / (1 - _MOMENTUM**update) / spread
             average += point / batches

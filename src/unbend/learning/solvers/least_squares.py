@@ -24,7 +24,7 @@ def solve(training: Normal, validation: Normal, large: float = 300.0) -> tuple[M
     be 3 dB better than a small one.
     """
     strength, directions = np.linalg.eigh(training.gram)
-    shares = (directions.T @ training.slope) / (np.maximum(strength, 0) + _RIDGES[:, None])
+    shares = (directions.T @ training.gradient) / (np.maximum(strength, 0) + _RIDGES[:, None])
     solutions = shares @ directions.T
     errors = [error_db(error) for error in validation.after(solutions)]
     costs = errors + 10 * np.log10(1 + np.square(solutions / large).sum(axis=1))

@@ -32,9 +32,9 @@ def levenberg_marquardt(
     for _ in range(steps):
         normal = objective.normal(objective.named(point), problem.training)
         weight = ridge(objective, error)
-        slope, cost = normal.slope - weight * point, error + weight * (point @ point)
+        gradient, cost = normal.gradient - weight * point, error + weight * (point @ point)
         for _ in range(12):
-            step = np.linalg.solve(normal.gram + (damping + weight) * np.eye(len(point)), slope)
+            step = np.linalg.solve(normal.gram + (damping + weight) * np.eye(len(point)), gradient)
             trial = point + step
             trial_error = objective.error(objective.named(trial), problem.training)
             gain = cost - trial_error - weight * (trial @ trial)
@@ -45,7 +45,7 @@ def levenberg_marquardt(
             damping /= 3**12
             break
         # Nielsen's rule: damp less, the closer the step came to what the quadratic promised.
-        agreement = min(gain / max(step @ (slope + damping * step), 1e-300), 1)
+        agreement = min(gain / max(step @ (gradient + damping * step), 1e-300), 1)
         damping = max(damping * max(1 / 3, 1 - (2 * agreement - 1) ** 3), 1e-10)
         point, error = trial, trial_error
         validation_db = error_db(objective.error(objective.named(point), problem.validation))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbend.graph.cores import on_all_cores
-from unbend.graph.derivatives import gradient
+from unbend.graph.derivatives import derivatives
 from unbend.graph.expression import Real
 from unbend.graph.floating import Loaded, Machine
 from unbend.graph.program import schedule
@@ -43,26 +43,26 @@ def _no_collection() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Normal:
-    """The error after a step d is about `error - 2 slope @ d + d @ gram @ d`.
+    """The error after a step d is about `error - 2 gradient @ d + d @ gram @ d`.
 
-    All three are relative to the target's energy.
+    All three are relative to the target's energy. `gradient` points downhill.
     """
 
     gram: Matrix
-    slope: Matrix
+    gradient: Matrix
     error: float
 
     def after(self, steps: Matrix) -> Matrix:
         """The error after a step, or after each row of `steps`."""
-        return self.error + np.einsum("...i,...i", steps @ self.gram - 2 * self.slope, steps)
+        return self.error + np.einsum("...i,...i", steps @ self.gram - 2 * self.gradient, steps)
 
     def moved(self, step: Matrix) -> "Normal":
         """The same quadratic, seen from the end of a step."""
-        return Normal(self.gram, self.slope - self.gram @ step, float(self.after(step)))
+        return Normal(self.gram, self.gradient - self.gram @ step, float(self.after(step)))
 
     def only(self, kept: NDArray[np.intp]) -> "Normal":
         """With all other coefficients held."""
-        return Normal(self.gram[np.ix_(kept, kept)], self.slope[kept], self.error)
+        return Normal(self.gram[np.ix_(kept, kept)], self.gradient[kept], self.error)
 
 
 class Objective:
@@ -107,7 +107,7 @@ class Objective:
     @cached_property
     def derivatives(self) -> list[tuple[Real, ...]]:
         """For each coefficient, the derivative of each output channel."""
-        return list(zip(*(gradient(part, self.names) for part in self.outputs), strict=True))
+        return list(zip(*(derivatives(part, self.names) for part in self.outputs), strict=True))
 
     @cached_property
     def _jacobian(self) -> Machine:
@@ -148,7 +148,7 @@ class Objective:
     ) -> Normal:
         """The normal equations at `values`, added up block by block.
 
-        The slope always comes from every sample. Unless `precise`, the Gram matrix only shapes a
+        The gradient comes from every sample. Unless `precise`, the Gram matrix only shapes a
         damped step, so it is taken in single precision and from every few samples: enough for
         all coefficients, or for as many as will be `used`.
         """
@@ -159,31 +159,31 @@ class Objective:
         stride = 1 if precise else min(max(spare, 1), _WIDEST_STRIDE)
 
         def add_up(blocks: Spans) -> tuple[Matrix, Matrix, float]:
-            slope, error, kept = np.zeros(size), 0.0, []
+            gradient, error, kept = np.zeros(size), 0.0, []
             room = np.empty(size * BLOCK, source.dtype)
             for span in blocks:
                 rows = self._jacobian.run(loaded_jacobian, source, span.start, span.stop, room)
                 rows = self.weigh(rows, span)
                 residual = _reals(self.weigh(self.residual(loaded, span), span), dtype)
-                slope += _reals(rows, dtype) @ residual
+                gradient += _reals(rows, dtype) @ residual
                 error += float(residual @ residual)
                 kept.append(rows[:, ::stride].copy())
             rows = _reals(np.hstack(kept), dtype)
-            return stride * (rows @ rows.T), slope, error
+            return stride * (rows @ rows.T), gradient, error
 
         # The shares do not depend on the number of cores, so neither does the rounding.
         blocks = cut(spans, BLOCK)
         count = 2 * -(len(blocks) // -(8 * stride))
         shares = [blocks[i::count] for i in range(min(count, len(blocks)))]
-        gram, slope, error = np.zeros((size, size)), np.zeros(size), 0.0
+        gram, gradient, error = np.zeros((size, size)), np.zeros(size), 0.0
         for part in on_all_cores(add_up, shares):
             gram += part[0]
-            slope, error = slope + part[1], error + part[2]
+            gradient, error = gradient + part[1], error + part[2]
         energy = self.energy(spans)
-        return Normal(gram / energy, slope / energy, error / energy)
+        return Normal(gram / energy, gradient / energy, error / energy)
 
-    def batch_slope(self, values: Mapping[str, float], batch: NDArray[np.intp]) -> Matrix:
-        """The slope of `normal` over short segments, one row of sample indices each.
+    def batch_gradient(self, values: Mapping[str, float], batch: NDArray[np.intp]) -> Matrix:
+        """The gradient of `normal` over short segments, one row of sample indices each.
 
         They run as one signal, each with its context.
         """
