@@ -1,5 +1,5 @@
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import pytest
@@ -21,6 +21,20 @@ def data():
     if not folder.is_dir():
         pytest.skip("the measured recordings (../shared/data) are absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def changed():
+    """A model with other values for any fields of its parts, such as `peak` or `coefficients`."""
+
+    def changed(model, **values):
+        for name in ("network", "scaling", "conditions"):
+            part = getattr(model, name)
+            own = {f.name: values.pop(f.name) for f in fields(part) if f.name in values}
+            model = replace(model, **{name: replace(part, **own)})
+        return replace(model, **values)
+
+    return changed
 
 
 @dataclass

@@ -20,7 +20,7 @@ _BLOCK, _KNOWN = 1 << 21, 1 << 16
 
 def apply_to_file(model: Model, source: Source, path: PathLike, periodic: bool) -> Written:
     """Write the model's output for `source`, holding one block in memory at a time."""
-    model.check_rate(source.sample_rate)
+    model.conditions.check_rate(source.sample_rate)
     length, margin = source.length, model.program.memory + model.program.latency
 
     def blocks() -> Iterator[Samples]:
@@ -51,7 +51,7 @@ def equalize(model: Model, capture: Capture) -> Samples:
     """
     if model.role != "equalizer":
         raise UnbendError(f"A reference is for an equalizer, and this model is a {model.role}.")
-    model.check_rate(capture.sample_rate)
+    model.conditions.check_rate(capture.sample_rate)
     aligned = align(capture)
     received, bare = undo_all(capture.y, aligned), replace(model, receiver=None)
     level, gain = _level(bare, aligned.x[:_KNOWN], aligned.y[:_KNOWN] / aligned.gain)
@@ -76,7 +76,7 @@ def _level(model: Model, sent: Samples, received: Samples) -> tuple[complex, com
         gain = best_gain(output, sent)
         return gain, energy(output / gain - sent)
 
-    level = model.input_limit / peak(received) / 2
+    level = model.scaling.input_limit / peak(received) / 2
     level *= np.sign(gain_and_error(level)[0]).conjugate()
     for span in (4, 1.2, 1.025, 1.003):
         level = min(level * np.geomspace(1 / span, span, 17), key=lambda v: gain_and_error(v)[1])

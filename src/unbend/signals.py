@@ -1,14 +1,13 @@
 """Samples together with their physical metadata."""
 
-import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, require_positive
 
 Samples = NDArray[Any]
 """A one-dimensional array of real or complex floating-point samples."""
@@ -38,12 +37,6 @@ def as_samples(values: ArrayLike, name: str = "the signal") -> Samples:
             "Record it again, or cut that stretch out."
         )
     return samples
-
-
-def require_positive(value: object, name: str) -> None:
-    """Refuse anything but a finite real number above zero."""
-    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
-        raise UnbendError(f"{name} must be a positive real number, not {value!r}.")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,9 @@ import pytest
 import unbend
 from unbend.captures import Receiver
 from unbend.graph.expression import ONE, Complex, constant
-from unbend.models.equation import Equation
+from unbend.models.conditions import Conditions
+from unbend.models.network import Equation, Network
+from unbend.models.scaling import Scaling
 from unbend.models.structure import FAMILIES, Structure
 
 LOW_PASS_DB = (-60.0,) * 12 + (0.0,) * 8 + (-60.0,) * 12
@@ -25,29 +27,27 @@ class Stranger(Structure):
         return x.delay(-1) * soft + w.complex("b") * x * gate + Complex(-x.power * x.power)
 
     @classmethod
-    def candidates(cls, survey):
+    def candidates(cls, space):
         yield cls()
 
 
 Stranger.family = "stranger"  # named only now, so that it stays out of the searches
 
 
-def drawn(structure, role="predistorter", is_complex=True, unit=1.0, most=None, **fields):
+def drawn(
+    structure, role="predistorter", is_complex=True, unit=1.0, most=None, corrects_iq=False, **known
+):
     """A model with random values, for a band-limited input whose full scale is `unit`."""
-    rng = np.random.default_rng(0)
-    starts = Equation(structure, is_complex, modulator=fields.get("modulator", False)).starts()
+    rng, equation = (
+        np.random.default_rng(0),
+        Equation.in_role(structure, role, is_complex, corrects_iq),
+    )
+    starts = equation.starts()
     names = [str(name) for name in rng.permutation([*starts])[:most]]
     return unbend.Model(
-        structure,
-        {name: starts[name].mean + 0.5 * float(rng.normal()) for name in names},
-        role,
-        is_complex,
-        input_limit=unit,
-        output_scale=0.9 * unit,
-        input_rms=0.3 * unit,
-        input_spectrum_db=LOW_PASS_DB,
-        peak=0.7 * unit if role == "predistorter" else None,
-        **fields,
+        Network(equation, {name: starts[name].mean + 0.5 * float(rng.normal()) for name in names}),
+        Scaling(unit, 0.9 * unit, 0.7 * unit if role == "predistorter" else None),
+        Conditions(role, input_rms=0.3 * unit, input_spectrum_db=LOW_PASS_DB, **known),
     )
 
 
@@ -61,15 +61,15 @@ SMALL = {
 
 def equalizer():
     receiver = Receiver(True, 2e-4 - 1e-4j, 0.05j, 300 * np.exp(1j))
-    model = drawn(unbend.RVFTDNN(2, (3,)), "equalizer", unit=1e-5, receiver=receiver)
-    return replace(model, input_rms=0.3 * model.full_scale)
+    model = replace(drawn(unbend.RVFTDNN(2, (3,)), "equalizer", unit=1e-5), receiver=receiver)
+    return replace(model, conditions=replace(model.conditions, input_rms=0.3 * model.full_scale))
 
 
 MODELS = {
     **{name: SMALL.get(name, lambda new=new: drawn(new())) for name, new in FAMILIES.items()},
     "stranger": lambda: drawn(Stranger()),
     "real, in counts": lambda: drawn(unbend.AGMPNN(2, 2, 2), is_complex=False, unit=32767.0),
-    "modulator": lambda: drawn(unbend.MPM(2, 2), modulator=True),
+    "I/Q correction": lambda: drawn(unbend.MPM(2, 2), corrects_iq=True),
     "equalizer, in microvolts": equalizer,
 }
 

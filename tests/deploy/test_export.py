@@ -1,7 +1,6 @@
 import csv
 import json
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ from scipy.io import loadmat
 
 import unbend
 from unbend.measure import nmse_db
+from unbend.models.network import Equation
 
 
 def rows_of(path):
@@ -23,7 +23,7 @@ def delayed(x, lag):
 def gmp(draw):
     structure = unbend.GMP([-1, 2], 3, 1, 2, [5], [0], constant=True)
     model = draw(structure, "behavioral", unit=2.0, sample_rate=100e6)
-    return replace(model, coefficients=dict([*model.coefficients.items()][3:]))
+    return model.with_values(dict([*model.coefficients.items()][3:]))
 
 
 def test_the_csv_look_up_tables_rebuild_the_model(gmp, tmp_path):
@@ -78,22 +78,22 @@ def test_every_coefficient_is_listed_by_name_with_its_word(model, tmp_path):
         ({"output_scale": 9.0}, "overflows"),
         ({"peak": 2.0}, "overflows"),
         ({"input_limit": 2.0}, "input overflows"),
-        ({"structure": unbend.MPM(2, 1)}, "another structure"),
+        ({"equation": Equation(unbend.MPM(2, 1), True, True)}, "another structure"),
         ({"role": "behavioral", "peak": None}, "another structure or role"),
     ],
 )
-def test_like_refuses_what_the_design_cannot_hold(draw, tmp_path, change, message):
+def test_like_refuses_what_the_design_cannot_hold(draw, changed, tmp_path, change, message):
     model = draw(unbend.MPM(2, 2))
     unbend.export(model, "csv", tmp_path / "old")
     change = change | {"coefficients": {**model.coefficients, **change.get("coefficients", {})}}
     with pytest.raises(unbend.UnbendError, match=message):
-        unbend.export(replace(model, **change), "c", tmp_path / "new", like=tmp_path / "old")
+        unbend.export(changed(model, **change), "c", tmp_path / "new", like=tmp_path / "old")
     assert not (tmp_path / "new").exists()
 
 
 def test_like_has_room_for_a_coefficient_that_was_tiny_by_chance(draw, tmp_path):
     model = draw(unbend.MPM(2, 2))
-    first = replace(model, coefficients={**model.coefficients, "x[1].im": 1e-7})
+    first = model.with_values({**model.coefficients, "x[1].im": 1e-7})
     unbend.export(first, "csv", tmp_path)
     x = model.typical_input(1000)
     assert nmse_db(unbend.quantize(model, like=tmp_path)(x), model(x)) < -60

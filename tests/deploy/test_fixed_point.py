@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -39,7 +37,7 @@ def test_over_range_input_is_limited_as_the_float_model_limits_it(model):
 @pytest.mark.parametrize("is_complex", [True, False])
 def test_no_input_word_drives_a_predistorter_past_its_peak(draw, bits, gain, is_complex):
     model = draw(unbend.MPM(1, 1), is_complex=is_complex)
-    model = replace(model, coefficients=dict.fromkeys(model.coefficients, gain))
+    model = model.with_values(dict.fromkeys(model.coefficients, gain))
     fixed = unbend.quantize(model, bits)
     rng, end = np.random.default_rng(0), 2 ** (fixed.bits - 1)
     words = rng.uniform(-end, end, (40_000, 1 + is_complex)) * rng.uniform(0, 1.1, (40_000, 1))
@@ -52,7 +50,7 @@ def test_every_predistorter_keeps_its_peak_and_its_silence(model):
         fixed = unbend.quantize(model, 11)
         noise = np.random.default_rng(1).normal(size=(20_000, 2)) @ [1, 1j] * model.full_scale
         assert np.abs(fixed(noise if model.is_complex else noise.real)).max() <= model.peak
-        assert fixed(np.zeros(50)).any() == model.modulator
+        assert fixed(np.zeros(50)).any() == model.network.equation.corrects_iq
     else:
         assert unbend.quantize(model, 11)(np.zeros(50)).any()
 
@@ -60,7 +58,7 @@ def test_every_predistorter_keeps_its_peak_and_its_silence(model):
 def test_a_sum_beyond_its_range_saturates_and_keeps_its_sign(draw):
     # A difference is small on the low-pass calibration signal, and huge on alternating samples.
     model = draw(unbend.MPM(2, 1), "behavioral", is_complex=False)
-    model = replace(model, coefficients={"x[0]": 1.0, "x[1]": -1.0})
+    model = model.with_values({"x[0]": 1.0, "x[1]": -1.0})
     x = np.sin(0.02 * np.arange(2000)) * np.hanning(2000)
     fixed = unbend.quantize(model, 16, calibrate=x)
     alternating = np.resize([1.0, -1.0], 100)
@@ -109,7 +107,7 @@ def test_cancelling_coefficients_are_refused_with_their_stage(draw):
     # The 8th difference of a smooth signal, made large again by huge coefficients.
     model = draw(unbend.MPM(9, 1), "behavioral", is_complex=False)
     weights = 1e4 * np.poly(np.ones(8))
-    model = replace(model, coefficients={f"x[{n}]": w for n, w in enumerate(weights)})
+    model = model.with_values({f"x[{n}]": w for n, w in enumerate(weights)})
     x = np.sin(0.3 * np.arange(2000)) * np.hanning(2000)
     with pytest.raises(
         unbend.UnbendError, match=r"12 bits: stage \d+ \(sum over 'x\[0\]'.*overflows"
@@ -167,7 +165,7 @@ def test_guard_bits_lengthen_only_the_signals_inside(draw):
 
 def test_a_model_without_output_is_refused(draw):
     with pytest.raises(unbend.UnbendError, match="does not depend on its input"):
-        unbend.quantize(replace(draw(unbend.MPM(1, 1)), coefficients={}))
+        unbend.quantize(draw(unbend.MPM(1, 1)).with_values({}))
 
 
 def test_a_stated_range_makes_words_the_counts_of_a_converter(draw):

@@ -1,5 +1,4 @@
 import re
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -26,12 +25,12 @@ def test_the_bench_notices_one_wrong_bit(draw, make, tmp_path):
     assert result.returncode and "FAIL: sample 99 is" in result.stdout
 
 
-def test_a_retrained_model_runs_on_the_core_that_was_built(draw, make, tmp_path):
+def test_a_retrained_model_runs_on_the_core_that_was_built(draw, changed, make, tmp_path):
     first = draw(unbend.RVFTDNN([-1, 2], (3,)))
-    first = replace(first, output_scale=first.peak)
+    first = changed(first, output_scale=first.peak)
     rng = np.random.default_rng(5)
     moved = {name: value + 0.05 * rng.normal() for name, value in first.coefficients.items()}
-    second = replace(first, coefficients=moved, input_limit=1.1, output_scale=0.72, peak=0.8)
+    second = changed(first, coefficients=moved, input_limit=1.1, output_scale=0.72, peak=0.8)
     old, new = tmp_path / "old", tmp_path / "new"
     built = unbend.export(first, "verilog", old, 14, name="dpd", vectors=200).fixed
     fixed = unbend.export(second, "verilog", new, like=old, vectors=200).fixed

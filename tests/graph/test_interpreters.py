@@ -9,11 +9,20 @@ from unbend.graph import expression as e
 from unbend.graph.counting import count
 from unbend.graph.derivatives import derivatives, is_linear
 from unbend.graph.floating import Machine
+from unbend.graph.ports import Port
 from unbend.graph.program import schedule
 
 
+def source(is_complex):
+    return e.sources([Port("x", is_complex)])[0]
+
+
+def program(signals, is_complex=False):
+    return schedule((Port("x", is_complex),), {str(n): s for n, s in enumerate(signals)})
+
+
 def run(signals, x, **values):
-    machine = Machine(schedule(signals), np.iscomplexobj(x), paired=False)
+    machine = Machine(program(signals, np.iscomplexobj(x)))
     return machine.run(machine.load(values), x, 0, len(x))
 
 
@@ -35,14 +44,14 @@ def late(x, lag):
 )
 def test_functions_are_true_to_a_millionth(function, low, high, exact):
     x = np.linspace(low, high, 4001, dtype=np.float32)
-    (y,) = run([e.source(False).re.apply(function)], x)
+    (y,) = run([source(False).re.apply(function)], x)
     np.testing.assert_allclose(y, exact(x.astype(float)), rtol=0, atol=1e-6)
 
 
 @given(*[st.integers(-70, 70)] * 3, st.integers(1, 400))
 def test_delays_nest_and_look_ahead(a, b, c, length):
     x = np.random.default_rng(length).normal(size=length).astype(np.float32)
-    s = e.source(False).re
+    s = source(False).re
     (y,) = run([e.tanh(s.delay(a) * s.delay(b)).delay(c) + s], x)
     np.testing.assert_allclose(y, np.tanh(late(x, a + c) * late(x, b + c)) + x, atol=2e-6)
 
@@ -50,7 +59,7 @@ def test_delays_nest_and_look_ahead(a, b, c, length):
 @pytest.mark.parametrize("function", ["sum", "relu", "sqrt", "reciprocal", "tanh", "exp", "limit"])
 def test_derivatives_match_differences(function):
     x = np.random.default_rng(0).uniform(0.6, 1.0, 200).astype(np.float32)
-    s, a, b = e.source(False).re, e.coefficient("a"), e.coefficient("b")
+    s, a, b = source(False).re, e.coefficient("a"), e.coefficient("b")
     inner = s * a + s.delay(2) * b
     bent = (-inner if function == "exp" else inner).apply(function)
     y = bent * bent.delay(-1) + bent.delay(3) * a
@@ -63,12 +72,12 @@ def test_derivatives_match_differences(function):
 
 
 def test_the_envelope_has_a_finite_slope_in_silence():
-    envelope = (e.source(True) * e.coefficient("a")).envelope
+    envelope = (source(True) * e.coefficient("a")).envelope
     assert not run(derivatives(envelope, ["a"]), np.zeros(8, np.complex64), a=1.0).any()
 
 
 def test_linearity_is_read_off_the_graph():
-    s, a, b = e.source(False).re, e.coefficient("a"), e.coefficient("b")
+    s, a, b = source(False).re, e.coefficient("a"), e.coefficient("b")
     y = [e.tanh(s * a) * b]
     assert is_linear(y, ["b"])
     assert not is_linear(y, ["a"])
@@ -77,27 +86,27 @@ def test_linearity_is_read_off_the_graph():
 
 def test_softmax_survives_large_scores():
     x = np.linspace(-1, 1, 101, dtype=np.float32)
-    s = e.source(False).re
+    s = source(False).re
     shares = run(e.softmax([s * e.constant(500), -s * e.constant(500), s]), x)
     scores = np.array([500 * x, -500 * x, x], float)
     np.testing.assert_allclose(shares, np.exp(scores) / np.exp(scores).sum(axis=0), atol=1e-5)
 
 
 def test_a_complex_filter_costs_four_multiplies_a_tap():
-    x = e.source(True)
+    x = source(True)
     y = e.total(
         e.Complex(e.coefficient(f"{lag}.re"), e.coefficient(f"{lag}.im")) * x.delay(lag)
         for lag in range(5)
     )
-    cost = count(schedule([y.re, y.im]), 10)
+    cost = count(program([y], True), 10)
     assert (cost.multiplies, cost.adds) == (4 * 5, 4 * 5 - 2)
 
 
 def test_a_part_of_a_machine_equals_the_whole_with_zeros():
     x = np.random.default_rng(0).normal(size=300).astype(np.float32)
-    s, (a, b, c) = e.source(False).re, map(e.coefficient, "abc")
+    s, (a, b, c) = source(False).re, map(e.coefficient, "abc")
     rows = [e.tanh(s * a).delay(2) * b, e.relu(s * c) + s.delay(-1) * b, (s * c).apply("exp")]
-    machine = Machine(schedule(rows), False, paired=False)
+    machine = Machine(program(rows))
     part = machine.only([1, 2], {"a", "b"})
     whole = machine.run(machine.load({"a": 0.5, "b": 2.0, "c": 0.0}), x, 0, 300)
     np.testing.assert_array_equal(part.run(part.load({"a": 0.5, "b": 2.0}), x, 0, 300), whole[1:])

@@ -65,10 +65,10 @@ def test_parts_are_guarded_and_training_sees_the_peak(length, reach, place):
     peak = int(length * (0.1 + 0.8 * place))
     x[peak] = 2
     parts = split(x, reach)
-    spans = [*parts.training, *parts.validation, parts.test]
+    spans = [parts.training, parts.validation, parts.test]
     edges = sorted(edge for span in spans for edge in (span.start, span.stop))
     assert min(np.diff([0, *edges, length])[::2]) >= parts.guard >= reach
-    assert peak in parts.training[0]
+    assert peak in parts.training
 
 
 def test_far_lags_are_found():

@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from scipy.optimize import least_squares
 
 import unbend
-from unbend.learning.records import Problem
+from unbend.learning.records import Problem, Record
 from unbend.learning.selection.stepwise import grow, shrink
 from unbend.learning.solvers.correlations import linear_normal
 from unbend.learning.solvers.objective import Objective
 from unbend.learning.solvers.training import train
-from unbend.models.equation import Equation
+from unbend.models.network import Equation
 
 
 def white(length, seed=0):
@@ -21,14 +21,15 @@ def white(length, seed=0):
 def test_normal_equations_equal_those_of_the_whole_matrix(taps, start):
     x, y, spans = white(3000), white(3000, 1), (range(start, 1500), range(1700, 3000))
     equation = Equation(unbend.MPM(taps, 3), True)
-    objective = Objective(equation, Problem(x, y, spans, ()), equation.starts())
+    problem = Problem((Record(x, y, spans),))
+    objective = Objective(equation, problem, equation.starts())
     padded = np.pad(x.astype(complex), 30)
     terms = [np.roll(padded * abs(padded) ** k, n)[30:-30] for n in sorted(taps) for k in (0, 2, 4)]
     matrix = np.array([t * unit for t in terms for unit in (1, 1j)])[:, np.r_[spans[0], spans[1]]]
     target = y[np.r_[spans[0], spans[1]]]
     energy = np.vdot(target, target).real
-    zeros = dict.fromkeys(objective.names, 0.0)
-    for normal in (linear_normal(objective, spans), objective.normal(zeros, spans, precise=True)):
+    zeros, both = dict.fromkeys(objective.names, 0.0), problem.training
+    for normal in (linear_normal(objective, both), objective.normal(zeros, both, precise=True)):
         np.testing.assert_allclose(normal.gram, (matrix.conj() @ matrix.T).real / energy, atol=1e-6)
         np.testing.assert_allclose(
             normal.gradient, (matrix.conj() @ target).real / energy, atol=1e-6
@@ -38,7 +39,7 @@ def test_normal_equations_equal_those_of_the_whole_matrix(taps, start):
 def test_least_squares_recovers_known_coefficients():
     x = white(4000)
     y = 0.9 * x + (0.1 - 0.2j) * np.roll(x * abs(x) ** 2, 3) + 0.05j * np.roll(x, -2)
-    problem = Problem(x, y.astype("c8"), (range(10, 3000),), (range(3100, 3900),))
+    problem = Problem((Record(x, y.astype("c8"), (range(10, 3000),), (range(3100, 3900),)),))
     values = train(Equation(unbend.MPM([-2, 0, 3], 2), True), problem, seed=0).values
     known = {"x[0].re": 0.9, "x[3]|x[3]|^2.re": 0.1, "x[3]|x[3]|^2.im": -0.2, "x[-2].im": 0.05}
     assert values == pytest.approx(dict.fromkeys(values, 0) | known, abs=1e-5)
@@ -53,7 +54,9 @@ def test_levenberg_marquardt_gets_as_low_as_minpack():
         return p[0] * np.tanh(p[1] * x + p[2]) + p[3] * np.tanh(p[4] * x + p[5]) + p[6] - y
 
     best = least_squares(residual, [0.6, 3, -1, 0.4, 2, 1, 0], method="lm").fun[2500:]
-    problem = Problem(x.astype("f4"), y.astype("f4"), (range(2500),), (range(2500, 3000),))
+    problem = Problem(
+        (Record(x.astype("f4"), y.astype("f4"), (range(2500),), (range(2500, 3000),)),)
+    )
     trained = train(Equation(unbend.ANN((2,)), False), problem, seed=0)
     lowest_db = 10 * np.log10(best @ best / (y[2500:] @ y[2500:]))
     assert trained.validation_db == pytest.approx(lowest_db, abs=0.1)

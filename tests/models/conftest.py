@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 import unbend
-from unbend.models.equation import Equation
+from unbend.models.conditions import Conditions
+from unbend.models.network import Equation, Network
+from unbend.models.scaling import Scaling
 
 
 @pytest.fixture(scope="session")
@@ -18,15 +20,16 @@ def noise():
 
 
 @pytest.fixture(scope="session")
-def draw():
+def draw(changed):
     """A model with random values and no scaling."""
 
-    def draw(structure, role="behavioral", is_complex=True, **fields):
+    def draw(structure, role="behavioral", is_complex=True, corrects_iq=False, **fields):
         rng = np.random.default_rng(1)
-        names = Equation(structure, is_complex, modulator=fields.get("modulator", False)).starts()
-        values = {name: 0.5 * float(rng.normal()) for name in names}
+        equation = Equation.in_role(structure, role, is_complex, corrects_iq)
+        values = {name: 0.5 * float(rng.normal()) for name in equation.starts()}
         if role == "predistorter":
             fields = {"peak": 0.8, "gain": 1.0} | fields
-        return unbend.Model(structure, values, role, is_complex, 1.0, 1.0, 0.5, **fields)
+        model = unbend.Model(Network(equation, values), Scaling(), Conditions(role, input_rms=0.5))
+        return changed(model, **fields)
 
     return draw

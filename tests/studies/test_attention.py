@@ -9,7 +9,7 @@ import unbend
 from unbend import AGMPNN, MPM, RVFTDNN, Capture, plants, waveforms
 from unbend.learning.records import Problem
 from unbend.learning.solvers.objective import Objective
-from unbend.models.equation import Equation
+from unbend.models.network import Equation
 from unbend.studies import attention
 from unbend.studies.attention import Level, Plan, Run
 from unbend.studies.attention_claims import claims
@@ -80,7 +80,7 @@ def test_the_command_runs_the_study_on_a_capture(run, tmp_path, monkeypatch):
     @contextmanager
     def one_thread(workers, scheduler):
         with ThreadPoolExecutor(1) as executor:
-            yield Pool(executor, lambda: 1)
+            yield Pool(executor.submit, lambda: 1)
 
     monkeypatch.setattr(attention, "open_pool", one_thread)
     monkeypatch.setattr(attention, "QUICK", Plan(3000, (7,), (100,), (3,), (4,), (-20.0,)))

@@ -41,7 +41,7 @@ def in_process(monkeypatch):
     @contextmanager
     def one_thread(workers, scheduler):
         with ThreadPoolExecutor(1) as executor:
-            yield Pool(executor, lambda: 1)
+            yield Pool(executor.submit, lambda: 1)
 
     monkeypatch.setattr(study, "open_pool", one_thread)
 

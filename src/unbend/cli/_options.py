@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, Token
 
@@ -58,26 +58,8 @@ Family = Annotated[str, Parameter(help="auto, or a family such as gmp, agmpnn or
 Like = Annotated[
     Path | None, Parameter(help="A model file whose structure to refit, in place of a search.")
 ]
-Budget = Annotated[int | None, Parameter(help="The most real coefficients. A search stops at 500.")]
-Operations = Annotated[int | None, Parameter(help="The most multiplies and adds per sample.")]
-Lookahead = Annotated[int | None, Parameter(help="The most samples of look-ahead.")]
-Gain = Annotated[
-    float | None,
-    Parameter(
-        help="Output units for each input unit. By default the highest that the peak allows."
-    ),
-]
-Peak = Annotated[
-    float | None, Parameter(help="The highest drive magnitude. By default the input's peak.")
-]
-Align = Annotated[bool, Parameter(help="Remove delay, frequency and phase from the output.")]
-AdjacentDb = Annotated[
-    float, Parameter(help="How much more the error in the adjacent channels counts.")
-]
-Faults = Annotated[
-    Literal["receiver", "transmitter"] | None,
-    Parameter(help="Whose DC offset and I/Q imbalance these are. The transmitter's are cancelled."),
-]
+Flat = Parameter(name="*")
+"""Makes each field of a dataclass in `unbend.options` a flag."""
 
 
 def choice_from(model: str, like: Path | None) -> "str | Model":

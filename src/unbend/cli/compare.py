@@ -4,19 +4,21 @@ from contextlib import suppress
 from functools import partial
 from itertools import cycle
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from unbend.cli._options import (
     Bandwidth,
     Carriers,
+    Flat,
     Json,
     SampleRate,
     SampleType,
     channel_from,
 )
 from unbend.errors import UnbendError
+from unbend.options import Role, Training
 
 Names = Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())]
 Counts = Annotated[list[int] | None, Parameter(consume_multiple=True, negative=())]
@@ -30,10 +32,8 @@ def compare(
     budgets: Counts = None,
     taps: Counts = None,
     seeds: int | None = None,
-    role: Literal["predistorter", "equalizer", "behavioral"] = "predistorter",
-    lookahead: int | None = None,
-    align: bool = True,
-    solver: Literal["lm", "adam"] = "lm",
+    role: Role = "predistorter",
+    options: Annotated[Training, Flat] = Training(),
     sample_rate: SampleRate = None,
     bandwidth: Bandwidth = None,
     carriers: Carriers = 1,
@@ -54,9 +54,6 @@ def compare(
         taps: Train each family's default structure on so many consecutive lags.
         seeds: How many to try. By default two for one capture, and one for several.
         role: Where the model sits.
-        lookahead: The most samples that a model may look ahead.
-        align: --no-align takes the samples as they are.
-        solver: Levenberg-Marquardt or Adam.
         workers: Local processes. By default one for each core.
         scheduler: A Dask scheduler's address. Its workers then do the work.
     """
@@ -84,14 +81,12 @@ def compare(
             taps=taps or (),
             seeds=seeds,
             role=role,
-            lookahead=lookahead,
-            align=align,
             channel=channel_from(bandwidth, carriers),
-            solver=solver,
             store=out / "trials",
             workers=workers,
             scheduler=scheduler,
             progress=progress,
+            **vars(options),
         )
     if not result.summaries:
         first = result.trials[0]

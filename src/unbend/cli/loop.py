@@ -1,11 +1,12 @@
 """`unbend loop`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from unbend.cli import _options as option
 from unbend.cli._results import check_folder, publish
 from unbend.errors import UnbendError
+from unbend.options import LoopOptions
 
 if TYPE_CHECKING:
     from unbend.plants.journal import Measure
@@ -22,22 +23,11 @@ def loop(
     recording_format: str = "npy",
     model: option.Family = "auto",
     like: option.Like = None,
-    budget: option.Budget = None,
-    operations: option.Operations = None,
-    lookahead: option.Lookahead = None,
-    gain: option.Gain = None,
-    peak: option.Peak = None,
-    average: float | None = None,
-    measurements: int = 30,
-    method: Literal["ilc", "ila"] = "ilc",
+    options: Annotated[LoopOptions, option.Flat] = LoopOptions(),
     sample_rate: option.SampleRate = None,
     bandwidth: option.Bandwidth = None,
     carriers: option.Carriers = 1,
     sample_type: option.SampleType = None,
-    align: option.Align = True,
-    adjacent_db: option.AdjacentDb = 0.0,
-    faults: option.Faults = None,
-    seed: option.Seed = 0,
     json: option.Json = False,
 ) -> None:
     """Learn a predistorter with the device in the loop.
@@ -52,9 +42,6 @@ def loop(
         command: Your program that plays {drive} and records to {output}. No shell runs it.
         drive_format: The extension of the drive files.
         recording_format: The extension of the recordings.
-        average: The highest RMS drive. By default 3 dB above the input's.
-        measurements: The most measurements, averaging included.
-        method: Iterative learning control and then a fit, or iterated indirect learning.
     """
     import unbend
     from unbend.learning.loop.bench import UnusableRecording
@@ -67,28 +54,13 @@ def loop(
     wanted = unbend.read_signal(input, sample_rate, sample_type=sample_type)
     rate = wanted.sample_rate
     suffixes = (f".{name.lstrip('.')}" for name in (drive_format, recording_format))
-    measure = _measure(plant, command, rate, seed)
+    measure = _measure(plant, command, rate, options.seed)
     journal = Journal(out / "rounds", measure, rate, rms(wanted.samples), *suffixes)
     try:
         with progress_bar() as progress:
+            channel = option.channel_from(bandwidth, carriers)
             result = unbend.linearize(
-                journal,
-                wanted,
-                choice,
-                budget=budget,
-                operations=operations,
-                lookahead=lookahead,
-                gain=gain,
-                peak=peak,
-                average=average,
-                measurements=measurements,
-                method=method,
-                align=align,
-                channel=option.channel_from(bandwidth, carriers),
-                adjacent_db=adjacent_db,
-                faults=faults,
-                seed=seed,
-                progress=progress,
+                journal, wanted, choice, channel=channel, progress=progress, **vars(options)
             )
     except UnusableRecording as error:
         raise UnbendError(

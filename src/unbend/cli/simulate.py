@@ -58,10 +58,11 @@ def simulate(
     import numpy as np
 
     from unbend import formats, plants
+    from unbend.errors import require_positive
     from unbend.files import refuse_overwriting
     from unbend.report.table import Table
     from unbend.report.terminal import as_json, show
-    from unbend.signals import Signal, require_positive
+    from unbend.signals import Signal
 
     require_positive(full_scale, "The full scale")
     sources = [*formats.source_files(input), *([curve] if curve else [])]

@@ -6,9 +6,10 @@ from functools import cache
 import jinja2
 import numpy as np
 
-from unbend.deploy.quantization.fixed_model import FixedModel, channels
+from unbend.deploy.quantization.fixed_model import FixedModel
 from unbend.errors import UnbendError
 from unbend.graph.fixed.tables import Words
+from unbend.graph.ports import Ports, lanes, to_lanes
 from unbend.signals import Samples
 
 
@@ -43,9 +44,12 @@ def _environment() -> jinja2.Environment:
 def render(template: str, fixed: FixedModel, **values: object) -> str:
     """A template, filled in for `fixed`."""
     page = _environment().get_template(f"{template}.jinja")
-    return page.render(
-        fixed=fixed, name=fixed.design.name, channels=1 + fixed.model.is_complex, **values
-    )
+    ins, outs = map(lane_names, (fixed.model.program.inputs, fixed.model.program.outputs))
+    return page.render(fixed=fixed, name=fixed.design.name, ins=ins, outs=outs, **values)
+
+
+def lane_names(ports: Ports) -> list[str]:
+    return [f"{'IQ'[part]} of " * ports[n].is_complex + ports[n].name for n, part in lanes(ports)]
 
 
 def lane_bits(fixed: FixedModel) -> int:
@@ -60,7 +64,8 @@ def address_bits(fixed: FixedModel) -> int:
 def golden_words(fixed: FixedModel, x: Samples) -> tuple[Words, Words]:
     """Input words for `x`, over-range ones up to the ends of their lanes, and the output words."""
     end = 2 ** (lane_bits(fixed) - 1)
-    words = np.clip(np.rint(channels(x) / fixed.input_lsb), -end, end - 1).astype(np.int64)
+    counts = to_lanes(x, fixed.model.program.inputs) / fixed.input_lsb
+    words = np.clip(np.rint(counts), -end, end - 1).astype(np.int64)
     return words, fixed.run(words)
 
 

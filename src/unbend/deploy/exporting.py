@@ -22,10 +22,9 @@ from unbend.deploy.quantization.word_length import (
     word_lengths,
 )
 from unbend.deploy.verilog.sources import verilog_files
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, whole_number
 from unbend.files import PathLike, refuse_overwriting, replacing
 from unbend.models.model import Model
-from unbend.models.structure import size
 from unbend.signals import Signal
 
 Target = Literal["fixed", "c", "verilog", "mat", "csv"]
@@ -78,7 +77,10 @@ def export(
     """
     if to not in get_args(Target):
         raise UnbendError(f"Cannot export to {to!r}. Choose from {', '.join(get_args(Target))}.")
-    vectors, entries = size(vectors, "vectors", 1_000_000, 64), size(entries, "entries", 4096, 2)
+    vectors, entries = (
+        whole_number(vectors, "vectors", 1_000_000, 64),
+        whole_number(entries, "entries", 4096, 2),
+    )
     if max_loss_db is not None and (bits is not None or like is not None):
         raise UnbendError("A loss limit chooses the word length. Leave out --bits and --like.")
     folder, built = Path(out), None if like is None else Path(like)

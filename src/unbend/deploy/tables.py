@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from unbend.deploy.quantization.calibration import streamed
 from unbend.deploy.quantization.fixed_model import FixedModel
 from unbend.models.model import Model
 from unbend.models.polynomial import Monomial, Polynomial
@@ -59,26 +58,16 @@ def _parts(values: list[complex]) -> Columns:
 def _settings(fixed: FixedModel) -> dict[str, Any]:
     model = fixed.model
     settings = {"family": model.structure.family, **dataclasses.asdict(model.structure)}
-    for name in (
-        "role",
-        "is_complex",
-        "sample_rate",
-        "input_limit",
-        "output_scale",
-        "peak",
-        "gain",
-    ):
-        settings[name] = getattr(model, name)
+    settings |= {name: getattr(model, name) for name in ("role", "is_complex", "sample_rate")}
+    settings |= {**vars(model.scaling), "gain": model.gain}
     settings |= {"bits": fixed.bits, "input_lsb": fixed.input_lsb, "output_lsb": fixed.output_lsb}
     numbers = {}
     if model.receiver:
         settings["receiver_mirrored"] = model.receiver.mirrored
         numbers = {f"receiver_{n}": getattr(model.receiver, n) for n in ("dc", "image", "gain")}
     if isinstance(model.structure, Polynomial):
-        bare = dataclasses.replace(
-            model, role="behavioral", peak=None, receiver=None, modulator=False
-        )
-        numbers["offset"] = 0 if model.equation.silent else streamed(bare, np.zeros(1))[0]
+        offset = 0 if model.network.equation.silent else _learned(model).get("constant", 0)
+        numbers["offset"] = offset * model.scaling.output_scale
     for name, number in numbers.items():
         settings |= {f"{name}_real": float(number.real), f"{name}_imag": float(number.imag)}
     return {name: value for name, value in settings.items() if value is not None}
@@ -131,6 +120,8 @@ def _lookup(model: Model, entries: int) -> Columns:
             name: [int(key[i]) for key in gains]
             for i, name in enumerate(("lag", "envelope_lag", "conjugate"))
         },
-        "magnitude": (envelope * model.input_limit).tolist(),
-        "gain": [gain * model.output_scale / model.input_limit for gain in gains.values()],
+        "magnitude": (envelope * model.scaling.input_limit).tolist(),
+        "gain": [
+            gain * model.scaling.output_scale / model.scaling.input_limit for gain in gains.values()
+        ],
     }

@@ -9,7 +9,10 @@ signal is a complex one whose imaginary part is `ZERO`.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Literal, NamedTuple
+
+from unbend.graph.ports import Ports
 
 Leaf = Literal["input", "coefficient", "constant"]
 Function = Literal["sum", "relu", "step", "sqrt", "reciprocal", "tanh", "exp", "limit"]
@@ -22,7 +25,7 @@ KEEP_ZERO = ("sum", "relu", "step", "sqrt", "tanh")
 class Node:
     """A function of a sum of terms, or a leaf.
 
-    `label` is an input's channel (0 for I, 1 for Q), a coefficient's name or a constant's value.
+    `label` is an input's lane, a coefficient's name or a constant's value.
     """
 
     op: Leaf | Function
@@ -131,11 +134,16 @@ class Complex:
         """|z|"""
         return self.power.apply("sqrt") if self.im else relu(self.re) + relu(-self.re)
 
+    @cached_property
+    def limiting(self) -> Real:
+        """The factor that limits the magnitude to 1 and keeps the phase."""
+        return self.power.apply("limit")
 
-def source(is_complex: bool) -> Complex:
-    """The graph's input."""
-    i, q = (Real.of(Node("input", label=channel)) for channel in (0, 1))
-    return Complex(i, q if is_complex else ZERO)
+
+def sources(ports: Ports) -> list[Complex]:
+    """The graph's input at each port."""
+    inputs = (Real.of(Node("input", label=lane)) for lane in count())
+    return [Complex(next(inputs), next(inputs) if port.is_complex else ZERO) for port in ports]
 
 
 def coefficient(name: str) -> Real:
@@ -151,10 +159,10 @@ def total(signals: Iterable[Complex]) -> Complex:
     return sum(signals, Complex())
 
 
-def powers(base: Real, count: int) -> list[Real]:
+def powers(base: Real, number: int) -> list[Real]:
     """1, base, base², ... by one multiplication each."""
     result = [ONE]
-    while len(result) < count:
+    while len(result) < number:
         result.append(result[-1] * base)
     return result
 
@@ -177,11 +185,6 @@ def softmax(scores: Sequence[Real]) -> list[Real]:
     shares = [(score - highest).apply("exp") for score in scores]
     norm = sum(shares, ZERO).apply("reciprocal")
     return [share * norm for share in shares]
-
-
-def limiter(signal: Complex, scale: Real = ONE) -> Complex:
-    """`scale` times the signal, its magnitude first limited to 1 and its phase kept."""
-    return signal * (signal.power.apply("limit") * scale)
 
 
 def in_order(signals: Iterable[Real]) -> list[Node]:

@@ -94,7 +94,8 @@ _FUNCTIONS: dict[str, Callable[[_Tile], _Tile]] = {
     "exp": _exp,
     "limit": lambda s: s.bound(">", 1).sqrt().reciprocal(),
 }
-OPS = (*_FUNCTIONS, "read", "read I", "read Q", "write", "write pair")
+OPS = (*_FUNCTIONS, "read", "read I", "read Q", "write", "write I", "write IQ")
+"""Of a complex result, I is a "sum" into the first tile, and Q a "write IQ" that joins the two."""
 
 
 class _Builder(ir.IRBuilder):
@@ -142,7 +143,7 @@ class _Builder(ir.IRBuilder):
 
 def _build(function: ir.Function) -> None:
     steps, reads, lines, weights, biases, work, x, out = function.args[:8]
-    step_count, line_count, tiles, warm_up, row_length = function.args[8:]
+    step_count, line_count, tiles, warm_up, x_row, out_row = function.args[8:]
     code = _Builder(function.append_basic_block())
 
     def add_term(signals: int, term: ir.Value, total: ir.Value) -> ir.Value:
@@ -151,26 +152,30 @@ def _build(function: ir.Function) -> None:
             product *= _Tile(code, code.floats(work, place))
         return (product + _Tile(code, total)).value
 
-    def finish(op: str, total: ir.Value, place: ir.Value, tile: ir.Value) -> None:
+    def finish(op: str, total: ir.Value, place: ir.Value, row: ir.Value, tile: ir.Value) -> None:
         size = _INT(TILE if op in ("read", "write") else 2 * TILE)
+        first = code.add(code.mul(row, x_row), code.mul(tile, size))
         if op in _FUNCTIONS:
             code.put(_FUNCTIONS[op](_Tile(code, total)).value, work, place)
         elif op == "read":
-            code.put(code.floats(x, code.mul(tile, size)), work, place)
+            code.put(code.floats(x, first), work, place)
         elif op in ("read I", "read Q"):
-            both = code.floats(x, code.mul(tile, size), 2 * TILE)
+            both = code.floats(x, first, 2 * TILE)
             code.put(code.pick(both, both, [*range(op == "read Q", 2 * TILE, 2)]), work, place)
         else:
-            if op == "write pair":
+            if op != "write":
+                i_and_q = (
+                    (total, _TILE(0.0)) if op == "write I" else (code.floats(work, _INT(0)), total)
+                )
                 lanes = [i + part * TILE for i in range(TILE) for part in (0, 1)]
-                total = code.pick(code.floats(work, _INT(0)), total, lanes)
+                total = code.pick(*i_and_q, lanes=lanes)
             # Tiles that only fill the delay lines land on the first result, which overwrites them.
             column = code.sub(tile, warm_up)
             column = code.select(code.icmp_signed(">", column, _INT(0)), column, _INT(0))
-            code.put(total, out, code.add(code.mul(place, row_length), code.mul(column, size)))
+            code.put(total, out, code.add(code.mul(row, out_row), code.mul(column, size)))
 
     def run_step(tile: ir.Value, step: ir.Value, start: ir.Value) -> ir.Value:
-        op, place, middle, stop = code.fields(steps, step, 4)
+        op, place, row, middle, stop = code.fields(steps, step, 5)
         total = code.spread(biases, step).value
         total = code.loop(start, middle, total, functools.partial(add_term, 1))
         total = code.loop(middle, stop, total, functools.partial(add_term, 2))
@@ -179,7 +184,7 @@ def _build(function: ir.Function) -> None:
         for number, name in enumerate(OPS):
             code.position_at_end(code.append_basic_block())
             switch.add_case(_INT(number), code.block)
-            finish(name, total, place, tile)
+            finish(name, total, place, row, tile)
             code.branch(done)
         code.position_at_end(done)
         return stop
@@ -202,7 +207,7 @@ def _compile() -> tuple[Callable[..., None], llvm.ExecutionEngine]:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     module = ir.Module()
-    _build(ir.Function(module, ir.FunctionType(ir.VoidType(), [_POINTER] * 8 + [_INT] * 5), "run"))
+    _build(ir.Function(module, ir.FunctionType(ir.VoidType(), [_POINTER] * 8 + [_INT] * 6), "run"))
     target = llvm.Target.from_default_triple().create_target_machine(
         llvm.get_host_cpu_name(), _FEATURES.flatten(), jit=True
     )
@@ -210,7 +215,7 @@ def _compile() -> tuple[Callable[..., None], llvm.ExecutionEngine]:
         llvm.parse_assembly(str(module), llvm.create_context()), target
     )
     engine.finalize_object()
-    signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 8, *[ctypes.c_int64] * 5)
+    signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 8, *[ctypes.c_int64] * 6)
     return signature(engine.get_function_address("run")), engine  # the engine owns the code
 
 
@@ -218,17 +223,17 @@ _COMPILING = threading.Lock()
 
 
 def compiled() -> Callable[..., None]:
-    """The kernel. It releases the GIL, and takes the addresses of eight arrays, then five counts.
+    """The kernel. It releases the GIL, and takes the addresses of eight arrays, then six counts.
 
-    steps: For each step its number in `OPS`, its place in `work` (a write: its row of `out`), and
+    steps: For each step its number in `OPS`, its place in `work`, its row of `x` or `out`, and
         where in `reads` its terms of one signal, and then those of two, end.
     reads: For each term, the places in `work` of its signals.
     lines: The places of the cache lines that hold past samples, each just before its step's tile.
     weights: For each term, its sign times its stored factor.
     biases: For each step, the sum of its terms that read no signal.
     work: All tiles. The first holds the real part of a result until its pair is written.
-    x, out: Whole tiles of samples.
-    counts: Steps, lines, tiles, tiles whose results are dropped, and floats in a row of `out`.
+    x, out: A row of whole tiles for each port.
+    counts: Steps, lines, tiles, tiles whose results are dropped, floats in a row of `x` and `out`.
     """
     with _COMPILING:
         return _compile()[0]

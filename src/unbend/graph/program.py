@@ -1,11 +1,12 @@
 """A graph as a causal list of steps: the form that every interpreter and exporter reads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from unbend.graph.expression import Function, Leaf, Node, Real, Term, in_order
+from unbend.graph.expression import Complex, Function, Leaf, Node, Real, Term, in_order
+from unbend.graph.ports import Port, Ports, lanes
 
 
 class Operand(NamedTuple):
@@ -39,14 +40,22 @@ class Step(NamedTuple):
 class Program:
     """Steps to run, in order, once for each input sample.
 
-    The last `outputs` steps are the results. They belong to the input sample `latency` samples
-    back. Before its first sample the input is taken as zero, which need not leave zeros in the
-    delay lines: `memory` samples of silence bring them to that state.
+    The last steps are the results, one for each lane of `outputs`. They belong to the input sample
+    `latency` samples back. Before its first sample the input is taken as zero, which need not leave
+    zeros in the delay lines: `memory` samples of silence bring them to that state.
+
+    Under each of its `tags` lie groups of steps that play a known part, such as a limiter's.
     """
 
     steps: tuple[Step, ...]
-    outputs: int
+    inputs: Ports
+    outputs: Ports
     latency: int
+    tags: Mapping[str, Sequence[Sequence[int]]]
+
+    @cached_property
+    def results(self) -> range:
+        return range(len(self.steps))[-len(lanes(self.outputs)) :]
 
     @cached_property
     def delay_lines(self) -> list[int]:
@@ -68,11 +77,18 @@ class Program:
         return max(reach)
 
 
-def schedule(signals: Sequence[Real]) -> Program:
-    """The program that computes `signals`, with equal steps merged.
+def schedule(
+    inputs: Ports,
+    outputs: Mapping[str, Real | Complex],
+    tags: Mapping[str, Sequence[Sequence[Real]]] | None = None,
+) -> Program:
+    """The program that computes the named `outputs`, with equal steps merged.
 
     Each node runs as late as its readers allow, which gathers the delay lines near the input.
     """
+    ports = tuple(Port(name, isinstance(y, Complex)) for name, y in outputs.items())
+    parts = ((y.re, y.im) if isinstance(y, Complex) else (y,) for y in outputs.values())
+    signals = [signal for part in parts for signal in part]
     results = [Node("sum", signal.terms) for signal in signals]
     nodes = in_order(signals)
     time = dict.fromkeys(results, 0)
@@ -81,9 +97,9 @@ def schedule(signals: Sequence[Real]) -> Program:
             for read, lag in factors:
                 due = time[node] + lag
                 time[read] = min(time.get(read, due), due)
-    inputs = [node for node in nodes if node.op == "input"]
-    latency = max([0, *(-time[node] for node in inputs)])
-    time.update(dict.fromkeys(inputs, -latency))
+    leaves = [node for node in nodes if node.op == "input"]
+    latency = max([0, *(-time[node] for node in leaves)])
+    time.update(dict.fromkeys(leaves, -latency))
 
     position: dict[Node, int] = {}
 
@@ -100,4 +116,8 @@ def schedule(signals: Sequence[Real]) -> Program:
     steps: dict[Step, int] = {}
     for node in nodes:
         position[node] = steps.setdefault(step(node), len(steps))
-    return Program((*steps, *map(step, results)), len(results), latency)
+    tagged = {
+        tag: [[position[signal.factor.factors[0].node] for signal in group] for group in groups]
+        for tag, groups in (tags or {}).items()
+    }
+    return Program((*steps, *map(step, results)), inputs, ports, latency, tagged)

@@ -2,18 +2,16 @@
 
 A post-inverse can remove the distortion outside the band by merely filtering it away. That lowers
 its NMSE, but as a predistorter it then sends nothing to cancel that distortion. So each recorded
-pair gets a twin whose output is clean outside the band, as a wanted signal is, and whose input is
-the drive that would have given it. A filter cannot fit both.
+pair is joined by one whose output is clean outside the band, as a wanted signal is, and whose input
+is the drive that would have given it. A filter cannot fit both.
 """
-
-from dataclasses import replace
 
 import numpy as np
 
-from unbend.learning.records import Spans
-from unbend.learning.roles import Task
+from unbend.learning.records import Record
 from unbend.learning.rough_inverse import RoughInverse, rough_inverse
 from unbend.learning.split import CONTEXT
+from unbend.learning.task import Task
 from unbend.measure.welch import two_sided
 from unbend.signals import Samples
 
@@ -26,8 +24,8 @@ def in_band(x: Samples, y: Samples, frequency: Samples) -> Samples:
     return np.interp(frequency, sent.frequency, share, period=1)
 
 
-def twin(x: Samples, y: Samples, inverse: RoughInverse) -> tuple[Samples, Samples]:
-    """The drive and the output of the twin of a pair, both in the input's units."""
+def cleaned(x: Samples, y: Samples, inverse: RoughInverse) -> tuple[Samples, Samples]:
+    """The drive that gives `y` without its out-of-band distortion, and that, in input units."""
     size = 1 << (len(x) + CONTEXT).bit_length()
     outside = 1 - in_band(x, y, np.fft.fftfreq(size))
     distortion = np.fft.ifft(outside * np.fft.fft(y, size))[: len(x)]
@@ -35,40 +33,26 @@ def twin(x: Samples, y: Samples, inverse: RoughInverse) -> tuple[Samples, Sample
     return x + inverse(clean) - inverse(y), clean
 
 
-def with_twins(task: Task, gain_ratio: float) -> Task:
-    """A post-inverse's task with twins. `gain_ratio` is the wanted gain over the device's own."""
-    problem = task.problem.thinned(1 << 18)
-    ratio = gain_ratio * task.frame.input_limit / task.frame.output_scale
-    x, y = (
-        np.concatenate([signal[span.start : span.stop] for span in problem.training])
-        for signal in (problem.target, problem.source)
-    )
-    inverse = rough_inverse(x, y * ratio)
-    sources, targets, counted, length = [], [], [], 0
-
-    def doubled(spans: Spans) -> Spans:
-        nonlocal length
-        placed = []
-        for span in spans:
-            first = max(span.start - CONTEXT, 0)
-            around = slice(first, span.stop + CONTEXT)
-            x, y = problem.target[around], problem.source[around] * np.float32(ratio)
-            for drive, output in ((x, y), twin(x, y, inverse)):
-                sources.append(output / np.float32(ratio))
-                targets.append(drive)
-                if problem.counted is not None:
-                    counted.append(problem.counted[around])
-                placed.append(range(length + span.start - first, length + span.stop - first))
-                length += len(drive)
-        return tuple(placed)
-
-    training, validation = doubled(problem.training), doubled(problem.validation)
-    problem = replace(
-        problem,
-        source=np.concatenate(sources),
-        target=np.concatenate(targets),
-        training=training,
-        validation=validation,
-        counted=np.concatenate(counted) if counted else None,
-    )
-    return replace(task, problem=problem)
+def augmented(task: Task, gain_ratio: float) -> Task:
+    """A post-inverse's task with such pairs. `gain_ratio` is the wanted gain over the device's."""
+    problem, scaling = task.problem.thinned(1 << 18), task.template.scaling
+    ratio = gain_ratio * scaling.input_limit / scaling.output_scale
+    x = np.concatenate([span.of(span.record.target) for span in problem.training])
+    y = np.concatenate([span.of(span.record.source) for span in problem.training])
+    inverse, records = rough_inverse(x, y * ratio), []
+    for span in problem.training + problem.validation:
+        record, first = span.record, max(span.at.start - CONTEXT, 0)
+        around, at = (
+            slice(first, span.at.stop + CONTEXT),
+            range(span.at.start - first, span.at.stop - first),
+        )
+        training, validation = ((at,), ()) if span.at in record.training else ((), (at,))
+        counted = None if record.counted is None else record.counted[around]
+        x, y = record.target[around], record.source[around] * np.float32(ratio)
+        for drive, output in ((x, y), cleaned(x, y, inverse)):
+            records.append(
+                Record(
+                    output / np.float32(ratio), drive, training, validation, record.weight, counted
+                )
+            )
+    return task.on(*records)

@@ -97,6 +97,7 @@ class Result:
         trials: The models among which the choice was made.
         findings: What was corrected in the recordings, and what is amiss.
         rounds: The measurements of a closed loop.
+        phase_sensitive: Whether a search could use terms in the input's absolute phase.
         assess: Works out `evidence`, which is done only when it is asked for.
     """
 
@@ -108,6 +109,7 @@ class Result:
     findings: tuple[Finding, ...]
     assess: Callable[[], Evidence] = field(repr=False)
     rounds: tuple[Round, ...] = ()
+    phase_sensitive: bool | None = None
 
     @property
     def steps(self) -> int:
@@ -128,6 +130,7 @@ class Result:
             "family": model.structure.family,
             "structure": str(model.structure),
             "choice": self.choice,
+            "phase_sensitive": self.phase_sensitive,
             "parameters": model.cost.parameters,
             "multiplies": model.cost.multiplies,
             "adds": model.cost.adds,

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.learning.records import BLOCK, Spans
+from unbend.learning.records import BLOCK
 from unbend.signals import Samples
 
 FEWEST_SAMPLES = 500
@@ -21,8 +21,8 @@ CONTEXT = 256
 class Split:
     """Contiguous parts, with `guard` unused samples between them and at both ends."""
 
-    training: Spans
-    validation: Spans
+    training: range
+    validation: range
     test: slice
     guard: int
 
@@ -66,4 +66,4 @@ def split(x: Samples, reach: int = 0) -> Split:
     if len(test) > _MOST_TESTED:
         loudest = int(np.abs(x[test.start : test.stop]).argmax())
         test = test[max(min(loudest, len(test) - _MOST_TESTED), 0) :][:_MOST_TESTED]
-    return Split((training,), (validation,), slice(test.start, test.stop), guard)
+    return Split(training, validation, slice(test.start, test.stop), guard)

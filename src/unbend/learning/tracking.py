@@ -1,18 +1,17 @@
 """Following a device that drifts, one block at a time."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, require_positive
 from unbend.graph.cores import single_threaded_blas
-from unbend.learning.records import Problem
-from unbend.learning.roles import scaled
+from unbend.learning.records import Problem, Record
 from unbend.learning.solvers.objective import Matrix, Objective
+from unbend.learning.task import scaled
 from unbend.measure.blocks import limited, rms
+from unbend.models.conditions import Conditions
 from unbend.models.model import Model
-from unbend.signals import Samples, as_samples, require_positive
+from unbend.signals import Samples, as_samples
 
 _QUIET = 0.7
 """Below this share of the learned level, a block would bend the peaks that it does not reach."""
@@ -44,15 +43,14 @@ class Tracker:
         typical = model.typical_input(8192)
         if model.receiver is not None:
             typical = typical / abs(model.receiver.gain)
-        self._level = rms(typical) / model.input_limit
+        self._level = rms(typical) / model.scaling.input_limit
         # Louder than usual, and with some noise, so that no amplitude or frequency is left out.
-        white = replace(model, input_spectrum_db=(0.0,), input_rms=rms(typical)).typical_input(
-            8192, 1
-        )
-        probe = scaled(1.2 * typical + 0.1 * white, model.input_limit, model.is_complex)
+        white = Conditions(model.role, input_rms=rms(typical)).noise(8192, model.is_complex, 1)
+        probe = scaled(1.2 * typical + 0.1 * white, model.scaling.input_limit, model.is_complex)
         probe = limited(probe)
-        spans = (range(len(probe)),)
-        self._objective = Objective(model.equation, Problem(probe, probe, spans, ()), self._names)
+        problem = Problem((Record(probe, probe, (range(len(probe)),)),))
+        self._objective = Objective(model.network.equation, problem, self._names)
+        spans = problem.training
         gram = self._objective.normal(model.coefficients, spans, precise=True).gram
         gram *= self._objective.energy(spans) / len(probe)
         self._information = memory * (gram + 1e-6 * np.eye(len(gram)))
@@ -75,19 +73,20 @@ class Tracker:
         counted = (np.abs(source) <= 1).astype(np.float32)
         if rms(source) < _QUIET * self._level or not target.any():
             return model
-        objective = self._objective.on(Problem(limited(source), target, (span,), (), counted))
+        problem = Problem((Record(limited(source), target, (span,), counted=counted),))
+        objective = self._objective.on(problem)
         with single_threaded_blas():
-            normal = objective.normal(model.coefficients, (span,), precise=True)
+            normal = objective.normal(model.coefficients, problem.training, precise=True)
             if normal.error > _LARGEST_ERROR:
                 return model
-            energy = objective.energy((span,))
+            energy = objective.energy(problem.training)
             self._remember(energy * normal.gram, len(span))
             step = np.linalg.solve(self._information, energy * normal.gradient)
             point = np.array([model.coefficients[name] for name in self._names])
             for share in (1, 0.5, 0.25, 0.125):
                 values = objective.named(point + share * step)
-                if objective.error(values, (span,)) < normal.error:
-                    self.model = model.with_values(model.structure, values)
+                if objective.error(values, problem.training) < normal.error:
+                    self.model = model.with_values(values)
                     break
         return self.model
 
@@ -112,6 +111,6 @@ class Tracker:
         else:
             source, target = y / (model.gain or 1.0), x
         return (
-            scaled(source, model.input_limit, model.is_complex),
-            scaled(target, model.output_scale, model.is_complex),
+            scaled(source, model.scaling.input_limit, model.is_complex),
+            scaled(target, model.scaling.output_scale, model.is_complex),
         )

@@ -16,6 +16,7 @@ FLOOR_DB = -300.0
 
 def blocks(samples: Samples) -> Iterator[Samples]:
     """Consecutive stretches in double precision, in which sums of squares are safe."""
+    samples = samples.reshape(-1)
     for start in range(0, samples.size, BLOCK):
         yield samples[start : start + BLOCK].astype(np.result_type(samples, float), copy=False)
 
@@ -42,7 +43,8 @@ def limited(samples: Samples, magnitude: float = 1.0) -> Samples:
 
 def around_peak(samples: Samples, length: int) -> slice:
     """A stretch of at most `length` samples, as nearly centred on the peak as the ends allow."""
-    first = max(min(int(np.abs(samples).argmax()) - length // 2, len(samples) - length), 0)
+    size = samples.shape[-1]
+    first = max(min(int(np.abs(samples).argmax()) % size - length // 2, size - length), 0)
     return slice(first, first + length)
 
 

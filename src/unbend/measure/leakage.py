@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, require_positive
 from unbend.measure.blocks import audible, decibels
 from unbend.measure.welch import FEWEST, Spectrum, two_sided, window
-from unbend.signals import Channel, Samples, require_positive
+from unbend.signals import Channel, Samples
 from unbend.waveforms.numerology import numerologies
 
 # Bins across one carrier. The finest resolves NR's narrowest guard band, 0.85 % of the carrier.

@@ -8,7 +8,6 @@ from unbend.signals import Samples
 
 def best_gain(samples: Samples, reference: Samples) -> complex:
     """The g that minimises |samples - g reference|. It is real for real signals."""
-    reference, samples = reference.reshape(-1), samples.reshape(-1)
     cross, power = (sum(map(np.vdot, blocks(reference), blocks(v))) for v in (samples, reference))
     return np.divide(cross, power.real or 1).item()
 
@@ -31,8 +30,8 @@ def correlation_peak(cross: Samples, reach: int, steps: int) -> float:
     return float(places[(fine[places] / (1 + 1e-5 * abs(places) / steps)).argmax()] / steps)
 
 
-def undelaying(cross: Samples, reach: int) -> Samples:
-    """The factor on each line of Y that takes out its exact lag. See `correlation_peak`."""
+def exact_lag(cross: Samples, reach: int) -> float:
+    """Like `correlation_peak`, but between the points of any grid."""
     turn, lag = 2j * np.pi * np.fft.fftfreq(len(cross)), correlation_peak(cross, reach, 4)
     for _ in range(4):  # Newton's steps to the top of the correlation's squared magnitude
         turned = cross * np.exp(turn * lag)
@@ -40,7 +39,12 @@ def undelaying(cross: Samples, reach: int) -> Samples:
         curvature = (second * value.conj()).real + abs(first) ** 2
         if curvature < 0:
             lag -= (first * value.conj()).real / curvature
-    return np.exp(turn * lag)
+    return float(lag)
+
+
+def undelaying(cross: Samples, reach: int) -> Samples:
+    """The factor on each line of Y that takes its exact lag out."""
+    return np.exp(2j * np.pi * np.fft.fftfreq(len(cross)) * exact_lag(cross, reach))
 
 
 def in_step(samples: Samples, reference: Samples, reach: int = 2) -> Samples:

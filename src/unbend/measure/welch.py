@@ -9,9 +9,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, require_positive
 from unbend.measure.blocks import BLOCK
-from unbend.signals import Samples, as_samples, require_positive
+from unbend.signals import Samples, as_samples
 
 FEWEST = 16
 

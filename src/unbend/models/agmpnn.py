@@ -7,7 +7,7 @@ from typing import Self
 from unbend.graph.expression import Complex, Real, relu, softmax, total
 from unbend.models.aompm import offset_polynomial
 from unbend.models.mpm import MPM
-from unbend.models.structure import Structure, Survey, Taps, Weights, lags, size
+from unbend.models.structure import SearchSpace, Structure, Taps, Weights, lags, size
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,8 @@ class AGMPNN(Structure):
         return MPM(self.taps, self.orders), lambda name: [f"expert[{m}] {name}" for m in experts]
 
     @classmethod
-    def candidates(cls, survey: Survey) -> Iterator[Self]:
+    def candidates(cls, space: SearchSpace) -> Iterator[Self]:
         for orders, experts in ((2, 2), (3, 2), (2, 3), (3, 3), (1, 3), (2, 4)):
-            taps = (survey.budget // experts - 2) // (orders * (1 + survey.is_complex) + 1)
+            taps = (space.budget // experts - 2) // (orders * (1 + space.is_complex) + 1)
             if taps > 0:
-                yield cls(survey.best_lags(taps), orders, experts)
+                yield cls(space.best_lags(taps), orders, experts)

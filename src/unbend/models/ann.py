@@ -6,7 +6,7 @@ from typing import Self
 
 from unbend.graph.expression import Complex
 from unbend.models.rvftdnn import RVFTDNN
-from unbend.models.structure import Structure, Survey, Weights, layers
+from unbend.models.structure import SearchSpace, Structure, Weights, layers
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,6 @@ class ANN(Structure):
         return RVFTDNN(taps=1, hidden=self.hidden).build(x, w)
 
     @classmethod
-    def candidates(cls, survey: Survey) -> Iterator[Self]:
+    def candidates(cls, space: SearchSpace) -> Iterator[Self]:
         for widest in (3, 6, 12, 24):
-            yield from survey.largest(cls((width,)) for width in range(1, widest + 1))
+            yield from space.largest(cls((width,)) for width in range(1, widest + 1))

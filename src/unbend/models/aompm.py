@@ -6,7 +6,7 @@ from typing import Self
 
 from unbend.graph.expression import Complex, Real, powers, total
 from unbend.models.mpm import MPM
-from unbend.models.structure import Structure, Survey, Taps, Weights, lags, size
+from unbend.models.structure import SearchSpace, Structure, Taps, Weights, lags, size
 
 
 def offset_polynomial(x: Complex, shifted: Real, mpm: MPM, w: Weights, prefix: str) -> Complex:
@@ -44,7 +44,7 @@ class AOMPM(Structure):
         return MPM(self.taps, self.orders), lambda name: [name]
 
     @classmethod
-    def candidates(cls, survey: Survey) -> Iterator[Self]:
+    def candidates(cls, space: SearchSpace) -> Iterator[Self]:
         for orders in (2, 3, 4, 5):
-            if taps := (survey.budget - 1) // (orders * (1 + survey.is_complex)):
-                yield cls(survey.best_lags(taps), orders)
+            if taps := (space.budget - 1) // (orders * (1 + space.is_complex)):
+                yield cls(space.best_lags(taps), orders)

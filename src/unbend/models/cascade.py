@@ -7,7 +7,7 @@ from typing import Self
 
 from unbend.graph.expression import Complex, Real, total
 from unbend.models.layers import tanh_layers
-from unbend.models.structure import Structure, Survey, Weights, size
+from unbend.models.structure import SearchSpace, Structure, Weights, size
 
 _FIRST_BAND = 0.3
 """The filters start as low-passes of this width, in cycles per sample."""
@@ -66,10 +66,10 @@ class Cascade(Structure):
         return total(terms).delay(0)
 
     @classmethod
-    def candidates(cls, survey: Survey) -> Iterator[Self]:
+    def candidates(cls, space: SearchSpace) -> Iterator[Self]:
         sizes = ((1, 2, 0), (1, 3, 1), (1, 3, 4), (2, 3, 6), (4, 5, 8), (6, 6, 8))
-        yield from survey.largest(
-            cls(stages, hidden, min(reach, max(survey.ahead - 2, 0) // (stages + 1)))
+        yield from space.largest(
+            cls(stages, hidden, min(reach, max(space.ahead - 2, 0) // (stages + 1)))
             for stages, hidden, reach in sizes
         )
 

@@ -11,13 +11,17 @@ from pydantic import Field
 from unbend.captures import Receiver
 from unbend.errors import UnbendError
 from unbend.files import PathLike, write_text
-from unbend.models.equation import Role
+from unbend.models.conditions import Conditions
 from unbend.models.model import Model
+from unbend.models.network import Equation, Network
+from unbend.models.scaling import Scaling
 from unbend.models.structure import FAMILIES
+from unbend.options import Role
 from unbend.signals import Channel
 
 VERSION = 1
 MAX_BYTES = 8 << 20
+_PARTS: tuple[Any, ...] = (Scaling, Conditions)
 
 # Within these bounds no step of a model leaves float32's range.
 _Scale = Annotated[float, Field(ge=1e-20, le=1e20)]
@@ -73,7 +77,12 @@ def save(model: Model, path: PathLike) -> None:
         "version": VERSION,
         "family": model.structure.family,
         "parameters": len(model.coefficients),
-        **{field.name: getattr(model, field.name) for field in dataclasses.fields(model)},
+        "structure": model.structure,
+        "is_complex": model.is_complex,
+        "modulator": model.network.equation.corrects_iq,
+        "receiver": None,
+        **vars(model.scaling),
+        **vars(model.conditions),
         "coefficients": dict(model.coefficients),
     }
     if model.receiver is not None:
@@ -130,12 +139,14 @@ def _model(text: str) -> Model:
         if abs(gain) < 1e-20:
             raise UnbendError("Its receiver's gain is zero.")
         receiver = Receiver(mirrored=file.receiver.mirrored, dc=dc, image=image, gain=gain)
-    stored = {field.name: getattr(file, field.name) for field in dataclasses.fields(Model)}
-    stored["structure"] = pydantic.TypeAdapter(family).validate_python(file.structure)
-    stored["receiver"] = receiver
-    model = Model(**stored)
-    if unknown := set(file.coefficients) - set(model.equation.starts()):
+    structure = pydantic.TypeAdapter(family).validate_python(file.structure)
+    equation = Equation.in_role(structure, file.role, file.is_complex, file.modulator)
+    if unknown := set(file.coefficients) - set(equation.starts()):
         raise UnbendError(f"Its structure has no coefficient {min(unknown)!r}.")
     if len(file.coefficients) != file.parameters:
         raise UnbendError(f"It holds {len(file.coefficients)} of {file.parameters} coefficients.")
-    return model
+    scaling, conditions = (
+        part(**{field.name: getattr(file, field.name) for field in dataclasses.fields(part)})
+        for part in _PARTS
+    )
+    return Model(Network(equation, file.coefficients), scaling, conditions, receiver)

@@ -7,7 +7,7 @@ from typing import Self
 
 from unbend.graph.expression import Complex, Real, total
 from unbend.models.layers import tanh_layers
-from unbend.models.structure import Structure, Survey, Taps, Weights, lags, layers, size
+from unbend.models.structure import SearchSpace, Structure, Taps, Weights, lags, layers, size
 
 _OPTIONAL_TAPS = ("envelope_taps", "linear_taps", "output_taps", "conjugate_taps", "direct_taps")
 _DIRECT_FROM = 500
@@ -108,36 +108,36 @@ class FilterAttention(Structure):
         return features
 
     @classmethod
-    def candidates(cls, survey: Survey) -> Iterator[Self]:
-        if survey.budget >= 16:
-            direct = survey.quadrature * max(survey.budget - _DIRECT_FROM, 0) // 32
-            budget = min(survey.budget, 1.4 * _DIRECT_FROM) if direct else survey.budget
+    def candidates(cls, space: SearchSpace) -> Iterator[Self]:
+        if space.budget >= 16:
+            direct = space.phase_sensitive * max(space.budget - _DIRECT_FROM, 0) // 32
+            budget = min(space.budget, 1.4 * _DIRECT_FROM) if direct else space.budget
             filters = max(round(math.log2(budget / 16)), 1)
             width = round(math.sqrt(budget) / 2.3)
-            taps = survey.best_lags(7)
-            output_taps = _beside(taps, _filter_taps(survey), survey.window)
+            taps = space.best_lags(7)
+            output_taps = _beside(taps, _filter_taps(space), space.window)
             yield cls(
                 taps,
                 filters,
                 (width,),
                 output_taps=output_taps,
-                quadrature=not survey.is_complex,
+                quadrature=not space.is_complex,
                 direct=direct,
                 direct_taps=taps,
             )
 
-    def widened(self, survey: Survey) -> Self:
-        taps = _filter_taps(survey)
-        output_taps = _beside({*survey.within(-4, 16), *survey.best_lags(7)}, taps, survey.window)
+    def widened(self, space: SearchSpace) -> Self:
+        taps = _filter_taps(space)
+        output_taps = _beside({*space.within(-4, 16), *space.best_lags(7)}, taps, space.window)
         return replace(
             self,
             taps=taps,
             envelope_taps=taps,
-            linear_taps=survey.window,
+            linear_taps=space.window,
             output_taps=output_taps,
-            conjugate_taps=survey.within(-20, 20) if survey.conjugates else 0,
-            quadrature=survey.quadrature,
-            direct_taps=sorted({*survey.within(-3, 12), *survey.best_lags(7)}),
+            conjugate_taps=space.within(-20, 20) if space.conjugates else 0,
+            quadrature=space.phase_sensitive,
+            direct_taps=sorted({*space.within(-3, 12), *space.best_lags(7)}),
         )
 
 
@@ -145,8 +145,8 @@ def _fir(signal: Complex, w: Weights, name: str, taps: Sequence[int]) -> Complex
     return total(w.complex(f"{name}[{lag}]") * signal.delay(lag) for lag in taps)
 
 
-def _filter_taps(survey: Survey) -> list[int]:
-    return sorted({*survey.within(-6, 20), *survey.best_lags(7)})
+def _filter_taps(space: SearchSpace) -> list[int]:
+    return sorted({*space.within(-6, 20), *space.best_lags(7)})
 
 
 def _beside(output_taps: Collection[int], taps: list[int], window: range) -> list[int]:

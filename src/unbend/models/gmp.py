@@ -6,7 +6,7 @@ from typing import Self
 
 from unbend.graph.expression import Complex
 from unbend.models.polynomial import Monomial, Polynomial
-from unbend.models.structure import Survey, Taps, Weights, lags, size
+from unbend.models.structure import SearchSpace, Taps, Weights, lags, size
 
 
 @dataclass(frozen=True)
@@ -68,17 +68,17 @@ class GMP(Polynomial):
         return y + w.complex("constant") if self.constant else y
 
     @classmethod
-    def candidates(cls, survey: Survey) -> Iterator[Self]:
+    def candidates(cls, space: SearchSpace) -> Iterator[Self]:
         yield cls(taps=1, orders=1, cross=0)
 
-    def widened(self, survey: Survey) -> Self:
-        taps = sorted({*survey.within(-5, 16), *survey.best_lags(8)})
+    def widened(self, space: SearchSpace) -> Self:
+        taps = sorted({*space.within(-5, 16), *space.best_lags(8)})
         return type(self)(
             taps=taps,
             orders=9,
-            cross=[m for m in range(-4, 5) if taps[0] + m >= survey.window.start],
+            cross=[m for m in range(-4, 5) if taps[0] + m >= space.window.start],
             cross_orders=3,
-            linear_taps=survey.window,
-            conjugate_taps=survey.within(-20, 20) if survey.conjugates else 0,
-            constant=survey.quadrature,
+            linear_taps=space.window,
+            conjugate_taps=space.within(-20, 20) if space.conjugates else 0,
+            constant=space.phase_sensitive,
         )

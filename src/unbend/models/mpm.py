@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from unbend.errors import UnbendError
 from unbend.models.polynomial import Monomial, Polynomial
-from unbend.models.structure import Survey, Taps, lags, size
+from unbend.models.structure import SearchSpace, Taps, lags, size
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,11 @@ class MPM(Polynomial):
         return (Monomial(n, n, stride * k) for n in lags(self.taps) for k in range(self.orders))
 
     @classmethod
-    def candidates(cls, survey: Survey) -> Iterator[Self]:
-        terms = survey.budget // (1 + survey.is_complex)
+    def candidates(cls, space: SearchSpace) -> Iterator[Self]:
+        terms = space.budget // (1 + space.is_complex)
         for orders in (1, 2, 3, 4, 5, 7, 9):
             if terms >= orders:
-                taps = survey.best_lags(terms // orders)
+                taps = space.best_lags(terms // orders)
                 yield cls(taps, orders, "even")
                 if orders > 1:
                     yield cls(taps, orders, "all")

@@ -6,7 +6,7 @@ from typing import Self
 
 from unbend.graph.expression import Complex, total
 from unbend.models.layers import tanh_layers
-from unbend.models.structure import Structure, Survey, Taps, Weights, lags, layers
+from unbend.models.structure import SearchSpace, Structure, Taps, Weights, lags, layers
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ class RVFTDNN(Structure):
         )
 
     @classmethod
-    def candidates(cls, survey: Survey) -> Iterator[Self]:
+    def candidates(cls, space: SearchSpace) -> Iterator[Self]:
         for taps, depth in ((1, 1), (3, 1), (7, 1), (4, 2), (7, 2)):
-            chosen = survey.best_lags(taps)
+            chosen = space.best_lags(taps)
             widths = range(1, 9 + 4 * taps)
-            yield from survey.largest(cls(chosen, (width,) * depth) for width in widths)
+            yield from space.largest(cls(chosen, (width,) * depth) for width in widths)

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import takewhile
-from numbers import Integral
 from typing import ClassVar, Literal, NamedTuple, Self, TypeVar
 
 from unbend.errors import UnbendError
-from unbend.graph.expression import ZERO, Complex, Real, coefficient, source
+from unbend.errors import whole_number as size
+from unbend.graph.expression import ZERO, Complex, Real, coefficient, sources
+from unbend.graph.ports import Port, Ports
 
 MAX_LAG = 1024
 MAX_TAPS = 256
@@ -55,7 +56,7 @@ class Weights:
 
 
 @dataclass(frozen=True)
-class Survey:
+class SearchSpace:
     """What a search knows when it asks a family for candidates.
 
     Args:
@@ -63,7 +64,7 @@ class Survey:
         best_lags: For a count, that many lags, the most useful ones that the capture shows.
         window: Every lag that is worth trying.
         ahead: The most samples of look-ahead, and of memory, that are allowed.
-        quadrature: Whether the output may depend on the input's absolute phase or polarity.
+        phase_sensitive: Whether the output may depend on the input's absolute phase or polarity.
     """
 
     budget: int
@@ -71,12 +72,12 @@ class Survey:
     best_lags: Callable[[int], tuple[int, ...]]
     window: range
     ahead: int
-    quadrature: bool
+    phase_sensitive: bool
 
     @property
     def conjugates(self) -> bool:
         """Whether terms in the input's conjugate may be used."""
-        return self.quadrature and self.is_complex
+        return self.phase_sensitive and self.is_complex
 
     def within(self, first: int, last: int) -> list[int]:
         """The lags from `first` to `last` that may be used."""
@@ -87,7 +88,7 @@ class Survey:
 
         def fits(structure: Sized) -> bool:
             weights = Weights(self.is_complex)
-            structure.build(source(self.is_complex), weights)
+            structure.connect(sources(structure.ports(self.is_complex)[0]), weights)
             return len(weights.starts) <= self.budget
 
         return list(takewhile(fits, growing))[-1:]
@@ -108,16 +109,24 @@ class Structure(ABC):
         if "family" in vars(cls):
             FAMILIES[cls.family] = cls
 
-    @abstractmethod
+    def ports(self, is_complex: bool) -> tuple[Ports, Ports]:
+        """The inputs and the outputs, in a model of complex or of real signals."""
+        return (Port("x", is_complex),), (Port("y", is_complex),)
+
+    def connect(self, inputs: Sequence[Complex], w: Weights) -> Sequence[Complex]:
+        """The equation of each output. Inputs and wanted outputs have magnitudes of at most 1."""
+        return [self.build(x, w) for x in inputs]
+
     def build(self, x: Complex, w: Weights) -> Complex:
-        """The model's equation. `x` has a magnitude of at most 1, and so has the wanted output."""
+        """The equation of a family in which an output follows from one input."""
+        raise NotImplementedError
 
     @classmethod
     @abstractmethod
-    def candidates(cls, survey: Survey) -> Iterator[Self]:
-        """A few structures that are worth training within the survey's budget."""
+    def candidates(cls, space: SearchSpace) -> Iterator[Self]:
+        """A few structures that are worth training within the budget."""
 
-    def widened(self, survey: Survey) -> Self | None:
+    def widened(self, space: SearchSpace) -> Self | None:
         """A larger structure with all of this one's coefficients, if the family has one.
 
         A search then starts from this structure and keeps the most useful coefficients of that.
@@ -149,17 +158,6 @@ def _brief(value: object) -> str:
     if isinstance(value, tuple) and len(value) > 3 and value == (*range(value[0], value[-1] + 1),):
         return f"range({value[0]}, {value[-1] + 1})"
     return repr(value)
-
-
-def size(value: object, name: str, most: int, least: int = 1) -> int:
-    """A whole number within its range."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
-        raise UnbendError(f"{name} must be a whole number from {least} to {most}, not {value!r}.")
-    return int(value)
 
 
 def lags(taps: Taps, name: str = "taps", least: int = 1) -> tuple[int, ...]:

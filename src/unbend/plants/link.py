@@ -7,11 +7,11 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, require_positive
 from unbend.plants.optics import Fiber, Photodiode
 from unbend.plants.plant import Plant, from_db, plant_input, require_between, white_noise
 from unbend.plants.transmitters import Laser, Transmitter
-from unbend.signals import Samples, require_positive
+from unbend.signals import Samples
 from unbend.waveforms.passband import require_carrier
 from unbend.waveforms.waveform import generator
 

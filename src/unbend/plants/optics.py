@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unbend.errors import require_positive
 from unbend.plants.plant import BOLTZMANN, CHARGE, LIGHT_SPEED, require_between
-from unbend.signals import Samples, require_positive
+from unbend.signals import Samples
 
 
 @dataclass(frozen=True)

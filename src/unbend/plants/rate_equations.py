@@ -6,10 +6,10 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, require_positive
 from unbend.plants.plant import CHARGE, LIGHT_SPEED, PLANCK, require_between
 from unbend.plants.transmitters import laser_current
-from unbend.signals import Samples, require_positive
+from unbend.signals import Samples
 
 _MOST_RUNS = 16
 _SETTLING_LIFETIMES = 20

@@ -6,10 +6,10 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, require_positive
 from unbend.plants.light_current import LightCurrent, self_heating_curve
 from unbend.plants.plant import require_between
-from unbend.signals import Samples, require_positive
+from unbend.signals import Samples
 
 
 class Transmitter(Protocol):

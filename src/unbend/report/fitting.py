@@ -55,6 +55,8 @@ def _model(result: Result) -> Table:
         ("Look-ahead", f"{figures['lookahead']} samples"),
         (name, nmse.format_map(figures)),
     ]
+    if result.phase_sensitive is not None and model.is_complex:
+        rows.append(("Phase-sensitive terms", "searched" if result.phase_sensitive else "left out"))
     if model.channel is not None:
         carriers = model.channel.carriers
         width = frequency_text(
@@ -106,5 +108,5 @@ def _signals(figures: dict[str, Any]) -> Table:
 
 
 def _sparsity(result: Result) -> str:
-    kept, offered = len(result.model.coefficients), len(result.model.equation.starts())
+    kept, offered = len(result.model.coefficients), len(result.model.network.equation.starts())
     return f"{kept} of its {offered} coefficients are kept. The others are zero." * (kept < offered)

@@ -10,17 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from unbend.captures import align
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, whole_number
 from unbend.learning.solvers.solution import Progress
-from unbend.learning.solvers.training import Solver
 from unbend.learning.split import split
 from unbend.measure import nmse_db
 from unbend.measure.blocks import around_peak
 from unbend.models.agmpnn import AGMPNN
-from unbend.models.equation import Equation
 from unbend.models.mpm import MPM
+from unbend.models.network import Equation
 from unbend.models.rvftdnn import RVFTDNN
-from unbend.models.structure import Structure, size
+from unbend.models.structure import Structure
+from unbend.options import Solver
 from unbend.plants import amplifier
 from unbend.signals import Capture
 from unbend.studies.trials import timed_fit
@@ -148,7 +148,7 @@ def reproduce(
     progress: Progress | None = None,
 ) -> list[Level]:
     """Run the study on each capture, or else on the built-in amplifier."""
-    size(seed, "The seed", 2**63, least=0)
+    whole_number(seed, "The seed", 2**63, least=0)
     captures = captures or built_in(plan.samples, seed)
     levels = []
     with open_pool(workers, scheduler) as pool:

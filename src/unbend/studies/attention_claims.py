@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from unbend.learning.solvers.training import Solver
+from unbend.options import Solver
 from unbend.studies.attention import PUBLISHED_LEAD_DB, SOLVERS, TAPS, Level, Run
 
 Verdict = Literal["holds", "holds in part", "does not hold"]

@@ -8,19 +8,17 @@ from dataclasses import fields
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, whole_number
 from unbend.files import PathLike, write_text
 from unbend.formats import read_capture
-from unbend.learning.selection.candidates import Request
-from unbend.learning.selection.search import Limits
+from unbend.learning.selection.candidates import require_known
 from unbend.learning.solvers.solution import Progress
-from unbend.learning.solvers.training import Solver
-from unbend.models.equation import Role
-from unbend.models.structure import FAMILIES, MAX_TAPS, Structure, size
+from unbend.models.structure import FAMILIES, MAX_TAPS, Structure
+from unbend.options import FitOptions, Role, Training
 from unbend.signals import Capture, Channel
 from unbend.studies.comparison import Comparison, Crossing, Trial
 from unbend.studies.crossing import Scores, score
@@ -43,18 +41,16 @@ def compare(
     taps: int | Sequence[int] = (),
     seeds: int | Sequence[int] | None = None,
     role: Role = "predistorter",
-    lookahead: int | None = None,
-    align: bool = True,
     channel: Channel | None = None,
-    solver: Solver = "lm",
     store: PathLike | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
+    **keywords: Any,
 ) -> Comparison:
     """Fit every model to every capture with every seed. A trial that fails is only noted.
 
-    `role`, `lookahead`, `align`, `channel` and `solver` go to `unbend.fit`.
+    `role`, `channel` and the fields of `unbend.options.Training` go to `unbend.fit`.
 
     Args:
         captures: One, several, or several by name. Files are read only when their turn comes.
@@ -73,20 +69,13 @@ def compare(
     if seeds is None:
         seeds = 2 if len(sources) == 1 else 1
     if not isinstance(seeds, Collection):
-        seeds = range(size(seeds, "The number of seeds", 1000))
-    seeds = [size(seed, "A seed", 2**63, least=0) for seed in _listed(seeds)]
-    variants = _variants(models, budgets, _listed(taps), lookahead, solver)
+        seeds = range(whole_number(seeds, "The number of seeds", 1000))
+    seeds = [whole_number(seed, "A seed", 2**63, least=0) for seed in _listed(seeds)]
+    options: dict[str, Any] = vars(Training(**keywords)) | {"role": FitOptions(role=role).role}
+    options["channel"] = channel
+    variants = _variants(models, budgets, _listed(taps), options["lookahead"])
     if not (sources and variants and seeds):
         raise UnbendError("There is nothing to compare. Give a capture, a model and a seed.")
-    if role not in get_args(Role):
-        raise UnbendError(f"There is no role {role!r}. Choose from {', '.join(get_args(Role))}.")
-    options = {
-        "role": role,
-        "lookahead": lookahead,
-        "align": align,
-        "channel": channel,
-        "solver": solver,
-    }
     with ExitStack() as stack:
         folder = Path(
             stack.enter_context(tempfile.TemporaryDirectory()) if store is None else store
@@ -149,14 +138,13 @@ def _variants(
     budgets: int | Sequence[int] | None,
     taps: list[int],
     lookahead: int | None,
-    solver: Solver,
 ) -> list[Variant]:
     if budgets is None:
         budgets = () if taps else BUDGETS
-    budgets = [size(budget, "A budget", 10**9) for budget in _listed(budgets)]
+    budgets = [whole_number(budget, "A budget", 10**9) for budget in _listed(budgets)]
     variants = []
     for model in _listed(list(FAMILIES) if models is None else models):
-        Request(model, Limits(lookahead=lookahead), 0, solver)  # refuses before any work is done
+        require_known(model)
         if isinstance(model, Structure):
             variants.append(Variant(model))
             continue
@@ -166,7 +154,7 @@ def _variants(
         family: Any = FAMILIES.get(model.lower())
         if family and "taps" in (field.name for field in fields(family)):
             for count in taps:
-                ahead = min(lookahead or 0, size(count, "A count of taps", MAX_TAPS) // 2)
+                ahead = min(lookahead or 0, whole_number(count, "A count of taps", MAX_TAPS) // 2)
                 variants.append(Variant(family(taps=range(-ahead, count - ahead))))
         elif not budgets and models is not None:
             raise UnbendError(f"{model} has no taps to set. Give it a budget, or leave it out.")

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
-from unbend.models.equation import Role
+from unbend.options import Role
 from unbend.studies.trials import Figures, Variant
 
 

@@ -48,7 +48,7 @@ def held_out_db(model: Model, aligned: Aligned) -> float:
     """
     from scipy.optimize import minimize_scalar
 
-    model.check_rate(aligned.sample_rate)
+    model.conditions.check_rate(aligned.sample_rate)
     if model.is_complex != np.iscomplexobj(aligned.y):
         raise UnbendError("One of the two captures is real, and the other complex.")
     around, inside = split(aligned.x, model.program.memory).around_test

@@ -9,12 +9,10 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, whole_number
 from unbend.graph.cores import core_count
-from unbend.models.structure import size
 
 Tag = TypeVar("Tag")
 Done = TypeVar("Done")
@@ -34,90 +32,75 @@ def code_version() -> str:
 
 @dataclass(frozen=True)
 class Pool:
-    """An executor, and a function that says how many jobs it can run at once just now."""
+    """An executor's `submit`, and a function that says how many jobs it can run at once."""
 
-    executor: futures.Executor
+    submit: Callable[[Callable[[], Any]], futures.Future[Any]]
     slots: Callable[[], int]
 
     def run(
-        self, jobs: Iterable[tuple[Tag, Callable[[], Done]]]
+        self, jobs: Iterable[tuple[Tag, Callable[[], Done]]], alone: bool = False
     ) -> Iterator[tuple[Tag, Done | str]]:
         """Each job's tag with its result, or with why it failed, in the order of finishing.
 
-        `jobs` is drawn on only as workers come free, so that few captures are in memory.
+        `jobs` is drawn on only as workers come free, so that few captures are in memory. A dead
+        process takes all running jobs with it, so those then run again, each `alone`.
         """
-        waiting, running = iter(jobs), dict[futures.Future[Done], Tag]()
+        running: dict[futures.Future[Done], tuple[Tag, Callable[[], Done]]] = {}
+        waiting, suspects = iter(jobs), list[tuple[Tag, Callable[[], Done]]]()
         while True:
-            for tag, job in islice(waiting, max(2 * max(self.slots(), 1) - len(running), 0)):
-                running[self.executor.submit(job)] = tag
-            if not running:
+            room = 1 if alone else 0 if suspects else 2 * max(self.slots(), 1)
+            for tag, job in islice(waiting, max(room - len(running), 0)):
+                running[self.submit(job)] = tag, job
+            if not (running or suspects):
                 return
+            if not running:
+                yield from self.run(suspects, alone=True)
+                suspects = []
             for future in futures.wait(running, 5, futures.FIRST_COMPLETED).done:
-                try:
-                    outcome: Done | str = future.result()
-                except UnbendError as error:
-                    outcome = str(error)
-                except Exception as error:
-                    outcome = f"{type(error).__name__}: {error}"
-                yield running.pop(future), outcome
+                (tag, job), error = running.pop(future), future.exception()
+                if error is None:
+                    yield tag, future.result()
+                elif not isinstance(error, futures.BrokenExecutor):
+                    yield tag, f"{type(error).__name__}: {error}".removeprefix("UnbendError: ")
+                elif alone:
+                    yield tag, "The worker process died. If memory ran out, use fewer workers."
+                else:
+                    suspects.append((tag, job))
 
 
 @contextmanager
 def open_pool(workers: int | None = None, scheduler: str | None = None) -> Iterator[Pool]:
     """`workers` local processes, by default one for each core, or a Dask scheduler's workers."""
-    if scheduler is not None:
-        if workers is not None:
-            raise UnbendError("A scheduler brings its own workers. Leave out one of the two.")
-        with _cluster(scheduler) as pool:
-            yield pool
-        return
-    count = core_count() if workers is None else size(workers, "The number of workers", 1024)
-    with _Processes(count) as executor:
-        yield Pool(executor, lambda: count)
+    if scheduler is not None and workers is not None:
+        raise UnbendError("A scheduler brings its own workers. Leave out one of the two.")
+    count = (
+        core_count() if workers is None else whole_number(workers, "The number of workers", 1024)
+    )
+    with _processes(count) if scheduler is None else _cluster(scheduler) as pool:
+        yield pool
 
 
-class _Processes(futures.ThreadPoolExecutor):
-    """Processes that each stand alone, so that one's death fails no job but its own.
+@contextmanager
+def _processes(count: int) -> Iterator[Pool]:
+    """Loky's, which unlike those of multiprocessing do not run the user's script again."""
+    import loky
 
-    They are loky's, which unlike those of multiprocessing do not run the user's script again.
-    """
+    # Ctrl-C is this process's to handle. The timeout ends a worker whose parent was killed.
+    ignore = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    executor = loky.ProcessPoolExecutor(count, timeout=600, **ignore)
 
-    def __init__(self, count: int) -> None:
-        super().__init__(count)
-        self._processes = [self._process() for _ in range(count)]
-        self._idle: SimpleQueue[int] = SimpleQueue()
-        for place in range(count):
-            self._idle.put(place)
+    def submit(job: Callable[[], Done]) -> futures.Future[Done]:
+        nonlocal executor
+        try:
+            return executor.submit(job)
+        except futures.BrokenExecutor:
+            executor = loky.ProcessPoolExecutor(count, timeout=600, **ignore)
+            return executor.submit(job)
 
-    @staticmethod
-    def _process() -> Any:
-        import loky
-
-        # Ctrl-C is this process's to handle. The timeout ends a worker whose parent was killed.
-        ignore = (signal.SIGINT, signal.SIG_IGN)
-        return loky.ProcessPoolExecutor(1, timeout=600, initializer=signal.signal, initargs=ignore)
-
-    def submit(self, fn: Callable[..., Done], /, *args: Any, **kwargs: Any) -> futures.Future[Done]:
-        def in_process() -> Done:
-            place = self._idle.get()
-            try:
-                return self._processes[place].submit(fn, *args, **kwargs).result()
-            except futures.BrokenExecutor as error:
-                self._processes[place] = self._process()
-                raise UnbendError(
-                    "The worker process died. If memory ran out, use fewer workers."
-                ) from error
-            finally:
-                self._idle.put(place)
-
-        return super().submit(in_process)
-
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """Stop at once. Whoever wanted a job's result has waited for it."""
-        super().shutdown(wait=False, cancel_futures=True)
-        for process in self._processes:
-            process.shutdown(kill_workers=True)
-        super().shutdown(wait)
+    try:
+        yield Pool(submit, lambda: count)
+    finally:
+        executor.shutdown(kill_workers=True)
 
 
 @contextmanager
@@ -160,4 +143,4 @@ def _cluster(address: str) -> Iterator[Pool]:
                 f"The worker at {others[0]} has another version of Unbend, or none. Install this "
                 "one on every worker, and restart them."
             )
-        yield Pool(client.get_executor(pure=False), slots)
+        yield Pool(client.get_executor(pure=False).submit, slots)

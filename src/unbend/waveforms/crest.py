@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from unbend.errors import UnbendError
-from unbend.signals import Samples, require_positive
+from unbend.errors import UnbendError, require_positive
+from unbend.signals import Samples
 from unbend.waveforms.waveform import Waveform, unit_peak
 
 _MOST_ROUNDS = 100

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, whole_number
 from unbend.signals import Channel, Samples
 from unbend.waveforms.waveform import (
     Lines,
@@ -14,7 +14,6 @@ from unbend.waveforms.waveform import (
     Waveform,
     lines_per_carrier,
     modulated,
-    require_count,
     roll_off,
 )
 
@@ -139,7 +138,7 @@ def ofdm(
     lines = lines_per_carrier(length, sample_rate, channel)
     if subcarriers is None:
         subcarriers = int(np.clip(FILL * lines / (18.5), 32, 600))
-    require_count(subcarriers, "The number of subcarriers", 1 << 16, least=16)
+    whole_number(subcarriers, "The number of subcarriers", 1 << 16, least=16)
     size = fft_size(subcarriers / FILL)
     # Few subcarriers leave a guard band of few spacings, and so a filter that rings for longer.
     symbol = 1 + (1 / 8 if subcarriers >= 256 else 1 / 4)

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unbend.errors import UnbendError
-from unbend.signals import Channel, as_samples, require_positive
+from unbend.errors import UnbendError, require_positive
+from unbend.signals import Channel, as_samples
 from unbend.waveforms.multicarrier import Ofdm, fft_size
 from unbend.waveforms.numerology import Numerology, numerology
 from unbend.waveforms.waveform import Modulation, Waveform, lines_per_carrier, modulated

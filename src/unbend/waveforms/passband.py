@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unbend.errors import UnbendError
-from unbend.signals import Samples, as_samples, require_positive
+from unbend.errors import UnbendError, require_positive
+from unbend.signals import Samples, as_samples
 
 
 def require_carrier(carrier: float, sample_rate: float, bandwidth: float = 0.0) -> None:

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from unbend.errors import UnbendError
-from unbend.signals import Channel, Samples, require_positive
+from unbend.errors import UnbendError, require_positive
+from unbend.signals import Channel, Samples
 from unbend.waveforms.waveform import (
     Lines,
     Symbols,

@@ -5,15 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, whole_number
 from unbend.signals import Channel
-from unbend.waveforms.waveform import (
-    Waveform,
-    generator,
-    lines_per_carrier,
-    require_count,
-    unit_peak,
-)
+from unbend.waveforms.waveform import Waveform, generator, lines_per_carrier, unit_peak
 
 Phases = Literal["random", "newman", "equal"]
 
@@ -39,7 +33,7 @@ def multitone(
     """
     channel = Channel(bandwidth)
     lines = lines_per_carrier(length, sample_rate, channel)
-    require_count(tones, "The number of tones", 1 << 20, least=2)
+    whole_number(tones, "The number of tones", 1 << 20, least=2)
     half_spacing = int(lines / tones / 2 + 1e-9)
     if half_spacing == 0:
         raise UnbendError(

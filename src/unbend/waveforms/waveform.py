@@ -6,14 +6,13 @@ So any sample rate works, the loop has no seam, and no line lies outside the cha
 
 import math
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from unbend.errors import UnbendError
-from unbend.signals import Channel, Samples, require_positive
+from unbend.errors import UnbendError, require_positive, whole_number
+from unbend.signals import Channel, Samples
 from unbend.waveforms.numerology import Numerology
 from unbend.waveforms.passband import require_carrier, to_passband
 
@@ -127,7 +126,7 @@ def modulated(
 def lines_per_carrier(length: int, sample_rate: float, channel: Channel) -> float:
     """How many spectral lines a carrier spans. Refuses a loop that cannot be made."""
     require_positive(sample_rate, "The sample rate")
-    require_count(length, "The length in samples", MAX_LENGTH)
+    whole_number(length, "The length in samples", MAX_LENGTH)
     if channel.bandwidth > sample_rate:
         raise UnbendError(
             f"A bandwidth of {channel.bandwidth / 1e6:g} MHz does not fit in a sample rate of "
@@ -141,15 +140,9 @@ def roll_off(position: Samples) -> Samples:
     return np.sin(np.pi / 2 * np.clip(1 - position, 0, 1))
 
 
-def require_count(value: object, name: str, most: int, least: int = 1) -> None:
-    """Refuse anything but a whole number from `least` to `most`."""
-    if not (isinstance(value, Integral) and least <= int(value) <= most):
-        raise UnbendError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
-
-
 def generator(seed: int) -> np.random.Generator:
     """The random numbers of a seed."""
-    require_count(seed, "The seed", 2**63, least=0)
+    whole_number(seed, "The seed", 2**63, least=0)
     return np.random.default_rng(seed)
 
 

@@ -70,8 +70,7 @@ def loops(
         expression: A piece in C. Reading its own step gives what the pieces before it left.
         watched: Steps whose last value must be found in the state.
     """
-    steps = program.steps
-    results = range(len(steps))[-program.outputs :]
+    steps, results = program.steps, program.results
     address = {i: n for n, i in enumerate(i for i, s in enumerate(steps) if s.op == "coefficient")}
     inputs = [i for i, step in enumerate(steps) if step.op == "input"]
     kept, loop = {*watched, *results, *inputs}, dict.fromkeys(inputs, -1)

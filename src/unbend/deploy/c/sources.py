@@ -7,11 +7,11 @@ import numpy as np
 
 from unbend.deploy.c.loops import Dialect, Piece, Read, Sum, loops
 from unbend.deploy.codegen import comment, golden_words, render, rows
-from unbend.deploy.quantization.calibration import streamed
-from unbend.deploy.quantization.fixed_model import FixedModel, channels
-from unbend.deploy.quantization.peak_and_silence import silencers
+from unbend.deploy.quantization.fixed_model import FixedModel
 from unbend.graph.fixed.tables import Curve
+from unbend.graph.ports import excerpt, to_lanes
 from unbend.graph.program import Operand, Program
+from unbend.models.scaling import SILENCERS
 from unbend.signals import Samples
 
 _FLOAT, _FIXED = Dialect("float", "float", ("a", "b")), Dialect("int32_t", "int64_t", ("",))
@@ -22,11 +22,11 @@ def c_files(fixed: FixedModel, x: Samples) -> dict[str, str]:
     """The sources, and the test of both on the input `x`."""
     name, model = fixed.design.name, fixed.model
     x = x.astype(np.complex64 if model.is_complex else np.float32)
-    early = np.pad(x, (fixed.latency, 0))
-    floats = np.hstack((channels(x), channels(streamed(model, early)[: len(x)])))
+    program, y = model.program, model.limited(excerpt(x, -fixed.latency, x.shape[-1]))
+    floats = np.hstack((to_lanes(x, program.inputs), to_lanes(y, program.outputs)[: x.shape[-1]]))
     written = {
         "Makefile": render("c.make", fixed),
-        "test.c": render("test.c", fixed, length=len(x)),
+        "test.c": render("test.c", fixed, length=len(floats)),
         "golden_float.txt": rows(floats, "%.9g"),
         "golden_fixed.txt": rows(np.hstack(golden_words(fixed, x)), "%d"),
     }
@@ -37,7 +37,7 @@ def c_files(fixed: FixedModel, x: Samples) -> dict[str, str]:
 
 
 def _floating(fixed: FixedModel) -> dict[str, object]:
-    program, values = fixed.model.program, fixed.model.values
+    program, values = fixed.model.program, fixed.model.values()
     steps = program.steps
 
     def expression(piece: Piece, read: Read) -> Sum:
@@ -49,7 +49,7 @@ def _floating(fixed: FixedModel) -> dict[str, object]:
 
     named = [(i, str(step.label)) for i, step in enumerate(steps) if step.op == "coefficient"]
     address = {index: number for number, (index, _) in enumerate(named)}
-    quiet = [(address[coefficient], signal) for coefficient, signal in silencers(program)]
+    quiet = [(address[coefficient], signal) for coefficient, signal in program.tags[SILENCERS]]
     return {
         **loops(
             program,

@@ -17,9 +17,9 @@ from unbend.deploy.quantization.fixed_model import (
     digest,
     within,
 )
-from unbend.deploy.quantization.peak_and_silence import peak_word, silenced, silencers
+from unbend.deploy.quantization.peak_and_silence import peak_word, silenced
 from unbend.deploy.quantization.stimulus import OVER_RANGE, driven, loudest
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, require_positive, whole_number
 from unbend.graph.cores import single_threaded_blas
 from unbend.graph.fixed.interpreter import IntegerProgram
 from unbend.graph.fixed.ranges import applied, magnitudes, sensitivity, sums
@@ -35,8 +35,8 @@ from unbend.graph.fixed.scaling import (
 from unbend.graph.program import Program
 from unbend.measure import nmse_db
 from unbend.models.model import Model
-from unbend.models.structure import size
-from unbend.signals import Samples, require_positive
+from unbend.models.scaling import SILENCERS
+from unbend.signals import Samples
 
 _GUARD_BITS = 2
 _MOST_ROUNDED_TOGETHER = 2500
@@ -56,32 +56,25 @@ def calibrated(
     output_range: float | None = None,
 ) -> "Calibration":
     """A calibration on `x`, with the default for each format that is not given."""
-    guard_bits = size(
+    guard_bits = whole_number(
         _GUARD_BITS if guard_bits is None else guard_bits, "guard_bits", MOST_GUARD_BITS, 0
     )
-    if not np.diff(streamed(model, loudest(x))).any():
+    if not np.diff(model.limited(loudest(x))).any():
         raise UnbendError("The model's output does not depend on its input. Fit it again.")
-    if model.output_scale == model.peak:
+    if model.scaling.output_scale == model.peak:
         # Hardware keeps the multiplier that this spares, as a retrained model may need it.
-        model = replace(model, output_scale=math.nextafter(model.output_scale, 0))
+        below = math.nextafter(model.peak, 0)
+        model = replace(model, scaling=replace(model.scaling, output_scale=below))
     if input_range is None:
         input_range = OVER_RANGE * max(model.full_scale, model.peak or 0)
     require_positive(input_range, "The input range")
     if output_range is None and model.peak is not None:
         output_range = max(input_range, model.peak)
     elif output_range is None:
-        highest = (
-            np.abs(streamed(model, part)).max() for part in (x, driven(model, x, OVER_RANGE))
-        )
+        highest = (np.abs(model.limited(part)).max() for part in (x, driven(model, x, OVER_RANGE)))
         output_range = HEADROOM * float(max(highest))
     require_positive(output_range, "The output range")
     return Calibration(model, x, guard_bits, float(input_range), float(output_range))
-
-
-def streamed(model: Model, x: Samples) -> Samples:
-    """`model(x)`, without its refusal of loud signals."""
-    stream = model.stream()
-    return np.concatenate((stream.push(x), stream.flush()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +93,7 @@ class Calibration:
         program, learned = self._program, self.model.coefficients
         affordable = bits - max(_GUARD_BITS - self.guard_bits, 0)
         tops = choose_tops(program, self._usual, self._extreme, learned, affordable)
-        for coefficient, signal in silencers(program):
+        for coefficient, signal in program.tags[SILENCERS]:
             tops[coefficient] = tops[signal]
         fixed = self._designed(tops, bits)
         enough_db = np.interp(bits, [*_ENOUGH_DB], [*_ENOUGH_DB.values()])
@@ -151,7 +144,7 @@ class Calibration:
     def error_db(self, fixed: FixedModel) -> float:
         """The NMSE of `fixed` against the model."""
         if fixed not in self._errors_db:
-            self._errors_db[fixed] = nmse_db(fixed(self.excerpt), self.reference)
+            self._errors_db[fixed] = nmse_db(fixed(self.excerpt).ravel(), self.reference.ravel())
         return self._errors_db[fixed]
 
     def checked(self, fixed: FixedModel, remedy: str) -> FixedModel:
@@ -172,7 +165,7 @@ class Calibration:
     @cached_property
     def reference(self) -> Samples:
         """The floating-point output for `excerpt`."""
-        return streamed(self.model, self.excerpt)
+        return self.model.limited(self.excerpt)
 
     @cached_property
     def _program(self) -> Program:
@@ -180,12 +173,7 @@ class Calibration:
 
     @cached_property
     def _values(self) -> dict[str, float]:
-        values = dict(self.model.values)
-        for name in values.keys() - self.model.coefficients.keys():
-            if name.startswith("input") and "offset" not in name:
-                values[name] *= self.input_range
-        values["output scale" if self.model.peak is None else "output peak"] /= self.output_range
-        return values
+        return self.model.values(self.input_range, self.output_range)
 
     def _scaled(self, x: Samples) -> Samples:
         return (
@@ -213,15 +201,15 @@ class Calibration:
     def _sensitivity(self) -> Samples:
         program = self._program
         return sensitivity(
-            program, self._values, self._scaled(self.excerpt), bool(silencers(program))
+            program, self._values, self._scaled(self.excerpt), bool(program.tags[SILENCERS])
         )
 
     def _lowered(self, tops: Sequence[int], bits: int) -> IntegerProgram:
         program, inner = self._program, min(bits + self.guard_bits, BITS[-1])
         short = ("input", "coefficient", "limit")
         lengths = [bits if step.op in short else inner for step in program.steps]
-        lengths[-program.outputs :] = [bits] * program.outputs
-        for coefficient, signal in silencers(program):
+        lengths[program.results.start :] = [bits] * len(program.results)
+        for coefficient, signal in program.tags[SILENCERS]:
             lengths[coefficient] = lengths[signal]
         return lower(program, tops, lengths)
 
@@ -262,7 +250,7 @@ class Calibration:
                 np.sum((got - wanted) ** 2) / (np.sum(np.square(wanted, dtype=float)) or 1)
             )
 
-        index = max(range(len(trace))[-program.outputs :], key=error)
+        index = max(program.results, key=error)
         while True:
             read = {i for _, operands in program.steps[index].products for i, _ in operands}
             worst = max(

@@ -14,8 +14,9 @@ from unbend.errors import UnbendError
 from unbend.files import PathLike
 from unbend.graph.fixed.interpreter import IntegerProgram
 from unbend.graph.fixed.tables import Words
+from unbend.graph.ports import admitted, from_lanes, lanes, to_lanes
 from unbend.models.model import Model
-from unbend.signals import Samples, Signal, as_samples
+from unbend.signals import Samples, Signal
 
 BITS = range(6, 25)
 MOST_GUARD_BITS = 8
@@ -69,14 +70,9 @@ def read_design(folder: PathLike) -> Design:
     raise UnbendError(f"{cause} Give --like the folder of an earlier export.")
 
 
-def channels(x: Samples) -> Samples:
-    """A column for I and, if `x` is complex, one for Q."""
-    return np.stack((x.real, x.imag), axis=1) if np.iscomplexobj(x) else x[:, None]
-
-
 def within(x: Samples, limit: float) -> Samples:
     """`x` with I and Q brought within `limit`, and its phase kept."""
-    return x / np.maximum(np.abs(channels(x)).max(axis=1) / limit, 1)
+    return x / np.maximum(np.maximum(abs(x.real), abs(x.imag)) / limit, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,16 +120,16 @@ class FixedModel:
     def __call__(self, x: ArrayLike | Signal) -> Samples:
         """The output for `x`: as long as `x` and not delayed. Over-range input is limited."""
         out = self.run(np.pad(self.encode(x), ((0, self.latency), (0, 0))))[self.latency :]
-        return (out * self.output_lsb).view(complex if self.model.is_complex else float)[:, 0]
+        return from_lanes(out * self.output_lsb, self.integer.program.outputs)
 
     def encode(self, x: ArrayLike | Signal) -> Words:
-        """The input words for `x`: a column for I and, in a complex model, one for Q."""
-        samples = within(admitted(self.model, x), self.design.input_range - self.input_lsb)
-        return np.rint(channels(samples) / self.input_lsb).astype(np.int64)
+        """The input words for `x`: for each port a column for I and, if complex, one for Q."""
+        samples = within(in_double(self.model, x), self.design.input_range - self.input_lsb)
+        return np.rint(to_lanes(samples, self.model.program.inputs) / self.input_lsb).astype(int)
 
     def run(self, words: Words) -> Words:
         """A row of output words for each row of input words, as the C and the Verilog give them."""
-        words, columns = np.asarray(words), 1 + self.model.is_complex
+        words, columns = np.asarray(words), len(lanes(self.model.program.inputs))
         if words.dtype.kind != "i" or words.shape[1:] != (columns,):
             raise UnbendError(
                 f"Pass signed integers of shape (samples, {columns}), as encode does."
@@ -141,14 +137,10 @@ class FixedModel:
         return self.integer.run(self.words, words)
 
 
-def admitted(model: Model, x: ArrayLike | Signal) -> Samples:
+def in_double(model: Model, x: ArrayLike | Signal) -> Samples:
     """`x` in double precision, complex if the model is."""
     if isinstance(x, Signal):
-        model.check_rate(x.sample_rate)
+        model.conditions.check_rate(x.sample_rate)
         x = x.samples
-    samples = as_samples(x)
-    if np.iscomplexobj(samples) and not model.is_complex:
-        raise UnbendError(
-            "The signal is complex, but the model was learned on real samples. Pass real samples."
-        )
+    samples = admitted(x, model.program.inputs)
     return samples.astype(complex if model.is_complex else float, copy=False)

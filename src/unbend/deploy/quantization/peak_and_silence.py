@@ -8,43 +8,31 @@ import numpy as np
 from unbend.errors import UnbendError
 from unbend.graph.fixed.interpreter import IntegerProgram
 from unbend.graph.fixed.tables import LIMITER_GUARD, WORST_ERROR
-from unbend.graph.program import Program
+from unbend.graph.ports import lanes
+from unbend.models.scaling import LIMITERS, SILENCERS
 
 _ROUNDING = 0.625  # a stage's largest error in counts: half, and an eighth lost by its addends
 
 
-def silencers(program: Program) -> list[tuple[int, int]]:
-    """The steps of each coefficient that cancels what silence gives, and of what it cancels."""
-    pairs = []
-    for step in program.steps:
-        if [len(operands) for _, operands in step.products] == [1, 1]:
-            signal, coefficient = (operands[0].step for _, operands in step.products)
-            if program.steps[coefficient].label in ("rest I", "rest Q"):
-                pairs.append((coefficient, signal))
-    return pairs
-
-
 def silenced(integer: IntegerProgram, words: Sequence[int]) -> tuple[int, ...]:
     """`words`, with each silencer set to the very word that it has to cancel."""
-    resting = integer.trace(words, np.zeros((1, 2), np.int64))
-    exact = {silencer: -int(resting[signal][0]) for silencer, signal in silencers(integer.program)}
+    resting = integer.trace(words, np.zeros((1, len(lanes(integer.program.inputs))), np.int64))
+    exact = {i: -int(resting[signal][0]) for i, signal in integer.program.tags[SILENCERS]}
     return tuple(exact.get(*pair) for pair in zip(integer.coefficients, words, strict=True))
 
 
 def peak_word(integer: IntegerProgram, peak: float) -> tuple[int, int]:
-    """The address of the peak, and its highest word with which no output can round above it.
+    """The address of the peak, and its highest word with which no output can round above it."""
+    return min(_peak_word(integer, peak, limiter) for limiter in integer.program.tags[LIMITERS])
 
-    The output is y * g with g = limit(|y|²) * p, for whatever words y the model gives.
-    """
-    steps, stages = integer.program.steps, integer.stages
-    result = next(step for step in steps[-integer.program.outputs :] if step.products)
-    ((_, (_, (gain, _))),) = result.products
-    ((_, ((limit, _), (coefficient, _))),) = steps[gain].products
+
+def _peak_word(integer: IntegerProgram, peak: float, limiter: Sequence[int]) -> tuple[int, int]:
+    """The output is y * g with g = limit(|y|²) * p, for whatever words y the model gives."""
+    stages, (coefficient, limit, gain, *y_lanes) = integer.stages, limiter
     g_unit, limit_unit, p_unit, unit = (
         2.0 ** stages[i].exponent for i in (gain, limit, coefficient, -1)
     )
-    y_stages = (stages[pair[0].step] for _, pair in steps[limit].products)
-    largest_y = math.hypot(*(stage.limits[1] * 2.0**stage.exponent for stage in y_stages))
+    largest_y = math.hypot(*(stages[i].limits[1] * 2.0 ** stages[i].exponent for i in y_lanes))
     # limit <= 1 / |y| - slack, so the bound is linear in |y| from the knee to the largest y.
     slack = (LIMITER_GUARD - WORST_ERROR) * limit_unit
     ends = (1 / (1 + slack), min(largest_y, 1 / slack))

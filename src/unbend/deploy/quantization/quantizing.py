@@ -11,10 +11,9 @@ from unbend.deploy.quantization.fixed_model import (
     read_design,
 )
 from unbend.deploy.quantization.stimulus import calibration_signal
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, whole_number
 from unbend.files import PathLike
 from unbend.models.model import Model
-from unbend.models.structure import size
 from unbend.signals import Signal
 
 DEFAULT_BITS = 16
@@ -55,7 +54,7 @@ def quantize(
     """
     x = calibration_signal(model, calibrate)
     if like is None:
-        bits = size(DEFAULT_BITS if bits is None else bits, "bits", BITS[-1], BITS[0])
+        bits = whole_number(DEFAULT_BITS if bits is None else bits, "bits", BITS[-1], BITS[0])
         calibration = calibrated(model, x, **formats)
         return calibration.checked(calibration.fresh(bits), "Use more bits, or a lower order.")
     design = read_design(like)

@@ -8,14 +8,14 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unbend.deploy.quantization.calibration import calibrated, streamed, worst_usable_db
+from unbend.deploy.quantization.calibration import calibrated, worst_usable_db
 from unbend.deploy.quantization.fixed_model import BITS, FixedModel
 from unbend.deploy.quantization.quantizing import Formats
 from unbend.deploy.quantization.stimulus import calibration_signal, loudest
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, require_positive
 from unbend.measure import aclr, estimate_channel, nmse_db
 from unbend.models.model import Model
-from unbend.signals import Samples, Signal, require_positive
+from unbend.signals import Samples, Signal
 
 FLOOR_DB = -50.0
 
@@ -45,20 +45,19 @@ def precision(fixed: FixedModel, x: Samples, floor_db: float = FLOOR_DB) -> Prec
     if not -200 <= floor_db < 0:
         raise UnbendError(f"The floor is a negative figure in dB, such as -50, not {floor_db}.")
     model, x = fixed.model, loudest(x)
-    exact, got = streamed(model, x), fixed(x)
+    exact, got = model.limited(x), fixed(x)
     rate = model.sample_rate or 1.0
-    channel = (model.sample_rate and model.channel) or estimate_channel(x, rate)
-    error_db, leakage_db = nmse_db(got, exact), None
+    channel = (model.sample_rate and model.channel) or estimate_channel(np.atleast_2d(x)[0], rate)
+    error_db, leakage_db = nmse_db(got.ravel(), exact.ravel()), None
     if channel and model.is_complex:
-        inside = np.abs(np.fft.fftfreq(len(x), 1 / rate)) < channel.bandwidth / 2
+        offset = np.abs(np.fft.fftfreq(x.shape[-1], 1 / rate))
         # The gap keeps the measuring window from carrying the signal into the next channel.
-        inner = (
-            np.abs(np.fft.fftfreq(len(x), 1 / rate)) < channel.bandwidth / 2 - channel.spacing / 10
-        )
+        inside, inner = (offset < channel.bandwidth / 2 - gap for gap in (0, channel.spacing / 10))
         lines = np.fft.fft(exact)
         clean = np.fft.ifft(lines * inner)
-        clean *= np.linalg.norm(lines[inside]) / np.linalg.norm(lines[inner])
-        leakage_db = aclr(clean + (got - exact), rate, channel).worst_db
+        clean *= np.linalg.norm(lines * inside) / np.linalg.norm(lines * inner)
+        ports = (aclr(row, rate, channel).worst_db for row in np.atleast_2d(clean + (got - exact)))
+        leakage_db = max(filter(None, ports), default=None)
     worst_db = error_db if leakage_db is None else max(error_db, leakage_db)
     loss_db = 10 * math.log10(1 + 10 ** ((worst_db - floor_db) / 10))
     return Precision(

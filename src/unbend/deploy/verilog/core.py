@@ -6,14 +6,16 @@ from amaranth.back import verilog
 from unbend.deploy.codegen import address_bits, lane_bits
 from unbend.deploy.quantization.fixed_model import FixedModel
 from unbend.deploy.verilog.pipeline import Pipeline, Value, load
+from unbend.graph.ports import lanes
 
 
 def core(fixed: FixedModel) -> tuple[str, int]:
     """The Verilog, and the clocks from a sample's arrival to that of its result."""
-    lane, channels = lane_bits(fixed), 1 + fixed.model.is_complex
+    lane, program = lane_bits(fixed), fixed.integer.program
+    counts = {"s": len(lanes(program.inputs)), "m": len(program.results)}
     widths = {"aclk": 1, "aresetn": 1}
-    for side in "sm":
-        parts = {"tdata": lane * channels, "tvalid": 1, "tready": 1, "tlast": 1}
+    for side, count in counts.items():
+        parts = {"tdata": lane * count, "tvalid": 1, "tready": 1, "tlast": 1}
         widths |= {f"{side}_axis_{part}": width for part, width in parts.items()}
     widths |= {"coef_write": 1, "coef_commit": 1}
     widths |= {"coef_address": address_bits(fixed), "coef_data": fixed.coefficient_bits}
@@ -24,7 +26,7 @@ def core(fixed: FixedModel) -> tuple[str, int]:
     m.d.comb += domain.clk.eq(port["aclk"])
     running = port["aresetn"]
 
-    warm_up = fixed.integer.program.memory + 1
+    warm_up = program.memory + 1
     silence = hdl.Signal(range(warm_up + 1), init=warm_up, name="silence")
     settling = silence.any()
     m.d.sync += silence.eq(hdl.Mux(running, silence - settling, warm_up))
@@ -36,7 +38,7 @@ def core(fixed: FixedModel) -> tuple[str, int]:
     m.d.comb += port["s_axis_tready"].eq(enable & ~settling)
 
     data = hdl.Mux(settling, 0, port["s_axis_tdata"])
-    samples = [data[lane * channel :][:lane].as_signed() for channel in range(channels)]
+    samples = [data[lane * n :][:lane].as_signed() for n in range(counts["s"])]
     coefficients = _coefficients(m, fixed, port)
     offered = port["s_axis_tvalid"]
     pipeline = Pipeline(m, fixed.integer, samples, coefficients, settling | offered, enable)

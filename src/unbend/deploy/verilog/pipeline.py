@@ -32,12 +32,12 @@ class Pipeline:
     has a reset, which lets them live in shift registers and inside DSP blocks.
 
     Args:
-        samples: The input's channels.
+        samples: The inputs' lanes.
         coefficients: A signal for each coefficient.
         valid: Whether `samples` hold a sample.
 
     Attributes:
-        results: The output's channels, `clocks` later.
+        results: The outputs' lanes, `clocks` later.
     """
 
     def __init__(
@@ -66,7 +66,7 @@ class Pipeline:
             if stage.curve:
                 word, clock = self._look_up(word, stage.curve, clock)
             self._ready[index], self._taps[index, clock] = clock, [word]
-        last = range(len(self._stages))[-integer.program.outputs :]
+        last = integer.program.results
         self.clocks = max(self._ready[index] for index in last)
         self.results = [self._read(Operand(index, 0), self.clocks) for index in last]
 

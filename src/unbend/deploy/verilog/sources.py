@@ -47,7 +47,7 @@ def verilog_files(fixed: FixedModel, x: Samples, built: Path | None) -> tuple[di
         "bench.v": render(
             "bench.v",
             fixed,
-            length=len(x),
+            length=len(wanted),
             clocks=clocks,
             lane=lane,
             built_in=not kept,
@@ -59,5 +59,5 @@ def verilog_files(fixed: FixedModel, x: Samples, built: Path | None) -> tuple[di
 
 def _hex(words: Words, bits: int) -> str:
     """A line for each row, in two's complement, with the first column in the lowest bits."""
-    packed = (words % (1 << bits)) @ (1 << bits * np.arange(words.shape[1]))
+    packed = (words % (1 << bits)) @ (1 << bits * np.arange(words.shape[1], dtype=object))
     return rows(packed[:, None], f"%0{-(bits * words.shape[1] // -4)}x")

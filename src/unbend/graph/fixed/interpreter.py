@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from unbend.graph.fixed.tables import Curve, Words, rounded
+from unbend.graph.ports import excerpt
 from unbend.graph.program import Operand, Program
 
 _BLOCK = 1 << 13
@@ -62,45 +63,41 @@ class IntegerProgram:
         return [i for i, step in enumerate(self.program.steps) if step.op == "coefficient"]
 
     def trace(self, words: Sequence[int], x: Words) -> list[Words]:
-        """Every stage's words for `x`, which has a column for each channel and follows silence."""
+        """Every stage's words for `x`, which has a column for each lane and follows silence."""
         silence = self.program.memory
         x = np.pad(x, ((silence, 0), (0, 0)))
         stored = dict(zip(self.coefficients, words, strict=True))
-        lines: list[Words] = []
-        values: dict[int, int] = {}  # the stored words, which multiply quicker as plain numbers
-        scratch = np.empty(len(x), np.int64)
+        lines: list[Words] = []  # for each step its delay line, empty at first, and then its words
+        past = self.program.delay_lines
+
+        def read(operand: Operand) -> Words:
+            if self.program.steps[operand.step].is_stored:
+                return lines[operand.step]
+            return lines[operand.step][past[operand.step] - operand.delay :][: len(x)]
+
         for index, (step, stage) in enumerate(zip(self.program.steps, self.stages, strict=True)):
             if step.is_stored:
-                values[index] = int(stored.get(index, stage.low))
-                lines.append(np.ndarray(len(x), np.int64, np.int64(values[index]), strides=[0]))
+                lines.append(np.array(stored.get(index, stage.low), np.int64))
                 continue
             total = np.zeros(len(x), np.int64)
             if step.op == "input":
                 total += x[:, int(step.label)]
             for sign, operands, shift in stage.addends:
-                start = max((delay for _, delay in operands), default=0)
-                a, b, *_ = (
-                    *(
-                        values[i] if i in values else lines[i][start - delay : len(x) - delay]
-                        for i, delay in operands
-                    ),
-                    1,
-                    1,
-                )
-                product = np.multiply(a, b, out=scratch[start:])
-                if shift:
-                    (np.right_shift if shift > 0 else np.left_shift)(product, abs(shift), product)
-                (np.add if sign > 0 else np.subtract)(total[start:], product, out=total[start:])
+                product = reduce(np.multiply, map(read, operands)) if operands else np.array(1)
+                product = product >> shift if shift > 0 else product << -shift
+                (np.add if sign > 0 else np.subtract)(total, product, out=total)
             value = np.clip(rounded(total, stage.shift), stage.low, stage.high)
-            lines.append(stage.curve(value) if stage.curve else value)
-        return [line[silence:] for line in lines]
+            lines.append(
+                excerpt(stage.curve(value) if stage.curve else value, -past[index], len(x))
+            )
+        return [np.broadcast_to(read(Operand(i, 0)), len(x))[silence:] for i in range(len(lines))]
 
     def run(self, words: Sequence[int], x: Words) -> Words:
         """A row of results for each row of `x`. They lag the input by the program's latency."""
-        outputs = self.program.outputs
-        out = np.empty((len(x), outputs), np.int64)
+        results = self.program.results
+        out = np.empty((len(x), len(results)), np.int64)
         for start in range(0, len(x), _BLOCK):
             first = max(start - self.program.memory, 0)
-            results = self.trace(words, x[first : start + _BLOCK])[-outputs:]
-            out[start : start + _BLOCK] = np.stack(results, axis=1)[start - first :]
+            columns = self.trace(words, x[first : start + _BLOCK])[results.start :]
+            out[start : start + _BLOCK] = np.stack(columns, axis=1)[start - first :]
         return out

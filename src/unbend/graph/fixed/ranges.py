@@ -8,6 +8,7 @@ from unbend.graph.derivatives import derivatives
 from unbend.graph.expression import Node, Real, Tap, Term
 from unbend.graph.fixed.tables import FUNCTIONS
 from unbend.graph.floating import Machine
+from unbend.graph.ports import Port
 from unbend.graph.program import Operand, Product, Program, Step, schedule
 from unbend.signals import Samples
 
@@ -20,7 +21,8 @@ def sums(program: Program, values: Mapping[str, float], x: Samples) -> Iterator[
         Step("sum", step.products or (Product(1, (Operand(index, 0),)),))
         for index, step in enumerate(program.steps)
     ]
-    return _blocks(Program((*program.steps, *probes), len(probes), 0), values, x)
+    ports = tuple(Port(str(index), False) for index in range(len(probes)))
+    return _blocks(Program((*program.steps, *probes), program.inputs, ports, 0, {}), values, x)
 
 
 def applied(step: Step, total: Samples) -> Samples:
@@ -53,18 +55,19 @@ def sensitivity(
         terms = (Term(s, tuple(Tap(nodes[i], d) for i, d in operands)) for s, operands in products)
         nodes.append(Node(op, tuple(terms), label))
     names = [str(step.label) for step in program.steps if step.op == "coefficient"]
-    results = nodes[-program.outputs :]
-    jacobian = schedule([d for node in results for d in derivatives(Real.of(node), names)])
-    resting = next(_blocks(jacobian, values, 0 * x[:1])) if about_silence else 0
+    results = nodes[program.results.start :]
+    flat = (d for node in results for d in derivatives(Real.of(node), names))
+    jacobian = schedule(program.inputs, {str(row): d for row, d in enumerate(flat)})
+    resting = next(_blocks(jacobian, values, 0 * x[..., :1])) if about_silence else 0
     gram = np.zeros((len(names), len(names)))
     for block in _blocks(jacobian, values, x):
-        for rows in np.split((block - resting).astype(float), program.outputs):
+        for rows in np.split((block - resting).astype(float), len(results)):
             gram += rows @ rows.T
     return gram
 
 
 def _blocks(program: Program, values: Mapping[str, float], x: Samples) -> Iterator[Samples]:
-    machine = Machine(program, np.iscomplexobj(x), paired=False)
+    machine = Machine(program)
     loaded = machine.load(values)
-    for start in range(0, len(x), _BLOCK):
-        yield machine.run(loaded, x, start, min(start + _BLOCK, len(x)))
+    for start in range(0, x.shape[-1], _BLOCK):
+        yield machine.run(loaded, x, start, min(start + _BLOCK, x.shape[-1]))

@@ -5,6 +5,7 @@ A step's `top` is the power of two that its words reach. Inputs and results have
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def fused(program: Program) -> Program:
         match step.products:
             case [(1, [(source, 0)])] if step.op != "sum" and steps[source].op == "sum":
                 steps[index] = step._replace(products=steps[source].products)
-    used = set(range(len(steps))[-program.outputs :])
+    used = set(program.results)
     for index in reversed(range(len(steps))):
         if index in used:
             used.update(i for _, operands in steps[index].products for i, _ in operands)
@@ -45,7 +46,8 @@ def fused(program: Program) -> Program:
         )
         return step._replace(products=tuple(products))
 
-    return Program(tuple(moved(steps[i]) for i in place), program.outputs, program.latency)
+    tags = {tag: [[place[i] for i in g] for g in groups] for tag, groups in program.tags.items()}
+    return replace(program, steps=tuple(moved(steps[i]) for i in place), tags=tags)
 
 
 def describe(program: Program, index: int) -> str:
@@ -57,7 +59,7 @@ def describe(program: Program, index: int) -> str:
         return f"stage {index} (the input)"
     read = [program.steps[i] for _, operands in step.products for i, _ in operands]
     names = [repr(other.label) for other in read if other.op == "coefficient"]
-    if index >= len(program.steps) - program.outputs:
+    if index in program.results:
         return f"stage {index} (the output)"
     source = ", ".join(names[:2]) + ", ..." * (len(names) > 2) if names else "earlier stages"
     return f"stage {index} ({step.op} over {source})"
@@ -107,7 +109,7 @@ def choose_tops(
                 room[i] = min(room.get(i, share), share)
 
     def top(index: int, step: Step) -> int:
-        if index >= len(steps) - program.outputs:
+        if index in program.results:
             return 0
         wanted = ranges[index]
         if step.label in learned:

@@ -1,20 +1,20 @@
 """What a device would put out, as far as one capture of it can tell."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from unbend.captures import Aligned
-from unbend.learning.augmentation import twin
+from unbend.learning.augmentation import cleaned
 from unbend.learning.result import AT_EQUAL_POWER, LINEARIZED, Trace
-from unbend.learning.roles import highest_output, pose
 from unbend.learning.rough_inverse import rough_inverse
 from unbend.learning.solvers.training import train
 from unbend.learning.split import Split
+from unbend.learning.task import Template, highest_output, pose
 from unbend.measure import TransferCurve, spectrum
 from unbend.measure.blocks import decibels, limited, rms
+from unbend.models.conditions import Conditions
 from unbend.models.gmp import GMP
 from unbend.models.model import Model
+from unbend.models.scaling import Scaling
 from unbend.signals import Samples
 
 _MOST_DOUBT = 4.0
@@ -32,21 +32,20 @@ def predistorted(model: Model, aligned: Aligned, parts: Split, curve: TransferCu
     band is expected to leave.
     """
     assert model.gain is not None and model.peak is not None
-    (training,) = parts.training
-    known = slice(training.start, training.stop)
+    known = slice(parts.training.start, parts.training.stop)
     inverse = rough_inverse(aligned.x[known], aligned.y[known] / aligned.gain)
     around, inside = parts.around_test
     x, y = aligned.x[around], aligned.y[around] / aligned.gain
-    drive, clean = twin(x, y, inverse)
+    drive, clean = cleaned(x, y, inverse)
     sent = model.limited(clean * (aligned.gain / model.gain))
     # The predistorter is not meant to find the drives above its peak.
     error = (curve(sent) - curve(drive)) * (np.abs(x) <= model.peak)
     error = inverse.through_filter(error) / model.gain
     lines = np.fft.fft(y - clean) * np.sqrt(inverse.uncertainty(np.fft.fftfreq(len(y))))
-    # In quadrature, so that it adds in power to an error that follows the distortion too.
+    # In phase_sensitive, so that it adds in power to an error that follows the distortion too.
     unknown: Samples = np.fft.ifft(1j * np.sign(np.fft.fftfreq(len(y))) * lines)
     unknown = unknown if model.is_complex else unknown.real
-    reach = min(highest_output(curve, model.peak) / model.gain, model.input_limit)
+    reach = min(highest_output(curve, model.peak) / model.gain, model.scaling.input_limit)
     wanted = limited(x, reach)
     output = model.gain * (wanted + error + unknown)[inside]
     why = _unsupported(model, x[inside], (wanted + error)[inside], unknown[inside])
@@ -83,12 +82,12 @@ def backed_off(model: Model, aligned: Aligned, parts: Split, output_rms: float) 
 
     This drive keeps to the capture's band, so a behavioural model can answer.
     """
-    frame = replace(model, role="behavioral", peak=None, gain=None, modulator=False)
-    task = pose(frame, aligned.x, aligned.y, parts, typical=aligned.x, quadrature=False)
+    template = Template(model.is_complex, False, Conditions("behavioral"), Scaling())
+    task = pose(template, aligned.x, aligned.y, parts, typical=aligned.x)
     reach = min(parts.guard // 2, 24)
     structure = GMP(range(-2, reach // 4 + 1), 7, 1, 2, linear_taps=range(-reach, reach + 1))
-    trained = train(task.equation(structure), task.problem.thinned(1 << 16), seed=0)
-    device = task.model(structure, trained.values)
+    trained = train(task.template.equation(structure), task.problem.thinned(1 << 16), seed=0)
+    device = task.template.model(structure, trained.values)
     around, inside = parts.around_test
     level = 1.0
     for _ in range(12):

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unbend.learning.roles import Task, scaled
+from unbend.learning.records import length
+from unbend.learning.task import Task
 from unbend.signals import Samples
 
 _SAMPLES_FOR_EACH = 48
@@ -24,14 +25,14 @@ class Variant(NamedTuple):
     training: range
 
 
-def variants(x: Samples, training: range, budget: int, quadrature: bool) -> list[Variant]:
+def variants(x: Samples, training: range, budget: int, phase_sensitive: bool) -> list[Variant]:
     """As many as a model of `budget` parameters gains from, and at most three.
 
     The first is `x` backwards. Turned copies teach only a model that sees the absolute phase.
     """
     backwards = Variant(x[::-1].conj(), range(len(x) - training.stop, len(x) - training.start))
     found = [backwards]
-    if quadrature and np.iscomplexobj(x):
+    if phase_sensitive and np.iscomplexobj(x):
         found = [
             Variant((samples * _TURN**number).astype(x.dtype), span)
             for number, (samples, span) in enumerate([backwards, (x, training), backwards], 1)
@@ -41,13 +42,6 @@ def variants(x: Samples, training: range, budget: int, quadrature: bool) -> list
 
 def with_variants(task: Task, learned: Sequence[tuple[Variant, Samples]]) -> Task:
     """The task with each variant and its ideal drive added to the training part."""
-    problem, frame = task.problem, task.frame
-    for (samples, span), drive in learned:
-        end = len(problem.source)
-        problem = replace(
-            problem,
-            source=np.append(problem.source, scaled(samples, frame.input_limit, frame.is_complex)),
-            target=np.append(problem.target, scaled(drive, frame.output_scale, frame.is_complex)),
-            training=(*problem.training, range(end + span.start, end + span.stop)),
-        )
-    return replace(task, problem=problem, independent_samples=problem.training_length)
+    more = (task.template.record(samples, drive, span) for (samples, span), drive in learned)
+    task = task.on(*task.problem.records, *more)
+    return replace(task, independent_samples=length(task.problem.training))

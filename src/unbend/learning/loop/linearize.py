@@ -2,32 +2,38 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from unbend.captures.sync.stimulus import shortest_period
-from unbend.errors import UnbendError
 from unbend.graph.cores import single_threaded_blas
-from unbend.learning.augmentation import with_twins
+from unbend.learning.augmentation import augmented
 from unbend.learning.loop.bench import Bench, Measurement
 from unbend.learning.loop.extra_signals import variants, with_variants
 from unbend.learning.loop.ilc import ideal_drive
 from unbend.learning.result import Evidence, Result, measured
-from unbend.learning.roles import Faults, Task, emphasis, frame_for, operating_point, pose
 from unbend.learning.rough_inverse import rough_inverse
-from unbend.learning.selection.candidates import Choice, Request, decide, trials
-from unbend.learning.selection.search import Limits
+from unbend.learning.selection.candidates import (
+    Choice,
+    candidates,
+    decide,
+    require_feasible,
+    trials,
+    untrained,
+)
+from unbend.learning.selection.search import DEFAULT_BUDGET
 from unbend.learning.solvers.solution import Progress, Trained
 from unbend.learning.split import Split, split
+from unbend.learning.task import Task, Template, emphasis, is_phase_sensitive, operating_point, pose
 from unbend.measure import TransferCurve, nmse_db, transfer_curve
 from unbend.measure.blocks import around_peak, audible, rms
 from unbend.models.model import Model
-from unbend.models.structure import size
-from unbend.signals import Capture, Channel, Samples, Signal, require_positive
+from unbend.options import LoopOptions
+from unbend.signals import Capture, Channel, Samples, Signal
 
-FEWEST_MEASUREMENTS = 8
 _LONGEST = 1 << 18
 _RAMP = (0.35, 0.6, 0.8, 1.0)
 _AVERAGE = 2**0.5
@@ -42,99 +48,70 @@ def linearize(
     x: ArrayLike | Signal,
     model: Choice = "auto",
     *,
-    budget: int | None = None,
-    operations: int | None = None,
-    lookahead: int | None = None,
-    gain: float | None = None,
-    peak: float | None = None,
-    average: float | None = None,
-    measurements: int = 30,
-    method: Literal["ilc", "ila"] = "ilc",
-    align: bool = True,
     sample_rate: float | None = None,
     channel: Channel | None = None,
-    adjacent_db: float = 0.0,
-    faults: Faults | None = None,
-    seed: int = 0,
     progress: Progress | None = None,
+    **keywords: Any,
 ) -> Result:
     """Learn a predistorter by driving the plant, and return the best one that was measured.
-
-    Arguments that are not listed here are those of `fit`.
 
     Args:
         plant: Takes a drive and returns the recorded output.
         x: The wanted signal. The plant is to put out `gain * x`.
-        peak: No sample above this magnitude is sent. By default the peak of `x`.
-        average: No drive above this RMS value is sent. By default 3 dB above that of `x`.
-        measurements: The most calls of `plant`, averaging included.
-        method: "ilc" learns the ideal drive for `x` and then fits a model to it. "ila" repeats
-            indirect learning, each time on the output of the last model.
+        keywords: The fields of `unbend.options.LoopOptions`. The other arguments are as for `fit`.
     """
-    request = Request(model, Limits(budget, operations, lookahead), seed)
-    size(measurements, "The number of measurements", 10_000, FEWEST_MEASUREMENTS)
-    if method not in ("ilc", "ila"):
-        raise UnbendError(f'The method must be "ilc" or "ila", not {method!r}.')
+    options, progress = LoopOptions(**keywords), progress or (lambda stage, done: None)
     if isinstance(x, Signal):
         sample_rate, x = sample_rate or x.sample_rate, x.samples
     x = _excerpt(audible(x, "The wanted signal"))
     wanted = Capture(x, x, sample_rate, channel)
-    frame = frame_for(wanted, model, "predistorter", faults, gain, peak, channel)
-    weight = emphasis(adjacent_db, frame.channel, frame.sample_rate)
+    template = Template.of(wanted, model, "predistorter", options)
+    given, phase_sensitive = untrained(model, template), is_phase_sensitive(template, options)
     # Repeats of one waveform would put the same samples into every part.
-    parts = split(x[: shortest_period(x)], request.reach(frame))
-    request.check(frame, len(parts.training[0]))
-    if average is not None:
-        require_positive(average, "The average drive")
-    progress = progress or (lambda stage, done: None)
+    parts = split(x[: shortest_period(x)], given.program.memory if given else 0)
+    # What can be refused now costs no measurement.
+    emphasis(options.adjacent_db, template.conditions)
+    if given:
+        require_feasible(given, options, len(parts.training))
+    else:
+        options = replace(options, budget=options.budget or DEFAULT_BUDGET)
     bench = Bench(
         plant,
         wanted,
-        peak or float(np.abs(x).max()),
-        average or _AVERAGE * rms(x),
-        measurements,
-        align=align,
-        receiver_faults=not frame.modulator,
+        options.peak or float(np.abs(x).max()),
+        options.average or _AVERAGE * rms(x),
+        options.measurements,
+        align=options.align,
+        receiver_faults=not template.corrects_iq,
         progress=progress,
     )
     with single_threaded_blas():
-        alone, curve = _ramp(bench, x, gain)
-        gain, bench.peak = operating_point(curve, x, gain, peak)
-        frame = replace(frame, gain=gain, peak=bench.peak)
-        quadrature = frame.modulator or not align
-
-        def posed(source: Samples, drive: Samples, source_gain: float = 1.0) -> Task:
-            task = pose(
-                frame,
-                source,
-                drive,
-                parts,
-                source_gain=source_gain,
-                typical=x,
-                quadrature=quadrature,
-            )
-            return replace(task, problem=replace(task.problem, emphasis=weight))
+        alone, curve = _ramp(bench, x, options.gain)
+        gain, bench.peak = operating_point(curve, x, options.gain, options.peak)
+        template = template.at(gain, bench.peak)
+        posed = partial(pose, template, parts=parts, typical=x, adjacent_db=options.adjacent_db)
 
         def verify(task: Task, trained: Trained) -> tuple[Trained, Model, Measurement]:
-            candidate = task.model(trained.equation.structure, trained.values)
+            candidate = task.template.model(trained.equation.structure, trained.values)
             return trained, candidate, bench.measure(candidate(x), "checking a model")
 
-        if method == "ilc":
-            more = variants(x, parts.training[0], budget or 0, quadrature)
+        if options.method == "ilc":
+            more = (
+                [] if given else variants(x, parts.training, options.budget or 0, phase_sensitive)
+            )
             drive, *others = _ideal_drives(bench, alone, gain, x, [v.samples for v in more])
             task = with_variants(posed(x, drive), list(zip(more, others, strict=False)))
-            found = request.candidates(task, progress)
+            found = candidates(model, task, options, progress)
             checked = [verify(task, t) for t in _shortlist(found, min(_VERIFIED, bench.left - 1))]
         else:
             checked, last = [], alone
             for _ in range(min(_INDIRECT_ROUNDS, bench.left - 1)):
-                task = posed(last.output, last.drive, gain)
-                task = with_twins(task, gain * rms(last.drive) / rms(last.output))
-                latest = request.candidates(task, progress)
+                task = posed(last.output, last.drive, source_gain=gain)
+                task = augmented(task, gain * rms(last.drive) / rms(last.output))
+                latest = candidates(model, task, options, progress)
                 found = found if checked else latest
                 checked.append(verify(task, _shortlist(latest, 1)[0]))
-                _, best, last = min(checked, key=lambda c: _error_db(c[2], gain * x, parts))
-                request = replace(request, model=best)
+                _, model, last = min(checked, key=lambda c: _error_db(c[2], gain * x, parts))
                 if last is not checked[-1][2]:
                     break
 
@@ -154,6 +131,7 @@ def linearize(
         bench.aligned.findings,
         lambda: evidence,
         tuple(bench.rounds),
+        None if given else phase_sensitive,
     )
 
 
@@ -198,8 +176,7 @@ def _shortlist(found: list[Trained], count: int) -> list[Trained]:
 
 
 def _error_db(measurement: Measurement, wanted: Samples, parts: Split) -> float:
-    (validation,) = parts.validation
-    part = slice(validation.start, validation.stop)
+    part = slice(parts.validation.start, parts.validation.stop)
     return nmse_db(measurement.output[part], wanted[part])
 
 

@@ -6,8 +6,8 @@ from unbend.learning.records import Problem
 from unbend.learning.selection.stepwise import beyond
 from unbend.learning.solvers.correlations import linear_normal
 from unbend.learning.solvers.objective import Objective
-from unbend.models.equation import Equation
 from unbend.models.mpm import MPM
+from unbend.models.network import Equation
 
 _MOST_EXCHANGED = 24
 
@@ -15,8 +15,8 @@ _MOST_EXCHANGED = 24
 class LagChooser:
     """Picks the lags on which a memory polynomial does best, as a guide for every family."""
 
-    def __init__(self, problem: Problem, window: range) -> None:
-        equation = Equation(MPM(window, 4, "all"), problem.is_complex)
+    def __init__(self, problem: Problem, is_complex: bool, window: range) -> None:
+        equation = Equation(MPM(window, 4, "all"), is_complex)
         normal = linear_normal(Objective(equation, problem, equation.starts()), problem.training)
         self._window, self._gradient = window, normal.gradient
         self._gram = normal.gram + np.diag(1e-7 * normal.gram.diagonal() + 1e-15)

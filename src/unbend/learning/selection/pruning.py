@@ -13,7 +13,7 @@ from unbend.learning.solvers import least_squares
 from unbend.learning.solvers.levenberg_marquardt import damped, levenberg_marquardt, ridge
 from unbend.learning.solvers.objective import Matrix, Normal, Objective, Values
 from unbend.learning.solvers.solution import Errors, Trained
-from unbend.models.equation import Equation
+from unbend.models.network import Equation
 
 Affordable = Callable[[Equation, Collection[str]], bool]
 """Whether an equation with these coefficients keeps to the limit on operations."""
@@ -33,7 +33,7 @@ class Pruner:
     def __init__(self, equation: Equation, problem: Problem, affordable: Affordable) -> None:
         self.equation, self._problem, self._affordable = equation, problem, affordable
         self._wide = Objective(equation, problem, equation.starts())
-        self.is_linear = is_linear(self._wide.outputs, self._wide.names)
+        self.is_linear = is_linear(self._wide.lanes, self._wide.names)
 
     def train(self, start: Values, size: int, tick: Callable[[float], None]) -> Trained | None:
         """The best model found with at most `size` coefficients, or None if none is affordable."""

@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.learning.roles import Task
 from unbend.learning.selection.lags import LagChooser
 from unbend.learning.selection.pruning import Pruner
 from unbend.learning.solvers.solution import Progress, Trained
-from unbend.learning.solvers.training import Solver, drawn, enough, train
-from unbend.models.equation import Equation
-from unbend.models.structure import Structure, Survey
+from unbend.learning.solvers.training import drawn, enough, train
+from unbend.learning.task import Task, is_phase_sensitive
+from unbend.models.network import Equation
+from unbend.models.structure import SearchSpace, Structure
+from unbend.options import Options, Solver
 
 DEFAULT_BUDGET = 500
 MAX_BUDGET = 4096
@@ -27,46 +28,36 @@ _PAST, _AHEAD = 47, 24
 _SCREENING_STEPS = 8
 
 
-@dataclass(frozen=True)
-class Limits:
-    """The most real coefficients, operations per sample, and samples of look-ahead."""
-
-    budget: int | None = None
-    operations: int | None = None
-    lookahead: int | None = None
-
-
 def search(
     families: Sequence[type[Structure]],
     task: Task,
-    limits: Limits,
-    seed: int,
-    solver: Solver,
+    options: Options,
     progress: Progress,
 ) -> list[Trained]:
     """The best model of each family at sizes that double up to the budget, while that pays."""
-    problem = task.problem
-    supported = task.independent_samples * (1 + problem.is_complex) // _SAMPLES_FOR_EACH
-    budget = min(limits.budget or DEFAULT_BUDGET, supported, MAX_BUDGET)
-    if limits.operations is not None:
-        budget = min(budget, limits.operations // 2)  # a multiply and an add for each, at least
+    problem, template = task.problem, task.template
+    supported = task.independent_samples * (1 + template.is_complex) // _SAMPLES_FOR_EACH
+    budget = min(options.budget or DEFAULT_BUDGET, supported, MAX_BUDGET)
+    if options.operations is not None:
+        budget = min(budget, options.operations // 2)  # a multiply and an add for each, at least
     doublings = max(int(math.log2(max(budget, 1) / _SMALLEST)), 0)
     sizes = [budget >> k for k in range(doublings, -1, -1)]
-    ahead = task.guard if limits.lookahead is None else min(task.guard, limits.lookahead)
+    ahead = task.guard if options.lookahead is None else min(task.guard, options.lookahead)
     window = range(-min(_AHEAD, ahead), min(_PAST, task.guard) + 1)
-    best_lags = LagChooser(enough(problem, 256), window)
-    survey = Survey(budget, problem.is_complex, best_lags, window, ahead, task.quadrature)
+    best_lags = LagChooser(enough(problem, 256), template.is_complex, window)
+    phase_sensitive = is_phase_sensitive(template, options)
+    space = SearchSpace(budget, template.is_complex, best_lags, window, ahead, phase_sensitive)
 
     def affordable(equation: Equation, names: Collection[str]) -> bool:
-        if limits.operations is None:
+        if options.operations is None:
             return True
-        model = task.model(equation.structure, dict.fromkeys(names, 1.0))
-        return model.cost.operations <= limits.operations
+        model = template.model(equation.structure, dict.fromkeys(names, 1.0))
+        return model.cost.operations <= options.operations
 
-    patience = 2 if limits.budget else 1
+    patience = 2 if options.budget else 1
     found: list[Trained] = []
     for place, family in enumerate(families):
-        ladder = _Ladder(family, task, survey, affordable, seed, solver)
+        ladder = _Ladder(family, task, space, affordable, options.seed, options.solver)
         for size in sizes:
             stage = f"Training {family.family} with up to {size} parameters"
 
@@ -83,7 +74,7 @@ def search(
     if not found:
         raise UnbendError(
             f"No {' or '.join(f.family for f in families)} model fits within {budget} parameters"
-            + (f" and {limits.operations} operations" if limits.operations else "")
+            + (f" and {options.operations} operations" if options.operations else "")
             + (". Record more samples." if budget == supported else ". Raise the limit.")
         )
     return found
@@ -102,13 +93,13 @@ class _Ladder:
         self,
         family: type[Structure],
         task: Task,
-        survey: Survey,
+        space: SearchSpace,
         affordable: Callable[[Equation, Collection[str]], bool],
         seed: int,
         solver: Solver,
     ) -> None:
         self.found: list[Trained] = []
-        self._family, self._task, self._survey = family, task, survey
+        self._family, self._task, self._space = family, task, space
         self._affordable, self._seed, self._solver = affordable, seed, solver
         self._pruner: Pruner | None = None
         self._tried: set[Structure] = set()
@@ -117,13 +108,13 @@ class _Ladder:
 
     def climb(self, size: int, tick: Callable[[float], None]) -> None:
         """Train at `size`, if the family has anything new to offer there."""
-        spare = size - self._task.modulator_parameters
-        survey = replace(self._survey, budget=spare)
-        structures = list(self._family.candidates(survey)) if spare > 0 else []
-        if structures and (wide := structures[0].widened(survey)):
+        spare = size - self._task.template.corrects_iq * (4 if self._space.is_complex else 1)
+        space = replace(self._space, budget=spare)
+        structures = list(self._family.candidates(space)) if spare > 0 else []
+        if structures and (wide := structures[0].widened(space)):
             trained = self._sparse(structures[0], wide, size, tick)
         else:
-            trained = self._dense(survey, tick)
+            trained = self._dense(space, tick)
         if trained is not None:
             self.found.append(trained)
 
@@ -135,26 +126,26 @@ class _Ladder:
     def _sparse(
         self, core: Structure, wide: Structure, size: int, tick: Callable[[float], None]
     ) -> Trained | None:
-        equation = self._task.equation(wide)
+        equation = self._task.template.equation(wide)
         if not (self._pruner and self._pruner.is_linear and self._pruner.equation == equation):
             self._pruner = Pruner(equation, enough(self._task.problem, size), self._affordable)
         # What the smaller model learned stays, and only the new parts start at random. A large
         # model that starts from nothing often settles 3 dB worse.
-        start = drawn(self._task.equation(core), self._rng)
+        start = drawn(self._task.template.equation(core), self._rng)
         fresh = {name: value for name, value in start.items() if name not in self._introduced}
         self._introduced |= set(start)
         start = fresh | self.found[-1].values if self.found else start
         return self._pruner.train(start, size, tick)
 
-    def _dense(self, survey: Survey, tick: Callable[[float], None]) -> Trained | None:
-        equations = [e for e in self._within_limits(survey) if e.structure not in self._tried]
+    def _dense(self, space: SearchSpace, tick: Callable[[float], None]) -> Trained | None:
+        equations = [e for e in self._within_limits(space) if e.structure not in self._tried]
         self._tried.update(equation.structure for equation in equations)
         if not equations:
             return None
         problem = self._task.problem
         if len(equations) == 1:
             return train(equations[0], problem, self._seed, self._solver)
-        excerpt, errors = enough(problem, survey.budget), []
+        excerpt, errors = enough(problem, space.budget), []
         for number, equation in enumerate(equations):
             tick(number / (len(equations) + 2))
             errors.append(
@@ -163,11 +154,11 @@ class _Ladder:
         best = equations[choose([len(e.starts()) for e in equations], errors)]
         return train(best, problem, self._seed, self._solver)
 
-    def _within_limits(self, survey: Survey) -> Iterator[Equation]:
+    def _within_limits(self, space: SearchSpace) -> Iterator[Equation]:
         """The candidates of the largest budget at which any keeps to the limit on operations."""
-        for budget in range(survey.budget, survey.budget // 2, -1 - survey.budget // 16):
-            structures = dict.fromkeys(self._family.candidates(replace(survey, budget=budget)))
-            equations = map(self._task.equation, structures)
+        for budget in range(space.budget, space.budget // 2, -1 - space.budget // 16):
+            structures = dict.fromkeys(self._family.candidates(replace(space, budget=budget)))
+            equations = map(self._task.template.equation, structures)
             if allowed := [e for e in equations if self._affordable(e, e.starts())]:
                 yield from allowed
                 return

@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
-from unbend.learning.records import cut
+from unbend.graph.ports import excerpt
+from unbend.learning.records import length
 from unbend.learning.solvers.objective import Objective, Values
 from unbend.learning.solvers.solution import Errors, Trained, error_db
+from unbend.signals import Samples
 
 _BATCH = 50
 _UPDATES = 250
@@ -23,11 +25,10 @@ def adam(objective: Objective, start: Values, rng: np.random.Generator) -> Train
     20th on, training ends once the validation error has stopped falling.
     """
     problem = objective.problem
-    length = min(
-        max(problem.training_length // (_BATCH * _UPDATES), 1), *map(len, problem.training)
-    )
-    firsts = np.array([s.start for s in cut(problem.training, length) if len(s) == length])
-    batches = max(len(firsts) // _BATCH, 1)
+    samples = length(problem.training)
+    size = min(max(samples // (_BATCH * _UPDATES), 1), *(len(s.at) for s in problem.training))
+    segments = _segments(objective, size)
+    batches = max(len(segments[0]) // _BATCH, 1)
     point = np.array([start[name] for name in objective.names])
     mean, square = np.zeros_like(point), np.zeros_like(point)
 
@@ -37,10 +38,13 @@ def adam(objective: Objective, start: Values, rng: np.random.Generator) -> Train
 
     history, best = [errors(start)], start
     for epoch in range(_MOST_EPOCHS):
-        shuffled = rng.permutation(firsts)[: batches * _BATCH].reshape(batches, -1, 1)
+        shuffled = rng.permutation(len(segments[0]))[: batches * _BATCH].reshape(batches, -1)
         average = np.zeros_like(point)
-        for update, batch in enumerate(shuffled + np.arange(length), start=epoch * batches + 1):
-            gradient = objective.batch_gradient(objective.named(point), batch)
+        level = objective.energy(problem.training) * shuffled[0].size * size / samples
+        for update, batch in enumerate(shuffled, start=epoch * batches + 1):
+            # The segments run as one signal, each with its context.
+            joined = (part[batch].swapaxes(0, 1).reshape(part.shape[1], -1) for part in segments)
+            gradient = objective.batch_gradient(objective.named(point), *joined) / level
             mean += (1 - _MOMENTUM) * (gradient - mean)
             square += (1 - _SMOOTHING) * (gradient**2 - square)
             spread = np.sqrt(square / (1 - _SMOOTHING**update)) + 1e-8
@@ -56,6 +60,25 @@ def adam(objective: Objective, start: Values, rng: np.random.Generator) -> Train
         ):
             break
     return Trained(objective.equation, best, min(curve), tuple(history))
+
+
+def _segments(objective: Objective, size: int) -> list[Samples]:
+    """Source, target and weights, by segment, port and sample. The context has no weight."""
+    before, after, parts = objective.history, objective.latency, []
+    for span in objective.problem.training:
+        at, record = span.at, span.record
+        index = np.arange(0, len(at) - size + 1, size)[:, None] + np.arange(before + size + after)
+        source, target = (
+            np.atleast_2d(excerpt(signal, at.start - before, at.stop + after))[:, index]
+            for signal in (record.source, record.target)
+        )
+        weights = np.pad(
+            span.weighted(np.ones((1, len(at)), np.float32)), ((0, 0), (before, after))
+        )
+        parts.append(
+            (source, target, weights[:, index] ** 2 * np.pad(np.ones(size, bool), (before, after)))
+        )
+    return [np.concatenate(part, axis=1).swapaxes(0, 1) for part in zip(*parts, strict=True)]
 
 
 def _rate(epochs: float) -> float:

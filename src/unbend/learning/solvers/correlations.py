@@ -11,8 +11,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from unbend.graph.cores import on_all_cores
 from unbend.graph.expression import ONE, Node, Real
 from unbend.graph.floating import Machine
+from unbend.graph.ports import lanes, to_lanes
 from unbend.graph.program import schedule
-from unbend.learning.records import Spans, cut
+from unbend.learning.records import Span, Spans, cut
 from unbend.learning.solvers.objective import Matrix, Normal, Objective
 
 _PIECE = 1 << 19  # values of all bases that are held at a time
@@ -20,31 +21,34 @@ _PIECE = 1 << 19  # values of all bases that are held at a time
 
 def linear_normal(objective: Objective, spans: Spans) -> Normal:
     """The exact normal equations of a linear equation, at zero."""
-    problem, channels = objective.problem, len(objective.outputs)
+    equation, channels = objective.equation, len(objective.lanes)
     bases: dict[Node | None, int] = {}
     columns = []  # sign, base and lag of each coefficient's term in each channel
-    for parts in objective.derivatives:
-        for part in parts:
+    for outputs in objective.derivatives:
+        for part in ((outputs[n].re, outputs[n].im)[q] for n, q in lanes(equation.outputs)):
             sign, taps = part.factor if part else (0, ())
             node, lag = taps[0] if taps else (None, 0)
             columns.append((sign, bases.setdefault(node, len(bases)) if sign else 0, lag))
-    if problem.counted is not None or problem.emphasis is not None or len(bases) > len(columns) / 3:
+    masked = any(span.record.counted is not None for span in spans)
+    if masked or objective.problem.emphasis is not None or len(bases) > len(columns) / 3:
         return objective.normal(dict.fromkeys(objective.names, 0.0), spans, precise=True)
     columns += [(1, len(bases) + channel, 0) for channel in range(channels)]  # the target
     sign, base, lag = np.array(columns).reshape(-1, channels, 3).T
     first, reach = lag.min(), int(np.ptp(lag))
     lag = lag - first
-    signals = [Real.of(node) if node else ONE for node in bases]
-    machine = Machine(schedule(signals), problem.is_complex, paired=False)
+    signals = {str(row): Real.of(node) if node else ONE for node, row in bases.items()}
+    machine = Machine(schedule(equation.inputs, signals))
     loaded = machine.load({})
 
-    def correlate(span: range) -> tuple[Matrix, Matrix]:
+    def correlate(piece: Span) -> tuple[Matrix, Matrix]:
+        record, span = piece.record, piece.at
         start, stop = span.start - first - reach, span.stop - first
         rows = np.zeros((len(bases) + channels, stop - start + 2 * reach))
         inside = rows[:, reach : reach + stop - start]
-        inside[: len(bases)] = machine.run(loaded, problem.source, start, stop)
-        target = problem.target[span.start : span.stop].view(np.float32).reshape(-1, channels)
+        inside[: len(bases)] = machine.run(loaded, record.source, start, stop)
+        target = to_lanes(piece.of(record.target), equation.outputs)
         inside[len(bases) :, span.start - start : span.stop - start] = target.T
+        rows *= record.weight**0.5
         # A correlation also counts the rows in which the lags slide past either end.
         ends = np.r_[reach : 2 * reach, rows.shape[1] - reach : rows.shape[1]]
         surplus = np.hstack(rows[base[..., None], ends - lag[..., None]] * sign[..., None])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from unbend.learning.records import length
 from unbend.learning.solvers.objective import Matrix, Normal, Objective, Values
 from unbend.learning.solvers.solution import Errors, Trained, error_db
 
@@ -11,7 +12,7 @@ _PROGRESS_DB = 0.02
 
 def ridge(objective: Objective, error: float) -> float:
     """The weight of a prior that coefficients are about 1, if five samples share each error."""
-    return 5 * error / objective.problem.training_length
+    return 5 * error / length(objective.problem.training)
 
 
 def damped(normal: Normal, damping: float) -> Matrix:

@@ -1,9 +1,7 @@
 """An equation's error on a problem, and the normal equations that lower it."""
 
 import copy
-import gc
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,11 +10,12 @@ from numpy.typing import NDArray
 
 from unbend.graph.cores import on_all_cores
 from unbend.graph.derivatives import derivatives
-from unbend.graph.expression import Real
+from unbend.graph.expression import Complex
 from unbend.graph.floating import Loaded, Machine
+from unbend.graph.ports import lanes
 from unbend.graph.program import schedule
-from unbend.learning.records import BLOCK, Problem, Spans, cut
-from unbend.models.equation import Equation
+from unbend.learning.records import BLOCK, Problem, Span, Spans, cut, length
+from unbend.models.network import Equation
 from unbend.signals import Samples
 
 Values = dict[str, float]
@@ -25,20 +24,9 @@ Matrix = NDArray[np.float64]
 _SAMPLES_FOR_EACH, _WIDEST_STRIDE = 12, 4
 
 
-def _reals(rows: Samples, dtype: type) -> Samples:
-    return rows.view(np.float32).astype(dtype, copy=False)
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """A Jacobian is a million tuples with no cycles, which the collector would keep scanning."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
+def _reals(rows: Samples, count: int, dtype: type = np.float32) -> Samples:
+    """As `count` rows of real numbers, in each of which the outputs follow one another."""
+    return rows.view(np.float32).reshape(count, -1).astype(dtype, copy=False)
 
 
 @dataclass(frozen=True)
@@ -79,8 +67,12 @@ class Objective:
         held: Collection[str] = (),
     ) -> None:
         self.equation, self.problem, self.names = equation, problem, list(names)
-        self.outputs = equation.outputs({*names, *held})
-        self._forward = self._machine(self.outputs)
+        self._signals = equation.signals({*names, *held})
+        self.lanes = [
+            (self._signals[n].re, self._signals[n].im)[q] for n, q in lanes(equation.outputs)
+        ]
+        self._forward = Machine(schedule(equation.inputs, equation.named(self._signals)))
+        self.history, self.latency = self._forward.history, self._forward.latency
         self._energies: dict[Spans, float] = {}
 
     def on(self, problem: Problem) -> "Objective":
@@ -94,44 +86,44 @@ class Objective:
         other = copy.copy(self)
         rows = [row for row, name in enumerate(self.names) if name in kept]
         other.names = [self.names[row] for row in rows]
-        other._forward = self._forward.only([0], kept)
-        other._jacobian = self._jacobian.only(rows, kept)
+        ports = range(len(self._signals))
+        other._forward = self._forward.only(ports, kept)
+        other._jacobian = self._jacobian.only(
+            [r * len(ports) + p for r in rows for p in ports], kept
+        )
         return other
 
     def named(self, vector: Matrix) -> Values:
         return dict(zip(self.names, vector.tolist(), strict=True))
 
-    def _machine(self, signals: Sequence[Real]) -> Machine:
-        return Machine(schedule(signals), self.problem.is_complex, self.problem.is_complex)
-
     @cached_property
-    def derivatives(self) -> list[tuple[Real, ...]]:
-        """For each coefficient, the derivative of each output channel."""
-        return list(zip(*(derivatives(part, self.names) for part in self.outputs), strict=True))
+    def derivatives(self) -> list[tuple[Complex, ...]]:
+        """For each coefficient, the derivative of each output."""
+        columns = (
+            (derivatives(y.re, self.names), derivatives(y.im, self.names)) for y in self._signals
+        )
+        return list(zip(*(map(Complex, *parts) for parts in columns), strict=True))
 
     @cached_property
     def _jacobian(self) -> Machine:
-        with _no_collection():
-            return self._machine([part for parts in self.derivatives for part in parts])
+        named = (self.equation.named(row, f"{n} ") for n, row in enumerate(self.derivatives))
+        return Machine(schedule(self.equation.inputs, {k: v for d in named for k, v in d.items()}))
 
-    def weigh(self, rows: Samples, span: range) -> Samples:
-        """Rows of samples, changed so that their plain products are the weighted ones."""
-        if self.problem.counted is not None:
-            rows = rows * self.problem.counted[span.start : span.stop]
+    def _weighted(self, rows: Samples, span: Span) -> Samples:
+        rows = span.weighted(rows)
         if self.problem.emphasis is not None:
             rows = np.fft.fft(rows, norm="ortho")
-            rows *= self.problem.emphasis(np.fft.fftfreq(len(span))).astype(np.float32)
+            rows *= self.problem.emphasis(np.fft.fftfreq(len(span.at))).astype(np.float32)
         return rows
 
-    def residual(self, loaded: Loaded, span: range) -> Samples:
-        (output,) = self._forward.run(loaded, self.problem.source, span.start, span.stop)
-        return self.problem.target[span.start : span.stop] - output
+    def _residual(self, loaded: Loaded, span: Span) -> Samples:
+        output = self._forward.run(loaded, span.record.source, span.at.start, span.at.stop)
+        return self._weighted(span.of(span.record.target) - output, span)
 
     def energy(self, spans: Spans) -> float:
         if spans not in self._energies:
-            target = self.problem.target
-            parts = (target[s.start : s.stop] for s in cut(spans, 16 * BLOCK))
-            self._energies[spans] = sum(float(np.vdot(p, p).real) for p in parts) or 1.0
+            parts = ((s.record.weight, s.of(s.record.target)) for s in cut(spans, 16 * BLOCK))
+            self._energies[spans] = sum(w * float(np.vdot(p, p).real) for w, p in parts) or 1.0
         return self._energies[spans]
 
     def error(self, values: Mapping[str, float], spans: Spans) -> float:
@@ -139,7 +131,7 @@ class Objective:
         loaded = self._forward.load(values)
         size = 16 * BLOCK if self.problem.emphasis is None else BLOCK
         with np.errstate(all="ignore"):  # a wild trial step is rejected by its infinite error
-            rows = (self.weigh(self.residual(loaded, s), s) for s in cut(spans, size))
+            rows = (self._residual(loaded, span) for span in cut(spans, size))
             error = sum(float(np.vdot(row, row).real) for row in rows) / self.energy(spans)
         return error if np.isfinite(error) else np.inf
 
@@ -153,22 +145,22 @@ class Objective:
         all coefficients, or for as many as will be `used`.
         """
         loaded, loaded_jacobian = self._forward.load(values), self._jacobian.load(values)
-        source, size = self.problem.source, len(self.names)
-        dtype = np.float64 if precise else np.float32
-        spare = sum(map(len, spans)) // (_SAMPLES_FOR_EACH * (used or size))
+        size, dtype = len(self.names), np.float64 if precise else np.float32
+        spare = length(spans) // (_SAMPLES_FOR_EACH * (used or size))
         stride = 1 if precise else min(max(spare, 1), _WIDEST_STRIDE)
 
         def add_up(blocks: Spans) -> tuple[Matrix, Matrix, float]:
             gradient, error, kept = np.zeros(size), 0.0, []
-            room = np.empty(size * BLOCK, source.dtype)
+            room: Samples = np.empty((size * len(self._signals), BLOCK), self._jacobian.output_type)
             for span in blocks:
-                rows = self._jacobian.run(loaded_jacobian, source, span.start, span.stop, room)
-                rows = self.weigh(rows, span)
-                residual = _reals(self.weigh(self.residual(loaded, span), span), dtype)
-                gradient += _reals(rows, dtype) @ residual
+                at, source = span.at, span.record.source
+                rows = self._jacobian.run(loaded_jacobian, source, at.start, at.stop, room)
+                rows = self._weighted(rows, span)
+                (residual,) = _reals(self._residual(loaded, span), 1, dtype)
+                gradient += _reals(rows, size, dtype) @ residual
                 error += float(residual @ residual)
                 kept.append(rows[:, ::stride].copy())
-            rows = _reals(np.hstack(kept), dtype)
+            rows = _reals(np.hstack(kept), size, dtype)
             return stride * (rows @ rows.T), gradient, error
 
         # The shares do not depend on the number of cores, so neither does the rounding.
@@ -182,21 +174,12 @@ class Objective:
         energy = self.energy(spans)
         return Normal(gram / energy, gradient / energy, error / energy)
 
-    def batch_gradient(self, values: Mapping[str, float], batch: NDArray[np.intp]) -> Matrix:
-        """The gradient of `normal` over short segments, one row of sample indices each.
-
-        They run as one signal, each with its context.
-        """
-        problem, before, after = self.problem, self._forward.history, self._forward.latency
-        around = batch[:, :1] + np.arange(-before, batch.shape[1] + after)
-        known = (around >= 0) & (around < len(problem.source))
-        joined = (problem.source.take(around, mode="clip") * known).ravel()
-        output = self._forward.run(self._forward.load(values), joined, 0, len(joined))
-        inside = np.s_[:, before : before + batch.shape[1]]
-        residual = np.zeros(around.shape, joined.dtype)
-        residual[inside] = problem.target[batch] - output.reshape(around.shape)[inside]
-        if problem.counted is not None:
-            residual[inside] *= problem.counted[batch]
-        rows = self._jacobian.run(self._jacobian.load(values), joined, 0, len(joined))
-        level = self.energy(problem.training) * batch.size / problem.training_length
-        return (rows.view(np.float32) @ residual.ravel().view(np.float32)).astype(float) / level
+    def batch_gradient(
+        self, values: Mapping[str, float], source: Samples, target: Samples, weights: Samples
+    ) -> Matrix:
+        """The sum of each derivative times the weighted residual, over all these samples."""
+        size = source.shape[-1]
+        output = self._forward.run(self._forward.load(values), source, 0, size)
+        rows = self._jacobian.run(self._jacobian.load(values), source, 0, size)
+        residual = _reals((target - output) * weights, 1)[0]
+        return (_reals(rows, len(self.names)) @ residual).astype(float)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from unbend.learning.solvers.objective import Values
-from unbend.models.equation import Equation
+from unbend.models.network import Equation
 
 Progress = Callable[[str, float], None]
 """Called with the stage of the work and the fraction of it that is done."""

@@ -1,7 +1,6 @@
 """Training one given structure with the solver that suits it."""
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
@@ -12,9 +11,8 @@ from unbend.learning.solvers.adam import adam
 from unbend.learning.solvers.levenberg_marquardt import levenberg_marquardt
 from unbend.learning.solvers.objective import Objective, Values
 from unbend.learning.solvers.solution import Errors, Trained, error_db
-from unbend.models.equation import Equation
-
-Solver = Literal["lm", "adam"]
+from unbend.models.network import Equation
+from unbend.options import Solver
 
 STEPS = 100
 _LARGE_START = 3.0
@@ -50,7 +48,7 @@ def train(
     """
     names = list(start or equation.starts())
     objective = Objective(equation, problem, names)
-    if is_linear(objective.outputs, names):
+    if is_linear(objective.lanes, names):
         # A refit's ridge pulls towards the old values, for which hardware may have been built.
         old = np.array([*start.values()]) if start else np.zeros(len(names))
         training, validation = least_squares.normals(objective)
@@ -79,12 +77,12 @@ def _solved(objective: Objective, values: Values, always: bool) -> Values:
     Unless `always`, that is done only for a structure that promises to match its special case.
     """
     equation, problem = objective.equation, objective.problem
-    own = replace(equation, modulator=False).starts()
+    own = replace(equation, corrects_iq=False).starts()
     names = [name for name, start in own.items() if start == (0, 0)]
     if not (names and (always or equation.structure.special_case())):
         return values
     linear = Objective(equation, problem, names, held=values)
-    if not is_linear(linear.outputs, names):
+    if not is_linear(linear.lanes, names):
         return values
     training, validation = (
         linear.normal(values, part, True) for part in (problem.training, problem.validation)

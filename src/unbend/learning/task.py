@@ -1,0 +1,187 @@
+"""What is learned in each role: from which signal to which, at what gain, within what limits."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unbend.captures import Receiver
+from unbend.errors import UnbendError
+from unbend.learning.records import Problem, Record
+from unbend.learning.split import Split
+from unbend.measure import TransferCurve, estimate_channel, spectrum
+from unbend.measure.blocks import peak as peak_of
+from unbend.measure.blocks import rms
+from unbend.measure.leakage import require_sampled
+from unbend.models.conditions import Conditions
+from unbend.models.model import Model
+from unbend.models.network import Equation, Network
+from unbend.models.scaling import Scaling
+from unbend.models.structure import Structure
+from unbend.options import Options, Role
+from unbend.signals import Capture, Channel, Samples
+
+# How far beyond the highest training sample a model may extrapolate before its input is limited.
+_HEADROOM = {"predistorter": 1.1, "equalizer": 1.25, "behavioral": 1.25}
+
+
+@dataclass(frozen=True)
+class Template:
+    """All of a model but its structure and coefficients."""
+
+    is_complex: bool
+    corrects_iq: bool
+    conditions: Conditions
+    scaling: Scaling
+    receiver: Receiver | None = None
+
+    @classmethod
+    def of(cls, capture: Capture, model: object, role: Role | None, options: Options) -> "Template":
+        """What is known before any work is done. A model to refit lends its defaults."""
+        like = model if isinstance(model, Model) else None
+        role = role or (like.role if like else "predistorter")
+        corrected = bool(like and like.network.equation.corrects_iq)
+        corrects_iq = options.faults == "transmitter" if options.faults else corrected
+        if role != "predistorter" and (corrects_iq or options.gain or options.peak):
+            raise UnbendError(
+                f"gain, peak and faults are a predistorter's, and the role is {role}."
+            )
+        is_complex = np.iscomplexobj(capture.x) or np.iscomplexobj(capture.y)
+        if like and (like.role, corrected, like.is_complex) != (role, corrects_iq, is_complex):
+            raise UnbendError(
+                "A model is refitted in the role that it had, for the same faults, and on the same "
+                "kind of samples, real or complex."
+            )
+        rate, channel = capture.sample_rate, capture.channel
+        if like:
+            like.conditions.check_rate(rate)
+        if channel is not None:
+            if not isinstance(channel, Channel):
+                raise UnbendError("The channel must be an unbend.Channel(bandwidth, carriers).")
+            if rate is None:
+                raise UnbendError("A bandwidth needs the sample rate. Give that too.")
+            require_sampled(channel, rate)
+        channel = channel or estimate_channel(capture.x, rate or 1.0)
+        return cls(is_complex, corrects_iq, Conditions(role, rate, channel), Scaling())
+
+    def at(self, gain: float, peak: float) -> "Template":
+        """With a predistorter's operating point."""
+        return replace(
+            self, conditions=replace(self.conditions, gain=gain), scaling=Scaling(peak=peak)
+        )
+
+    def equation(self, structure: Structure) -> Equation:
+        return Equation.in_role(structure, self.conditions.role, self.is_complex, self.corrects_iq)
+
+    def model(self, structure: Structure, values: Mapping[str, float]) -> Model:
+        network = Network(self.equation(structure), values)
+        return Model(network, self.scaling, self.conditions, self.receiver)
+
+    def record(self, source: Samples, target: Samples, *spans: range, gain: float = 1.0) -> Record:
+        """`source / gain` and `target` in the network's units, to train on and perhaps validate."""
+        source = scaled(source, gain * self.scaling.input_limit, self.is_complex)
+        target = scaled(target, self.scaling.output_scale, self.is_complex)
+        return Record(source, target, spans[:1], spans[1:])
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A problem, and the model around its solution.
+
+    Args:
+        independent_samples: The recorded samples in the training part.
+        turns_over: Whether the model has to undo an AM/AM curve that turns over.
+    """
+
+    template: Template
+    problem: Problem
+    guard: int
+    independent_samples: int
+    turns_over: bool = False
+
+    def on(self, *records: Record) -> "Task":
+        return replace(self, problem=replace(self.problem, records=records))
+
+
+def is_phase_sensitive(template: Template, options: Options) -> bool:
+    """Whether a search may use terms that depend on the input's absolute phase or polarity."""
+    if options.phase_sensitive is not None:
+        return options.phase_sensitive
+    plain = template.conditions.role == "predistorter" and template.is_complex
+    return not plain or template.corrects_iq or not options.align
+
+
+def pose(
+    template: Template,
+    source: Samples,
+    target: Samples,
+    parts: Split,
+    *,
+    source_gain: float = 1.0,
+    typical: Samples,
+    adjacent_db: float = 0.0,
+) -> Task:
+    """The task of taking `source / source_gain` to `target`, both scaled to about 1.
+
+    `typical` is a signal like those that the model will be given, in their own units.
+    """
+    known, peak = slice(parts.training.start, parts.training.stop), template.scaling.peak
+    input_limit = _HEADROOM[template.conditions.role] * peak_of(source[known]) / source_gain
+    output_scale = peak_of(target[known])
+    if peak is not None and 0.5 < peak / output_scale < 2:
+        output_scale = peak  # which saves the model two multiplications
+    loudest = max(np.array_split(typical, 1 + (len(typical) >> 16)), key=lambda s: s[::8].var())
+    density = spectrum(loudest, segment=min(128, len(loudest))).density
+    shape_db = tuple(np.round(10 * np.log10(density / density.max() + 1e-12), 1).tolist())
+    seen = replace(template.conditions, input_rms=rms(loudest), input_spectrum_db=shape_db)
+    template = replace(template, conditions=seen, scaling=Scaling(input_limit, output_scale, peak))
+    record = template.record(source, target, parts.training, parts.validation, gain=source_gain)
+    problem = Problem((record,), emphasis(adjacent_db, seen))
+    return Task(template, problem, parts.guard, len(parts.training))
+
+
+def scaled(samples: Samples, unit: float, is_complex: bool) -> Samples:
+    """`samples / unit` in single precision."""
+    out = np.empty(len(samples), np.complex64 if is_complex else np.float32)
+    return np.multiply(samples, 1 / unit, out=out, casting="same_kind")
+
+
+def operating_point(
+    curve: TransferCurve, wanted: Samples, gain: float | None, peak: float | None
+) -> tuple[float, float]:
+    """A predistorter's gain and peak, with the defaults that the device's AM/AM curve allows."""
+    wanted_peak = peak_of(wanted)
+    if peak is None:
+        peak = min(wanted_peak, curve.input_at_peak)
+    highest = highest_output(curve, peak)
+    if gain is None:
+        return highest / wanted_peak, peak
+    if gain * wanted_peak > 1.25 * highest and gain * rms(wanted) > 0.7 * highest:
+        raise UnbendError(
+            f"A gain of {gain:.4g} would hold the device in saturation: its output peaks at "
+            f"{highest:.4g}, which allows a gain of {highest / wanted_peak:.4g}. Give the gain in "
+            "output units for each input unit, not in dB, or leave it to the default."
+        )
+    return gain, peak
+
+
+def highest_output(curve: TransferCurve, peak: float) -> float:
+    """The highest output amplitude that a drive of at most `peak` gives."""
+    return float(np.interp(peak, curve.input, np.maximum.accumulate(curve.output)))
+
+
+def emphasis(adjacent_db: float, conditions: Conditions) -> Callable[[Samples], Samples] | None:
+    """The weight that counts error in the adjacent channels `adjacent_db` higher than the rest."""
+    if adjacent_db == 0:
+        return None
+    if not abs(adjacent_db) <= 40:
+        raise UnbendError(f"adjacent_db must lie between -40 and 40, not {adjacent_db}.")
+    if (channel := conditions.channel) is None:
+        raise UnbendError("Weighting the adjacent channels needs a channel: give the bandwidth.")
+    inner, outer = channel.bandwidth / 2, channel.bandwidth / 2 + channel.spacing
+
+    def weight(frequency: Samples) -> Samples:
+        offset = np.abs(frequency) * (conditions.sample_rate or 1.0)
+        return np.where((inner < offset) & (offset <= outer), 10 ** (adjacent_db / 20), 1.0)
+
+    return weight

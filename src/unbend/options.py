@@ -1,0 +1,99 @@
+"""The options of `fit`, `linearize` and `compare`. Each is a keyword there, and a flag too."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args, get_origin, get_type_hints
+
+from unbend.errors import UnbendError, require_positive, whole_number
+
+Role = Literal["predistorter", "equalizer", "behavioral"]
+Solver = Literal["lm", "adam"]
+FEWEST_MEASUREMENTS = 8
+_LEAST = {"budget": 1, "operations": 1, "lookahead": 0, "seed": 0}
+_LEAST |= {"measurements": FEWEST_MEASUREMENTS}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    """What every way of learning takes.
+
+    Attributes:
+        lookahead: The most samples that the model may look ahead.
+        align: Remove delay, frequency and phase from the output, or take the samples as they are.
+        phase_sensitive: Let a search use terms that depend on the input's absolute phase. By
+            default it does, except for a predistorter of aligned complex samples.
+        solver: Levenberg-Marquardt, or Adam as in the attention paper.
+    """
+
+    lookahead: int | None = None
+    align: bool = True
+    phase_sensitive: bool | None = None
+    solver: Solver = "lm"
+
+    def __post_init__(self) -> None:
+        for name, hint in get_type_hints(type(self)).items():
+            if (value := getattr(self, name)) is None:
+                continue
+            literals = (kind for kind in (hint, *get_args(hint)) if get_origin(kind) is Literal)
+            if (choices := get_args(next(literals, None))) and value not in choices:
+                raise UnbendError(
+                    f"There is no {name} {value!r}. Choose from {', '.join(choices)}."
+                )
+            if name in _LEAST:
+                whole_number(value, f"The {name}", 2**63 if name == "seed" else 10**9, _LEAST[name])
+            elif name in ("gain", "peak", "average"):
+                require_positive(value, f"The {name}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(Training):
+    """What `fit` and `linearize` both take.
+
+    Attributes:
+        budget: The most real coefficients. Without it, a search stops at 500.
+        operations: The most real multiplies and adds per sample.
+        gain: A predistorter's gain, in output units for each input unit. By default the highest
+            that the device's peak output allows.
+        peak: A predistorter's highest output magnitude. By default the input's peak, or the
+            AM/AM maximum where the curve turns over.
+        adjacent_db: How much more the error in the adjacent channels counts than the rest.
+        faults: Whose DC offset and I/Q imbalance the recordings show. A predistorter cancels the
+            transmitter's. By default they are the receiver's.
+        seed: The same seed gives the same model.
+    """
+
+    budget: int | None = None
+    operations: int | None = None
+    gain: float | None = None
+    peak: float | None = None
+    adjacent_db: float = 0.0
+    faults: Literal["receiver", "transmitter"] | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(Options):
+    """What `fit` takes.
+
+    Attributes:
+        role: Where the model sits. By default before the device, as a predistorter.
+        twins: Out-of-band augmentation: a predistorter also trains on pairs that are clean outside
+            the band. By default a search does, unless over 1 % of the samples lie past a turnover.
+    """
+
+    role: Role | None = None
+    twins: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoopOptions(Options):
+    """What `linearize` takes.
+
+    Attributes:
+        average: No drive above this RMS value is sent. By default 3 dB above the wanted signal's.
+        measurements: The most measurements, averaging included.
+        method: Iterative learning control and then a fit, or iterated indirect learning.
+    """
+
+    average: float | None = None
+    measurements: int = 30
+    method: Literal["ilc", "ila"] = "ilc"
