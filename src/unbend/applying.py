@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from unbend.captures import align, undo_all
+from unbend.captures.sync.recording import Curve, Recording
 from unbend.errors import UnbendError
 from unbend.files import PathLike
 from unbend.formats import Source, Written, write_blocks
 from unbend.measure.blocks import energy, peak
-from unbend.measure.matching import best_gain
+from unbend.measure.matching import best_gain, exact_lag
 from unbend.models.model import Model
 from unbend.signals import Capture, Samples
 
@@ -58,10 +59,10 @@ def equalize(model: Model, capture: Capture) -> Samples:
     output = bare.limited(level * received)
     output /= gain
     # Aligning may split the link's own delay otherwise than it did when the model was fitted.
-    settled = align(Capture(capture.x, output, capture.sample_rate), receiver_faults=False)
-    if abs(settled.delay) < 0.002:
-        return output
-    return undo_all(output, settled)[: len(output)]
+    sent = aligned.x[:_KNOWN] * np.hanning(len(aligned.x[:_KNOWN]))
+    heard = output[aligned.start :][: len(sent)] * np.hanning(len(sent))
+    lag = exact_lag(np.fft.fft(heard) * np.fft.fft(sent).conj(), 2)
+    return Recording(output, model.is_complex, delay=Curve(lag)).read(0, len(output))
 
 
 def _level(model: Model, sent: Samples, received: Samples) -> tuple[complex, complex]:

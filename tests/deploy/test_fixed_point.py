@@ -19,11 +19,18 @@ EXACT = {
 }
 
 
-def test_longer_words_follow_the_model_closer_on_an_unseen_signal(model):
+def test_each_bit_is_worth_five_db_until_the_rest_go_to_room_for_retraining(model):
     x = model.typical_input(4000, seed=7)
-    short, long = (nmse_db(unbend.quantize(model, bits)(x), model(x)) for bits in (12, 18))
-    assert short < -36
-    assert long - short < -18
+
+    def error_db(bits):
+        # A sample at the very edge of a step function may fall either way, at any word length.
+        errors = np.sort(abs(unbend.quantize(model, bits)(x) - model(x)) ** 2)[:-8]
+        return 10 * np.log10(errors.sum() / np.sum(abs(model(x)) ** 2))
+
+    assert (short := error_db(12)) < -44  # 72 dB, less a PAPR of 12 dB and 16 dB of headroom
+    # A design stops at these levels on its calibration signal, and this one is 2 dB from that.
+    for bits, enough_db in ((14, -66), (18, -81)):
+        assert error_db(bits) < max(short - 5 * (bits - 12), enough_db + 2)
 
 
 def test_over_range_input_is_limited_as_the_float_model_limits_it(model):

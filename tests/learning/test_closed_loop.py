@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 import unbend
-from unbend.captures import align
+from unbend.learning.loop.extra_signals import variants
+from unbend.learning.split import split
 from unbend.measure import nmse_db
+from unbend.measure.matching import in_step
 from unbend.plants import amplifier
 
 SMALL = unbend.GMP(range(-1, 5), 7, 1, 2)
@@ -40,8 +42,9 @@ def test_any_delay_gain_and_phase_are_handled(x, fresh, method):
     assert error_db(y, fresh) < -43
     assert 2e-3 * rms(y) == pytest.approx(result.model.gain * rms(fresh), rel=0.01)
     assert result.metrics["nmse_basis"] == "measured"
-    again = align(unbend.Capture(x, bench(result.model(x))))
-    assert result.metrics["nmse_db"] == pytest.approx(error_db(again.y, again.x), abs=2)
+    # Behind a bench of unknown delay, the device's own group delay is no error.
+    y, test = in_step(device(result.model(x)), x), split(x).test
+    assert result.metrics["nmse_db"] == pytest.approx(error_db(y[test], x[test]), abs=1)
 
 
 @pytest.mark.parametrize(
@@ -65,6 +68,27 @@ def test_a_long_signal_is_cut_unless_it_is_a_burst(x, monkeypatch, duty, sent):
     plant, burst = Watched(amplifier()), x * (np.arange(len(x)) < duty * len(x))
     unbend.linearize(plant, burst, unbend.MPM(2, 3), measurements=8)
     assert {len(drive) for drive in plant.drives} == {sent}
+
+
+@pytest.mark.parametrize(("phase_sensitive", "count"), [(False, 1), (True, 3)])
+def test_added_signals_are_new_but_as_safe_to_send(x, phase_sensitive, count):
+    training = range(100, 6000)
+    added = variants(x, training, 500, phase_sensitive)
+    assert len(added) == count and not variants(x, training, 100, phase_sensitive)
+    for samples, span in added:
+        assert nmse_db(samples, x) > 0
+        np.testing.assert_allclose(abs(np.fft.fft(samples)), abs(np.fft.fft(x)), atol=1e-9)
+        np.testing.assert_allclose(np.sort(abs(samples[span])), np.sort(abs(x[training])))
+
+
+def test_a_budget_of_500_acts_as_the_default_does(x):
+    plants = Watched(amplifier()), Watched(amplifier())
+    default, given = (
+        unbend.linearize(plant, x[:4096], "gmp", budget=budget).model
+        for plant, budget in zip(plants, (None, 500), strict=True)
+    )
+    assert default.coefficients == given.coefficients
+    assert any(error_db(drive, x[4095::-1].conj()) < -15 for drive in plants[0].drives)
 
 
 def test_a_given_gain_and_limits_are_kept(x):
@@ -96,7 +120,8 @@ def test_a_real_signal_gets_a_real_predistorter():
 
     model = unbend.linearize(device, x, unbend.ANN((4,))).model
     assert model(x).dtype == np.float32
-    assert error_db(device(model(x)), x) < error_db(device(x), x) - 15
+    # With no noise, four neurons follow so smooth an inverse to a part in a thousand.
+    assert error_db(device(model(x)), x) < -60
 
 
 @pytest.mark.parametrize(

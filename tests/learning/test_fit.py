@@ -29,7 +29,8 @@ def test_the_search_linearizes_a_fresh_signal_at_its_gain(searched, fresh):
     model, device = searched.model, amplifier(seed=1)
     y = device(model(fresh))
     assert model.cost.parameters <= 60
-    assert leakage_db(y) < leakage_db(device(fresh)) - 20
+    # The device's own noise leaks into the adjacent channels too. The model is within 6 dB.
+    assert leakage_db(y) < leakage_db(amplifier(drive_db=-40, seed=1)(model.gain * fresh)) + 6
     assert np.linalg.norm(y) == pytest.approx(model.gain * np.linalg.norm(fresh), rel=0.01)
 
 
@@ -71,6 +72,38 @@ def test_parts_are_guarded_and_training_sees_the_peak(length, reach, place):
     assert peak in parts.training
 
 
+def test_the_number_of_cores_changes_nothing(capture, monkeypatch):
+    def fitted(cores):
+        monkeypatch.setattr("unbend.graph.cores.core_count", lambda: cores)
+        return [
+            unbend.fit(capture, name, budget=24).model.coefficients for name in ("gmp", "filters")
+        ]
+
+    assert fitted(1) == fitted(5)
+
+
+def test_a_search_above_500_parameters_uses_them():
+    # 280 complex terms of one size: each that is left out costs 1 / 280 of the power.
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (8000, 2)) @ [1, 1j]
+    terms = [
+        np.roll(x * (abs(np.roll(x, m)) - 0.77), n) for n in range(-5, 17) for m in range(-4, 5)
+    ]
+    terms += [0.3 * np.roll(v, n) for v in (x, x.conj()) for n in range(-20, 21)]
+    y = 10 * x + np.exp(6j * rng.random(len(terms))) @ terms
+    result = unbend.fit(unbend.Capture(x, y), "gmp", budget=700, role="behavioral", align=False)
+    assert 560 <= result.model.cost.parameters <= 700
+    assert result.metrics["nmse_db"] < -60
+
+
+def test_phase_sensitive_terms_are_an_option_of_their_own(x):
+    capture = unbend.Capture(x, x + 0.05 * np.roll(x, 1).conj())
+    for phase_sensitive, used in ((None, True), (False, False)):
+        result = unbend.fit(capture, "gmp", budget=12, align=False, phase_sensitive=phase_sensitive)
+        assert result.metrics["phase_sensitive"] == used
+        assert (nmse_db(result.model(1j * x), 1j * result.model(x)) > -40) == used
+
+
 def test_far_lags_are_found():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, (6000, 2)) @ [1, 1j]
@@ -84,7 +117,9 @@ def test_a_simple_device_gets_a_small_model(x):
     capture = unbend.Capture(x, amplifier("rapp", drive_db=-10, noise_db=-45)(x))
     result = unbend.fit(capture, "gmp", budget=400)
     assert result.model.cost.parameters <= 25
-    assert "smallest" in result.choice or "best" in result.choice
+    lowest_db = min(trial.validation_nmse_db for trial in result.trials)
+    good = [t.parameters for t in result.trials if t.validation_nmse_db <= lowest_db + 0.1]
+    assert result.model.cost.parameters == min(good) < max(t.parameters for t in result.trials)
 
 
 @pytest.mark.parametrize("family", ["auto", "agmpnn"])
@@ -115,10 +150,10 @@ def test_units_do_not_matter(capture, fresh, unit, gain):
 
 def test_the_drive_stops_where_the_curve_turns_over(x):
     device = amplifier("saleh", drive_db=6)
-    model = unbend.fit(unbend.Capture(x, device(x)), "filters", budget=30).model
+    model = unbend.fit(unbend.Capture(x, device(x)), "gmp", budget=30).model
     fold = 1.1517**-0.5 / 0.8 / 10 ** (6 / 20)
     assert model.peak == pytest.approx(fold, rel=0.1)
-    assert error_db(device(model(x)), x) < error_db(device(x), x) - 15
+    assert error_db(device(model(x)), x) < error_db(device(x), x) - 20
 
 
 def test_a_cascade_equalizes_past_a_turnover(x, capture):
@@ -158,7 +193,7 @@ def test_an_equalizer_follows_to_another_receiver_state(capture, fresh):
     ramp = np.exp(-2j * np.pi * np.fft.fftfreq(len(y)) * 37.4)
     moved = np.conj(0.01j * np.fft.ifft(np.fft.fft(y) * ramp)) + 1e-4
     equalized = unbend.equalize(model, unbend.Capture(fresh, moved))
-    assert nmse_db(equalized[64:8000], fresh[64:8000]) < same_db + 1.5 < -38
+    assert nmse_db(equalized[64:8000], fresh[64:8000]) < same_db + 1 < -38
 
 
 def test_an_equalizer_follows_to_a_lower_drive(capture, fresh):

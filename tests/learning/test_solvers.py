@@ -7,6 +7,7 @@ from scipy.optimize import least_squares
 import unbend
 from unbend.learning.records import Problem, Record
 from unbend.learning.selection.stepwise import grow, shrink
+from unbend.learning.solvers.adam import adam
 from unbend.learning.solvers.correlations import linear_normal
 from unbend.learning.solvers.objective import Objective
 from unbend.learning.solvers.training import train
@@ -62,10 +63,22 @@ def test_levenberg_marquardt_gets_as_low_as_minpack():
     assert trained.validation_db == pytest.approx(lowest_db, abs=0.1)
 
 
+def test_adam_finds_the_minimum_that_least_squares_does():
+    x = white(4000)
+    y = 0.9 * x + (0.1 - 0.2j) * np.roll(x * abs(x) ** 2, 1) + 0.01 * white(4000, 1)
+    problem = Problem((Record(x, y.astype("c8"), (range(10, 3000),), (range(3100, 3900),)),))
+    equation = Equation(unbend.MPM(2, 2), True)
+    start = dict.fromkeys(equation.starts(), 0.0)
+    trained = adam(Objective(equation, problem, start), start, np.random.default_rng(0))
+    assert trained.validation_db == pytest.approx(
+        train(equation, problem, 0).validation_db, abs=0.1
+    )
+
+
 def test_adam_trains_a_network_in_20_to_30_epochs(capture):
     result = unbend.fit(capture, unbend.RVFTDNN(3, (6,)), solver="adam")
     assert 20 <= result.steps <= 30
-    assert result.metrics["nmse_db"] < result.metrics["nmse_before_db"] - 3
+    assert result.metrics["nmse_db"] < result.metrics["nmse_before_db"] - 6
 
 
 @given(st.integers(0, 1000))

@@ -7,7 +7,8 @@ import pytest
 
 import unbend
 from unbend import AGMPNN, MPM, RVFTDNN, Capture, plants, waveforms
-from unbend.learning.records import Problem
+from unbend.learning.records import Problem, Record
+from unbend.learning.solvers.adam import segments_of
 from unbend.learning.solvers.objective import Objective
 from unbend.models.network import Equation
 from unbend.studies import attention
@@ -32,15 +33,17 @@ def test_the_published_networks_have_at_most_600_parameters_by_our_count():
     assert max(counts) == 593
 
 
-def test_a_batch_of_all_segments_has_the_slope_of_the_whole():
+def test_a_batch_of_all_segments_has_the_gradient_of_the_whole():
     x = X[:400].astype(np.complex64)
     equation = Equation(RVFTDNN([-2, 0, 3], (3,)), True)
     rng = np.random.default_rng(0)
     values = {name: rng.normal() for name in equation.starts()}
-    objective = Objective(equation, Problem(x, x * abs(x), (range(400),), ()), values)
-    batch = rng.permutation(np.arange(400).reshape(-1, 8))
-    whole = objective.normal(values, (range(400),), True).slope
-    np.testing.assert_allclose(objective.batch_slope(values, batch), whole, rtol=1e-3, atol=1e-4)
+    problem = Problem((Record(x, x * abs(x), (range(400),)),))
+    objective = Objective(equation, problem, values)
+    joined = (part[::-1].reshape(1, -1) for part in segments_of(objective, 8))
+    batch = objective.batch_gradient(values, *joined) / objective.energy(problem.training)
+    whole = objective.normal(values, problem.training, True).gradient
+    np.testing.assert_allclose(batch, whole, rtol=1e-3, atol=1e-4)
 
 
 def test_adam_reaches_the_noise_floor_in_20_to_30_epochs():

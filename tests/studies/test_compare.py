@@ -123,16 +123,17 @@ def test_few_captures_are_in_memory_at_a_time(in_process):
 
 @pytest.mark.parametrize("role", ["predistorter", "equalizer", "behavioral"])
 def test_a_model_carries_down_in_power_but_not_up_whatever_the_receiver(in_process, role):
-    # The amplifier has no memory, so the curve learned at full drive holds at any lower one.
+    # The amplifier has no memory, so the curve learned at full drive holds at any lower one,
+    # given orders enough that its misfit is below the noise there too.
     low = capture(0.4, receiver=-300j)
     late = np.fft.ifft(np.fft.fft(low.y) * np.exp(-2j * np.pi * 7.3 * np.fft.fftfreq(len(X))))
     captures = {"high": capture(), "low": replace(low, y=late)}
-    result = unbend.compare(captures, MPM(1, 8, "all"), role=role)
+    result = unbend.compare(captures, MPM(1, 12, "all"), role=role)
     scores = {(c.fitted_on, c.scored_on): c.nmse_db for c in result.crossings}
     for trial in result.trials:
         own = scores[trial.capture, trial.capture]
         assert own == pytest.approx(trial.figures.nmse_db, abs=0.5)
-    assert scores["high", "low"] < scores["low", "low"] + 5 < -45
+    assert scores["high", "low"] < scores["low", "low"] + 3 < -45
     assert scores["low", "high"] > -25
     assert result.levels_db["high"] - result.levels_db["low"] == pytest.approx(7.96, abs=0.01)
 

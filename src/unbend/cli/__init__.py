@@ -18,7 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     app = App(
         name="unbend",
         help="Linearize RF power amplifiers and radio-over-fiber links from recordings.",
-        help_format="plaintext",
+        help_format="markdown",
         default_parameter=Parameter(negative_iterable=()),
         result_action="return_none",
         suppress_keyboard_interrupt=False,

@@ -8,15 +8,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from unbend.cli._options import (
-    Bandwidth,
-    Carriers,
-    Flat,
-    Json,
-    SampleRate,
-    SampleType,
-    channel_from,
-)
+from unbend.cli import _options as option
 from unbend.errors import UnbendError
 from unbend.options import Role, Training
 
@@ -33,14 +25,14 @@ def compare(
     taps: Counts = None,
     seeds: int | None = None,
     role: Role = "predistorter",
-    options: Annotated[Training, Flat] = Training(),
-    sample_rate: SampleRate = None,
-    bandwidth: Bandwidth = None,
-    carriers: Carriers = 1,
-    sample_type: SampleType = None,
+    options: Annotated[Training, option.Flat] = Training(),
+    sample_rate: option.SampleRate = None,
+    bandwidth: option.Bandwidth = None,
+    carriers: option.Carriers = 1,
+    sample_type: option.SampleType = None,
     workers: int | None = None,
     scheduler: str | None = None,
-    json: Json = False,
+    json: option.Json = False,
 ) -> None:
     """Find what each family of models reaches on your captures, and at what cost.
 
@@ -81,7 +73,7 @@ def compare(
             taps=taps or (),
             seeds=seeds,
             role=role,
-            channel=channel_from(bandwidth, carriers),
+            channel=option.channel_from(bandwidth, carriers),
             store=out / "trials",
             workers=workers,
             scheduler=scheduler,

@@ -2,15 +2,7 @@
 
 from pathlib import Path
 
-from unbend.cli._options import (
-    Bandwidth,
-    Carriers,
-    Json,
-    OutputRate,
-    SampleRate,
-    SampleType,
-    capture_from,
-)
+from unbend.cli import _options as option
 from unbend.errors import UnbendError
 
 
@@ -20,12 +12,12 @@ def inspect(
     /,
     *,
     report: Path | None = None,
-    sample_rate: SampleRate = None,
-    output_rate: OutputRate = None,
-    bandwidth: Bandwidth = None,
-    carriers: Carriers = 1,
-    sample_type: SampleType = None,
-    json: Json = False,
+    sample_rate: option.SampleRate = None,
+    output_rate: option.OutputRate = None,
+    bandwidth: option.Bandwidth = None,
+    carriers: option.Carriers = 1,
+    sample_type: option.SampleType = None,
+    json: option.Json = False,
 ) -> None:
     """Show the alignment and health of a capture, without fitting a model.
 
@@ -43,7 +35,7 @@ def inspect(
     paths = [path for path in (input, output) if path is not None]
     if report is not None:
         refuse_overwriting([f for path in paths for f in formats.source_files(path)], [report])
-    capture = capture_from(
+    capture = option.capture_from(
         input, output, sample_rate, output_rate, bandwidth, carriers, sample_type
     )
     result: Aligned | str

@@ -5,15 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from unbend.cli._options import (
-    Bandwidth,
-    Carriers,
-    Json,
-    OptionalHertz,
-    SampleRate,
-    SampleType,
-    channel_from,
-)
+from unbend.cli import _options as option
 from unbend.errors import UnbendError
 
 if TYPE_CHECKING:
@@ -27,16 +19,16 @@ def measure(
     *,
     reference: str | None = None,
     report: Path | None = None,
-    sample_rate: SampleRate = None,
-    bandwidth: Bandwidth = None,
-    carriers: Carriers = 1,
-    carrier_frequency: OptionalHertz = None,
-    subcarrier_spacing: OptionalHertz = None,
+    sample_rate: option.SampleRate = None,
+    bandwidth: option.Bandwidth = None,
+    carriers: option.Carriers = 1,
+    carrier_frequency: option.OptionalHertz = None,
+    subcarrier_spacing: option.OptionalHertz = None,
     aclr: Literal["3gpp", "opendpd"] = "3gpp",
-    measurement_bandwidth: OptionalHertz = None,
+    measurement_bandwidth: option.OptionalHertz = None,
     keep_faults: Annotated[bool, Parameter(negative=())] = False,
-    sample_type: SampleType = None,
-    json: Json = False,
+    sample_type: option.SampleType = None,
+    json: option.Json = False,
 ) -> None:
     """Measure a signal's ACLR, PAPR and bandwidth, and against a reference its NMSE and EVM.
 
@@ -62,7 +54,7 @@ def measure(
     from unbend.waveforms import as_nr
     from unbend.waveforms.recipe import recipe_path
 
-    given = channel_from(bandwidth, carriers)
+    given = option.channel_from(bandwidth, carriers)
     if report is not None:
         inputs = [f for path in (signal, reference) if path for f in formats.source_files(path)]
         refuse_overwriting([*inputs, *map(recipe_path, inputs)], [report])

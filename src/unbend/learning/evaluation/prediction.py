@@ -17,7 +17,7 @@ from unbend.models.model import Model
 from unbend.models.scaling import Scaling
 from unbend.signals import Samples
 
-_MOST_DOUBT = 4.0
+_MOST_UNCERTAIN = 4.0
 """The most that the unknown response may add to the error that is known, as a power ratio."""
 _ABOVE_NOISE = 1.5
 
@@ -28,7 +28,7 @@ def predistorted(model: Model, aligned: Aligned, parts: Split, curve: TransferCu
     A behavioural model is not asked: it has seen no drive outside the band, and would flatter a
     predistorter that shares its errors. The prediction is the wanted output, limited to what the
     device can give, plus what the device's `curve` and filter make of the drive's error on held-out
-    twins, plus the share of the distortion that the doubt about the device's response outside its
+    pairs, plus the distortion that the uncertainty of the device's response outside its
     band is expected to leave.
     """
     assert model.gain is not None and model.peak is not None
@@ -58,18 +58,18 @@ def _unsupported(model: Model, x: Samples, known: Samples, unknown: Samples) -> 
     if channel is None or channel.bandwidth / 2 + channel.spacing > rate / 2:
         return None
     offset = (channel.bandwidth + channel.spacing) / 2
-    seen, doubted = (
+    seen, uncertain = (
         max(spectrum(s, rate).power(side * offset, 0.9 * channel.spacing) for side in (-1, 1))
         for s in (known, unknown)
     )
     floor = np.quantile(spectrum(known - x, rate, 64).density, 0.25) * 0.9 * channel.spacing
-    if seen + doubted < _ABOVE_NOISE * floor:
+    if seen + uncertain < _ABOVE_NOISE * floor:
         floor_db = decibels(floor * channel.carriers / np.mean(np.abs(x) ** 2))
         return (
             f"The capture cannot support a prediction: what is left lies in its noise, at about "
             f"{floor_db:.0f} dBc. Average more repeats, or measure the predistorted output."
         )
-    if doubted > _MOST_DOUBT * seen:
+    if uncertain > _MOST_UNCERTAIN * seen:
         return (
             "The capture cannot support a prediction: the result depends on the device's response "
             "outside the signal's band. Measure the predistorted output, or use `unbend loop`."

@@ -53,6 +53,9 @@ def shrink(gram: Matrix, gradient: Matrix, kept: Indices) -> Iterator[tuple[Indi
         worst = np.where(alive, values**2 / variance, np.inf).argmin()
         pivot = np.sqrt(variance[worst])
         factor[count] = (inverse[worst] - factor[:count, worst] @ factor[:count]) / pivot
+        # A covariance cannot exceed its two deviations, though rounding may say so in a matrix that
+        # is all but singular. Unchecked, that would grow from step to step.
+        factor[count] = factor[count].clip(-np.sqrt(variance), np.sqrt(variance))
         values = values - factor[count] * (values[worst] / pivot)
         variance -= factor[count] ** 2
         alive[worst] = False

@@ -27,7 +27,7 @@ def adam(objective: Objective, start: Values, rng: np.random.Generator) -> Train
     problem = objective.problem
     samples = length(problem.training)
     size = min(max(samples // (_BATCH * _UPDATES), 1), *(len(s.at) for s in problem.training))
-    segments = _segments(objective, size)
+    segments = segments_of(objective, size)
     batches = max(len(segments[0]) // _BATCH, 1)
     point = np.array([start[name] for name in objective.names])
     mean, square = np.zeros_like(point), np.zeros_like(point)
@@ -62,7 +62,7 @@ def adam(objective: Objective, start: Values, rng: np.random.Generator) -> Train
     return Trained(objective.equation, best, min(curve), tuple(history))
 
 
-def _segments(objective: Objective, size: int) -> list[Samples]:
+def segments_of(objective: Objective, size: int) -> list[Samples]:
     """Source, target and weights, by segment, port and sample. The context has no weight."""
     before, after, parts = objective.history, objective.latency, []
     for span in objective.problem.training:

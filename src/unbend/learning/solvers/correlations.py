@@ -60,7 +60,12 @@ def linear_normal(objective: Objective, spans: Spans) -> Normal:
         gram -= surplus @ surplus.T
     both_ways = np.concatenate([correlations[:0:-1].transpose(0, 2, 1), correlations])
     for s, b, at in zip(sign, base, lag, strict=True):
-        gram += np.outer(s, s) * both_ways[reach + at[:, None] - at, b[:, None], b]
+        # both_ways[reach + at[i] - at[j], b[i], b[j]], by a flat index, which is far quicker.
+        count = len(correlations[0])
+        block = both_ways.take((((reach + at) * count + b) * count)[:, None] + (b - at * count**2))
+        block *= s
+        block *= s[:, None]
+        gram += block
     gram /= objective.energy(spans)
     return Normal(gram[:-1, :-1], gram[:-1, -1], gram[-1, -1])
 
