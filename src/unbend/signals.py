@@ -1,7 +1,8 @@
 """Samples together with their physical metadata."""
 
+import math
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -41,25 +42,33 @@ def as_samples(values: ArrayLike, name: str = "the signal") -> Samples:
 
 @dataclass(frozen=True)
 class Channel:
-    """The band that a signal occupies, centred on 0 Hz.
+    """The band that a signal occupies.
 
     Args:
         bandwidth: Total width of all carriers, in Hz.
         carriers: Number of equally wide carriers side by side.
+        centre: The middle of the band in Hz: the carrier of a real passband signal.
     """
 
     bandwidth: float
     carriers: int = 1
+    centre: float = 0.0
 
     def __post_init__(self) -> None:
         require_positive(self.bandwidth, "The bandwidth")
         if not (isinstance(self.carriers, Integral) and 1 <= self.carriers <= 1024):
             raise UnbendError(f"The carriers must number 1 to 1024, not {self.carriers!r}.")
+        if not (isinstance(self.centre, Real) and math.isfinite(self.centre)):
+            raise UnbendError(f"The carrier frequency must be a number, not {self.centre!r}.")
 
     @property
     def spacing(self) -> float:
         """The width of one carrier, in Hz."""
         return self.bandwidth / self.carriers
+
+    def offset(self, frequency: Samples, is_complex: bool) -> Samples:
+        """How far each frequency lies from the centre. A real signal has the band's mirror too."""
+        return np.abs((frequency if is_complex else np.abs(frequency)) - self.centre)
 
 
 @dataclass(frozen=True, eq=False)

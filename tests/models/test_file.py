@@ -45,6 +45,14 @@ def test_version_1_keeps_its_meaning(tmp_path, noise):
     assert json.loads((tmp_path / "again.json").read_text()) == VERSION_1
 
 
+def test_only_a_model_that_uses_a_new_field_is_version_2(tmp_path):
+    passband = VERSION_1 | {"version": 2, "channel": VERSION_1["channel"] | {"centre": 3e7}}
+    model = load(tmp_path, passband)
+    assert model.channel == unbend.Channel(2e7, centre=3e7)
+    model.save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text()) == passband
+
+
 def test_an_equalizer_keeps_its_receiver(draw, noise, tmp_path):
     receiver, x = Receiver(True, 0.01j, 0.02, 2 - 1j), noise(100)
     draw(unbend.MPM(), "equalizer", receiver=receiver).save(tmp_path / "model.json")
@@ -55,7 +63,7 @@ def test_an_equalizer_keeps_its_receiver(draw, noise, tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "upgrade"),
+        ({"version": 3}, "upgrade"),
         ({"format": "other"}, "format"),
         ({"family": "gru"}, "gru"),
         ({"structure": {"taps": 10**6}}, "taps"),

@@ -80,7 +80,8 @@ def measure(
     if channel is None and (carrier_frequency or subcarrier_spacing):
         raise UnbendError("--carrier-frequency and --subcarrier-spacing need --bandwidth.")
     centre = carrier_frequency or (waveform.carrier if waveform else 0.0)
-    band = Band(channel, "given" if given else "from the file", centre) if channel else None
+    channel = channel and replace(channel, centre=centre)
+    band = Band(channel, "given" if given else "from the file") if channel else None
     if subcarrier_spacing and channel and capture.sample_rate and waveform is None:
         if reference is None:
             raise UnbendError("--subcarrier-spacing needs --reference, the waveform that was sent.")

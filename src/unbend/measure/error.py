@@ -31,14 +31,16 @@ def evm_percent(
     Without a channel and a sample rate, the error counts at every frequency.
     """
     y, x = paired(measured, reference)
-    edge = None
+    inside = None
     if channel is not None and sample_rate is not None:
         require_sampled(channel, sample_rate)
-        edge = channel.bandwidth / 2 / sample_rate
+        frequency = np.fft.fftfreq(min(BLOCK, 1 << (x.size - 1).bit_length()), 1 / sample_rate)
+        # Of a real passband signal this leaves one side, so that its gain has a phase too.
+        inside = np.abs(frequency - channel.centre) <= channel.bandwidth / 2
     # Taking a first gain out beforehand keeps a small error from drowning in rounding.
     rough = best_gain(y, x)
     sent, error, cross = 0.0, 0.0, 0j
-    for a, b in zip(_in_band(y, edge), _in_band(x, edge), strict=True):
+    for a, b in zip(_in_band(y, inside), _in_band(x, inside), strict=True):
         residual = a - rough * b
         sent, error = sent + energy(b), error + energy(residual)
         cross += _inner(b, residual)
@@ -53,12 +55,7 @@ def _inner(a: Samples, b: Samples) -> complex:
     return complex(np.sum(a.conj() * b))
 
 
-def _in_band(samples: Samples, edge: float | None) -> Iterator[Samples]:
-    """Each block's spectral lines up to `edge` cycles a sample, with their energy kept."""
-    if edge is None:
-        yield from blocks(samples)
-        return
-    size = min(BLOCK, 1 << (samples.size - 1).bit_length())
-    inside = np.abs(np.fft.fftfreq(size)) <= edge
+def _in_band(samples: Samples, inside: Samples | None) -> Iterator[Samples]:
+    """Each block's spectral lines `inside` the band, with their energy kept."""
     for block in blocks(samples):
-        yield np.fft.fft(block, size)[inside]
+        yield block if inside is None else np.fft.fft(block, inside.size)[inside]

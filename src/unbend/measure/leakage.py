@@ -1,7 +1,7 @@
 """The adjacent channel leakage ratio."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -49,7 +49,7 @@ def aclr(
     *,
     definition: Literal["3gpp", "opendpd"] = "3gpp",
     measurement_bandwidth: float | None = None,
-    centre: float = 0.0,
+    centre: float | None = None,
 ) -> Aclr:
     """The power one and two carrier spacings beyond each outermost carrier, relative to it.
 
@@ -61,10 +61,11 @@ def aclr(
             and otherwise in the whole spacing. "opendpd" always measures in the whole spacing,
             and refers both sides to the strongest carrier.
         measurement_bandwidth: In Hz, in place of the definition's.
-        centre: The middle of the channel in Hz, such as the carrier of a real passband signal.
+        centre: The middle of the channel in Hz, in place of its own.
     """
     x = audible(samples)
-    require_sampled(channel, sample_rate, centre)
+    centre = channel.centre if centre is None else centre
+    require_sampled(replace(channel, centre=centre), sample_rate)
     if definition not in ("3gpp", "opendpd"):
         raise UnbendError(f'The ACLR definition is "3gpp" or "opendpd", not {definition!r}.')
     spacing, width = channel.spacing, measurement_bandwidth
@@ -94,13 +95,13 @@ def transmission_bandwidth(spacing: float, frequency_range: int | None = None) -
     return max((kind.occupied for kind in numerologies(spacing, frequency_range)), default=spacing)
 
 
-def require_sampled(channel: Channel, sample_rate: float, centre: float = 0.0) -> None:
+def require_sampled(channel: Channel, sample_rate: float) -> None:
     """Refuse a channel that the sample rate cannot hold."""
     require_positive(sample_rate, "The sample rate")
-    if not abs(centre) + channel.bandwidth / 2 <= sample_rate / 2 * (1 + 1e-9):
+    if not abs(channel.centre) + channel.bandwidth / 2 <= sample_rate / 2 * (1 + 1e-9):
         raise UnbendError(
-            f"A bandwidth of {channel.bandwidth:g} Hz around {centre:g} Hz does not fit in a "
-            f"sample rate of {sample_rate:g} Hz. Check both, and their units."
+            f"A bandwidth of {channel.bandwidth:g} Hz around {channel.centre:g} Hz does not fit "
+            f"in a sample rate of {sample_rate:g} Hz. Check both, and their units."
         )
 
 

@@ -19,7 +19,12 @@ from unbend.models.structure import FAMILIES
 from unbend.options import Role
 from unbend.signals import Channel
 
-VERSION = 1
+VERSION = 2
+_SINCE_VERSION_2: dict[tuple[str, ...], object] = {("channel", "centre"): 0.0}
+"""The path of each optional field, and the value for which it is left out of the file.
+
+A model that leaves all of them out is saved as version 1, which older releases read too.
+"""
 MAX_BYTES = 8 << 20
 _PARTS: tuple[Any, ...] = (Scaling, Conditions)
 
@@ -49,7 +54,7 @@ class _Receiver(_Strict):
 
 class _File(_Strict):
     format: Literal["unbend-model"]
-    version: Literal[1]
+    version: Literal[1, 2]
     family: str
     structure: dict[str, Any]
     role: Role
@@ -90,7 +95,22 @@ def save(model: Model, path: PathLike) -> None:
         pairs = {name: (number.real, number.imag) for name, number in numbers.items()}
         content["receiver"] = {"mirrored": bool(model.receiver.mirrored), **pairs}
     ordered = {name: content[name] for name in _File.model_fields}
-    write_text(path, json.dumps(ordered, indent=1, default=_plain) + "\n")
+    plain = json.loads(json.dumps(ordered, default=_plain))
+    write_text(path, json.dumps(_in_oldest_version(plain), indent=1) + "\n")
+
+
+def _in_oldest_version(content: dict[str, Any]) -> dict[str, Any]:
+    """`content` without the optional fields that it does not use."""
+    version = 1
+    for (*parents, name), unused in _SINCE_VERSION_2.items():
+        holder = content
+        for parent in parents:
+            holder = holder.get(parent) or {}
+        if holder.get(name, unused) == unused:
+            holder.pop(name, None)
+        else:
+            version = 2
+    return content | {"version": version}
 
 
 def _plain(value: Any) -> Any:

@@ -9,8 +9,8 @@ from unbend import measure
 from unbend.errors import UnbendError
 from unbend.measure.leakage import transmission_bandwidth
 from unbend.measure.limits import Limit, aclr_limits, evm_limit
-from unbend.signals import Channel, Samples, Signal
-from unbend.waveforms import Waveform, from_passband
+from unbend.signals import Channel, Signal
+from unbend.waveforms import Waveform
 from unbend.waveforms.numerology import numerologies
 
 if TYPE_CHECKING:
@@ -22,11 +22,10 @@ _PROBABILITIES = (0.1, 0.01, 0.001, 0.0001)
 
 @dataclass(frozen=True)
 class Band:
-    """The channel to measure in, how it is known, and its centre in Hz."""
+    """The channel to measure in, and how it is known."""
 
     channel: Channel
     source: Literal["given", "from the file", "estimated"]
-    centre: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +53,7 @@ class Measurement:
         return {
             "samples": self.signal.samples.size,
             "sample_rate": self.signal.sample_rate,
-            "channel": band
-            and {**asdict(band.channel), "centre": band.centre, "source": band.source},
+            "channel": band and {**asdict(band.channel), "source": band.source},
             **{name: getattr(self, name) for name in plain},
             "aclr": aclr and {**asdict(aclr), "worst_db": aclr.worst_db},
             "demodulated_evm_percent": found and found.evm_percent,
@@ -88,7 +86,7 @@ def measurement(
     notes: list[str] = []
     sent = Signal(aligned.x, aligned.sample_rate) if aligned else signal
     if band is None and waveform is not None:
-        band = Band(waveform.channel, "from the file", waveform.carrier)
+        band = Band(waveform.channel, "from the file")
     if band is None and (guess := measure.estimate_channel(sent.samples, sent.sample_rate or 1)):
         band = Band(guess, "estimated")
     if aligned and _displaced(signal, aligned, band):
@@ -116,7 +114,6 @@ def measurement(
             band.channel,
             definition=definition,
             measurement_bandwidth=measurement_bandwidth,
-            centre=band.centre,
         )
         if frequency_range:
             limits += aclr_limits(leakage, frequency_range)
@@ -161,7 +158,7 @@ def _frequency_range(band: Band, waveform: Waveform | None) -> int | None:
     kinds = numerologies(band.channel.spacing)
     if waveform and waveform.numerology and waveform.numerology in kinds:
         return waveform.numerology.frequency_range
-    if 0 < band.centre < _LOWEST_FR2:
+    if 0 < band.channel.centre < _LOWEST_FR2:
         kinds = numerologies(band.channel.spacing, frequency_range=1)
     return kinds[0].frequency_range if kinds else None
 
@@ -180,12 +177,4 @@ def _errors(aligned: "Aligned", band: Band | None) -> tuple[float, float]:
     """NMSE and in-band EVM, each after one gain."""
     x, y, rate = aligned.x, aligned.y, aligned.sample_rate or 1.0
     nmse = measure.nmse_db(y / aligned.gain, x)
-    if band and band.centre:
-        x, y = (_at_baseband(samples, rate, band.centre) for samples in (x, y))
     return nmse, measure.evm_percent(y, x, rate, band.channel if band else None)
-
-
-def _at_baseband(samples: Samples, rate: float, centre: float) -> Samples:
-    if np.iscomplexobj(samples):
-        return samples * np.exp(-2j * np.pi * centre / rate * np.arange(samples.size))
-    return from_passband(samples, rate, centre)

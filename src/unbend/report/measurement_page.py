@@ -18,7 +18,7 @@ def figures_table(result: Measurement, title: str = "Measured") -> Table:
     rows = [("Samples", f"{signal.samples.size:,} at {rate}")]
     if band:
         count = f"{band.channel.carriers} x " if band.channel.carriers > 1 else ""
-        centre = f" at {hertz(band.centre)}" if band.centre else ""
+        centre = f" at {hertz(band.channel.centre)}" if band.channel.centre else ""
         guess = " (estimated from the spectrum)" if band.source == "estimated" else ""
         rows.append(("Channel", f"{count}{hertz(band.channel.spacing)}{centre}{guess}"))
     rows += [
@@ -84,10 +84,10 @@ def write_measurement(path: PathLike, name: str, result: Measurement) -> None:
     traces = {"signal": signal.samples}
     if aligned and aligned.sample_rate == signal.sample_rate:
         traces["reference"] = aligned.x
-    channel, centre = (band.channel, band.centre) if band else (None, 0.0)
+    channel = band.channel if band else None
     figures = [
         Plot(
-            plots.spectrum_plot(traces, signal.sample_rate, channel, centre),
+            plots.spectrum_plot(traces, signal.sample_rate, channel),
             "Measured spectrum." + (" The adjacent channels are shaded." if band else ""),
         ),
         Plot(plots.ccdf_plot(traces), "Measured distribution of the instantaneous power (CCDF)."),

@@ -27,12 +27,11 @@ def spectrum_plot(
     signals: Mapping[str, Samples],
     sample_rate: float | None = None,
     channel: Channel | None = None,
-    centre: float = 0.0,
 ) -> Figure:
     """Power spectra, each relative to its own level in the band, with the channels shaded."""
     axes = new_axes()
     unit, name = frequency_unit(sample_rate)
-    rate = sample_rate or 1.0
+    rate, centre = sample_rate or 1.0, channel.centre if channel else 0.0
     # A channel that is a sliver of the spectrum gets a closer look.
     zoom = channel.bandwidth if channel and rate > 16 * channel.bandwidth else None
     floors = []

@@ -65,9 +65,8 @@ class Waveform:
     Args:
         samples: Complex baseband, or real if `carrier` is set.
         sample_rate: In Hz.
-        channel: The band that it occupies, around `carrier`.
+        channel: The band that it occupies.
         modulation: What it carries. None for plain tones.
-        carrier: The centre of a real passband waveform in Hz, and 0 at baseband.
         numerology: Of each carrier, if they are NR carriers.
     """
 
@@ -75,17 +74,22 @@ class Waveform:
     sample_rate: float
     channel: Channel
     modulation: Modulation | None = None
-    carrier: float = 0.0
     numerology: Numerology | None = None
+
+    @property
+    def carrier(self) -> float:
+        """The centre of a real passband waveform in Hz, and 0 at baseband."""
+        return self.channel.centre
 
     def at_rate(self, sample_rate: float) -> Self:
         """The same samples played at another rate, which scales every frequency."""
         scale = sample_rate / self.sample_rate
         if math.isclose(scale, 1, rel_tol=1e-6):
             return self
-        channel = Channel(self.channel.bandwidth * scale, self.channel.carriers)
-        carrier = self.carrier * scale
-        return type(self)(self.samples, sample_rate, channel, self.modulation, carrier)
+        channel = Channel(
+            self.channel.bandwidth * scale, self.channel.carriers, self.carrier * scale
+        )
+        return type(self)(self.samples, sample_rate, channel, self.modulation)
 
     def at_carrier(self, carrier: float) -> Self:
         """The real passband waveform, at the nearest carrier with whole cycles in the loop."""
@@ -95,7 +99,9 @@ class Waveform:
         cycles = round(carrier / self.sample_rate * self.samples.size)
         carrier = cycles * self.sample_rate / self.samples.size
         samples = to_passband(self.samples, self.sample_rate, carrier)
-        return replace(self, samples=unit_peak(samples), carrier=carrier)
+        return replace(
+            self, samples=unit_peak(samples), channel=replace(self.channel, centre=carrier)
+        )
 
     @property
     def centres(self) -> Lines:
