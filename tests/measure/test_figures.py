@@ -86,6 +86,23 @@ def test_a_gentle_roll_off_lies_within_the_channel_found(rolloff):
     assert estimate_channel(x, 1).bandwidth == pytest.approx(0.125 * (1 + rolloff), rel=0.03)
 
 
+@pytest.mark.parametrize(("used", "null", "size"), [(26, 0, 64), (58, 1, 128), (122, 1, 256)])
+def test_a_dc_null_is_no_second_carrier(used, null, size):
+    # Wi-Fi's layouts of subcarriers, with a shoulder that fills the guard bands.
+    subcarrier = abs(np.fft.fftfreq(32768)) * 5 * size
+    level = np.where((subcarrier > null + 0.5) & (subcarrier < used + 0.5), 1, 0.05)
+    x = np.fft.ifft(NOISE[:32768] * level * (subcarrier < size / 2))
+    found = estimate_channel(x, 5.0)
+    assert found.carriers == 1
+    assert 0.98 < found.bandwidth < 1.08
+
+
+def test_wide_nr_carriers_are_two_despite_their_narrow_gap():
+    offset = abs(abs(np.fft.fftfreq(131072, 1 / 983.04e6)) - 50e6)
+    x = np.fft.ifft(NOISE[:131072] * (offset < 98.28e6 / 2))
+    assert estimate_channel(x, 983.04e6) == Channel(200e6, 2)
+
+
 def test_no_channel_is_made_up():
     x, time = ofdm(20_000, 1, 0.2).samples, np.arange(20_000)
     for signal in (NOISE, x.real, x * np.exp(1j * time), np.exp(0.01j * time), 0 * x, x[:50]):

@@ -8,6 +8,7 @@ import numpy as np
 from unbend.captures.checks import health
 from unbend.captures.checks.clipping import clipping
 from unbend.captures.checks.corrections import corrections
+from unbend.captures.checks.noise import noise, signal_power, spurs
 from unbend.captures.receiver import Receiver
 from unbend.captures.result import Aligned, Finding
 from unbend.captures.sync.averaging import Averaged, average_passes, trimmed
@@ -18,6 +19,7 @@ from unbend.captures.sync.recording import Recording
 from unbend.captures.sync.refinement import refine, uninterrupted
 from unbend.captures.sync.regression import FARTHEST
 from unbend.captures.sync.simulated import exact_offset, static_offset
+from unbend.captures.sync.spurs import without_spurs
 from unbend.captures.sync.steadiness import steady
 from unbend.captures.sync.stimulus import TOO_PLAIN, Stimulus, shortest_period
 from unbend.captures.sync.tracking import Run, shifted
@@ -36,6 +38,7 @@ def align(
     channel: Channel | None = None,
     correct: bool = True,
     receiver_faults: bool = True,
+    remove_spurs: bool = True,
     fold_input: bool = True,
     like: Aligned | None = None,
 ) -> Aligned:
@@ -47,6 +50,7 @@ def align(
         correct: False leaves the samples as they are, and only checks them.
         receiver_faults: False leaves DC offset and I/Q imbalance in the output, as the
             transmitter's. Those that turn against a frequency offset are removed regardless.
+        remove_spurs: False only names the tones that the input does not explain.
         fold_input: False keeps repeats within the input apart, and does not average them.
         like: An earlier alignment on the same bench, whose choice of delay this one follows.
     """
@@ -62,16 +66,21 @@ def align(
     whole = Stimulus.of(sent)
     period = _period(sent) if fold_input and correct else len(sent)
 
-    def untouched(dc: float = 0.0, excerpts: Excerpts | None = None) -> Aligned:
+    remove_spurs &= correct
+
+    def untouched(dc: float = 0.0) -> Aligned:
         as_is = replace(recording, receiver=Receiver(dc=dc if correct and receiver_faults else 0.0))
-        return _untouched(capture, whole, as_is, channel, correct, excerpts)
+        return _untouched(capture, whole, as_is, channel, correct)
 
     def if_steady() -> Aligned | None:
+        if not comparable:
+            return None
         run = Run(recording, 0, min(len(sent), len(capture.y)))
-        excerpts = steady(whole, run, _GLANCE) if comparable else None
+        run = replace(run, recording=without_spurs(whole, run, Excerpts.of(whole, run, _GLANCE)))
+        excerpts = steady(whole, run, _GLANCE)
         if excerpts is None or uninterrupted(whole, run, excerpts).broken:
             return None
-        return untouched(0.0, excerpts)
+        return _untouched(capture, whole, run.recording, channel, correct, excerpts, remove_spurs)
 
     if not correct and (aligned := if_steady()):
         return aligned
@@ -81,7 +90,9 @@ def align(
         return untouched(dc)
     x = whole if period == len(sent) else Stimulus.of(sent[:period])
     try:
-        aligned = _tracked(capture, x, recording, channel, correct, receiver_faults, like, sent)
+        aligned = _tracked(
+            capture, x, recording, channel, correct, receiver_faults, remove_spurs, like, sent
+        )
     except UnbendError:
         telling = simulated and len(sent) >= whole.telling_length
         if telling and (dc := exact_offset(whole, capture.y, None)) is not None:
@@ -110,7 +121,8 @@ def _untouched(
     recording: Recording,
     channel: Channel | None,
     correct: bool,
-    excerpts: Excerpts | None,
+    excerpts: Excerpts | None = None,
+    remove_spurs: bool = False,
 ) -> Aligned:
     """A capture that is in step as it stands. With no `excerpts`, it is known to be noise-free."""
     run = Run(recording, 0, min(len(x), len(capture.y)))
@@ -120,11 +132,13 @@ def _untouched(
     findings += clipping(capture.y, rows, excerpts.regression, refuse=noisy)
     lag = 0.0
     if noisy:
-        findings += health.noise(x, rows, excerpts, 1, None, refuse=correct)
-        findings += health.gain_changes(rows, excerpts, recording)
+        findings += spurs(recording, rows, capture.sample_rate, remove_spurs)
+        findings += noise(x, rows, excerpts, 1, None, refuse=correct)
+        findings += health.gain_changes(x, rows, excerpts, recording)
         lag = peak_lag(x.excerpts(excerpts.starts, excerpts.length), rows, FARTHEST)
         findings += health.uncorrected(delayed(recording, lag), len(x))
-    y = capture.y[: len(run)]
+    recording = recording if remove_spurs else replace(recording, spurs=())
+    y = recording.read(0, len(run)) if recording.spurs else capture.y[: len(run)]
     averaged = Averaged(y - recording.receiver.dc if correct else y, 0)
     return _result(capture, x.samples, averaged, recording, correct, findings, x.idle, lag, None)
 
@@ -136,16 +150,19 @@ def _tracked(
     channel: Channel | None,
     correct: bool,
     receiver_faults: bool,
+    remove_spurs: bool,
     like: Aligned | None,
     sent: Samples,
 ) -> Aligned:
     """Find the output in the input, follow it, and take out the impairments that this reveals."""
     run = locate(x, recording)
     findings = list(health.oversampling(x, run.recording, capture.sample_rate, channel))
-    run, excerpts = refine(x, run)
+    located, (run, excerpts) = run, refine(x, run)
+    if (recording := without_spurs(x, run, excerpts)).spurs:
+        run, excerpts = refine(x, replace(located, recording=recording))
     lag = best_lag(x, run.recording, excerpts)
     if like is None or delayed(run.recording, 0).interpolated:
-        delay = chosen_delay(x, run.recording, excerpts, lag)
+        delay = chosen_delay(run.recording, excerpts, lag)
     else:
         delay = repeated_delay(lag, like.lag, like.delay)
     recording = delayed(run.recording, delay)
@@ -155,7 +172,9 @@ def _tracked(
     run = uninterrupted(x, replace(run, recording=recording), excerpts)
     health.require_stretch(x, run)
     findings += health.breaks(run, unexplained, correct)
+    findings += spurs(recording, rows, capture.sample_rate, remove_spurs)
 
+    recording = recording if remove_spurs else replace(recording, spurs=())
     turns = abs(recording.frequency) * len(capture.y)
     if not receiver_faults and turns < 1 and not recording.one_sided:
         recording = replace(recording, receiver=Receiver(recording.receiver.mirrored))
@@ -174,9 +193,9 @@ def _tracked(
         raise UnbendError(TOO_PLAIN)
     floor_db = None
     if averaged.noise is not None:
-        floor_db = decibels(averaged.noise / rows.var())
-    findings += health.noise(x, rows, excerpts, averaged.repeats, floor_db, refuse=True)
-    findings += health.gain_changes(rows, excerpts, recording)
+        floor_db = decibels(averaged.noise / signal_power(rows))
+    findings += noise(x, rows, excerpts, averaged.repeats, floor_db, refuse=True)
+    findings += health.gain_changes(x, rows, excerpts, recording)
     return _result(capture, sent, averaged, run.recording, correct, findings, x.idle, own, floor_db)
 
 

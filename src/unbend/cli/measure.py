@@ -92,7 +92,10 @@ def measure(
         from unbend.captures import align
 
         at_baseband = None if centre else channel
-        aligned = align(capture, channel=at_baseband, receiver_faults=not keep_faults)
+        # An analyser would show a spur, wherever it comes from.
+        aligned = align(
+            capture, channel=at_baseband, receiver_faults=not keep_faults, remove_spurs=False
+        )
     result = measurement(
         recorded,
         band,

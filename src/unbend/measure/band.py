@@ -44,12 +44,16 @@ def estimate_channel(samples: ArrayLike, sample_rate: float) -> Channel | None:
     if width / FILL < (skirt := _skirt(fine, level, width)) < sample_rate:
         return Channel(skirt)
     carriers, gap = _carriers(fine, level, (low + high) / 2, width)
-    if carriers > 1:
-        spacing = (width + gap) / carriers
-        known = [(kind.width, kind.width) for kind in NUMEROLOGIES]
-        return Channel(min(carriers * _snapped(spacing, known, spacing), sample_rate), carriers)
+    spacing = (width + gap) / carriers
+    widths = [(kind.width, kind.width) for kind in NUMEROLOGIES]
+    if carriers > 2 or (carriers == 2 and _is_guard_band(gap, spacing)):
+        return Channel(min(carriers * _snapped(spacing, widths, spacing), sample_rate), carriers)
+    # A waveform that was filtered to its channel ends there, whatever it holds in the guard bands.
+    # Wi-Fi's are the widest, at a fifth of the band between them.
+    end = float(np.ptp(_edges(fine, level, 1e-6))) - 4 * fine.step
+    usual = _snapped(end, widths, end) if width / FILL < end < 1.25 * width else width / FILL
     known = [(w, kind.width) for kind in NUMEROLOGIES for w in (kind.occupied, FILL * kind.width)]
-    return Channel(min(_snapped(width, known, width / FILL), sample_rate))
+    return Channel(min(_snapped(width, known, usual), sample_rate))
 
 
 def _excerpt(x: Samples) -> Samples:
@@ -112,6 +116,14 @@ def _carriers(fine: Spectrum, level: Samples, centre: float, width: float) -> tu
             best, found = scores.max(), (count, float(gaps[scores.argmax(), 0]))
     # Gaps wider than the widest tried lie between tones or separate bands, not between carriers.
     return found if found[1] < 0.245 * width / found[0] else (1, 0.0)
+
+
+def _is_guard_band(gap: float, spacing: float) -> bool:
+    """Whether a notch at the centre parts two carriers, or is the DC null of one."""
+    # The DC nulls of Wi-Fi take up to 5 % of half a channel, and most guard bands 8 % or more.
+    # Wide NR carriers lie closer, so they are known by their spacing.
+    guards = [k.width - k.occupied for k in NUMEROLOGIES if abs(k.width / spacing - 1) < 0.01]
+    return gap > min(0.06 * spacing, 0.7 * min(guards, default=spacing))
 
 
 def _snapped(width: float, known: list[tuple[float, float]], otherwise: float) -> float:

@@ -8,7 +8,6 @@ import numpy as np
 from unbend.captures.result import Finding, frequency_text
 from unbend.captures.sync.excerpts import Excerpts
 from unbend.captures.sync.recording import Recording
-from unbend.captures.sync.regression import Regression, Term
 from unbend.captures.sync.stimulus import Stimulus, loud_stretch
 from unbend.captures.sync.tracking import Run
 from unbend.captures.sync.trends import trend
@@ -18,12 +17,8 @@ from unbend.measure.blocks import BLOCK, decibels
 from unbend.signals import Channel, Samples
 
 FEWEST_SAMPLES = 256
-NOISY_DB = -30.0
-TOO_NOISY_DB = -7.0
 DRIFT_DB = 0.05
-_ECHOES = tuple(Term(lag) for lag in range(-24, 57))
 _NO_DROPS = "Lower the receiver's rate, or record into its own memory."
-_LESS_NOISE = "Raise the level at the receiver, or record more repeats of the waveform to average."
 
 
 def require_signal(samples: Samples, name: str) -> None:
@@ -123,61 +118,9 @@ def oversampling(
         yield Finding("oversampling", "warning", f"{text}, so {consequence}. {remedy}")
 
 
-def noise(
-    x: Stimulus,
-    rows: Samples,
-    excerpts: Excerpts,
-    repeats: int,
-    floor_db: float | None,
-    refuse: bool,
+def gain_changes(
+    x: Stimulus, rows: Samples, excerpts: Excerpts, recording: Recording
 ) -> Iterator[Finding]:
-    """Judge the noise that is left after averaging. `floor_db` is what repeats showed in one."""
-    left = excerpts.regression.residual(rows)
-    unexplained = left.var() / rows.var() * rows.size / (rows.size - len(excerpts.regression.terms))
-    if unexplained > 0.01 and refuse and rows.size > 2000:
-        # Long echoes, and an image with memory, are the device's and can be learned.
-        few = slice(None, None, 1 + rows.size // 16384)
-        echoes = Regression.on(x, excerpts.starts[few], excerpts.length, _ECHOES)
-        rest = left[few] - echoes.predict(left[few])
-        rest -= echoes.predict(rest.conj()).conj()
-        unexplained *= rest.var() / left[few].var()
-    if floor_db is not None:
-        floor = 10 ** (floor_db / 10)
-        level, unexplained = floor / repeats, unexplained - floor + floor / repeats
-    elif unexplained < 1e-9:
-        return
-    elif unexplained < 0.01:
-        # Distortion gathers around the signal, but noise lies under the whole band.
-        power = spectrum(left.reshape(-1), segment=64)
-        white = np.quantile(power.density, 0.25) * np.ptp(power.frequency)
-        level = min(unexplained, white / rows.var())
-    else:
-        level = unexplained
-    worst = max(level, unexplained)
-    if refuse and decibels(worst) > TOO_NOISY_DB:
-        worst *= _in_band(x.excerpts(excerpts.starts, excerpts.length), left, rows)
-        if decibels(worst) > TOO_NOISY_DB:
-            raise UnbendError(
-                "The output has too much noise: in the signal's band, what does not follow from "
-                f"the input is only {-decibels(worst):.0f} dB below it, and a model would learn "
-                f"that. {_LESS_NOISE}"
-            )
-    if (level_db := decibels(level)) > NOISY_DB:
-        text = f"The noise is about {-level_db:.0f} dB below the output, which limits any model."
-        yield Finding("noise", "warning", f"{text} {_LESS_NOISE}")
-
-
-def _in_band(sent: Samples, left: Samples, rows: Samples) -> float:
-    """By what factor the part of `rows` that is `left` changes if only the input's band counts."""
-    window = np.hanning(sent.shape[1])
-    wanted, noise, total = (
-        np.sum(abs(np.fft.fft((v - v.mean()) * window)) ** 2, axis=0) for v in (sent, left, rows)
-    )
-    band = wanted > 0.1 * np.average(wanted, weights=wanted)
-    return float(noise[band].sum() / noise.sum() * total.sum() / total[band].sum())
-
-
-def gain_changes(rows: Samples, excerpts: Excerpts, recording: Recording) -> Iterator[Finding]:
     """Name a gain that drifts or steps along the capture, which no model of the input follows."""
     if len(rows) < 8:
         return
@@ -187,7 +130,11 @@ def gain_changes(rows: Samples, excerpts: Excerpts, recording: Recording) -> Ite
     weights = np.vecdot(predicted, predicted).real + 1e-300
     gains = 20 * np.log10(np.maximum(1 + np.vecdot(predicted, left).real / weights, 1e-3))
     at = excerpts.starts + excerpts.length // 2
-    curve = trend(at, gains, weights, DRIFT_DB / 4)
+    # A gain that follows the signal's level is the device's.
+    levels, root = x.levels(at, weights), np.sqrt(weights)
+    levels -= weights @ levels / weights.sum()
+    gains -= levels @ np.linalg.lstsq(levels * root[:, None], gains * root)[0]
+    curve = trend(at, gains, weights, DRIFT_DB / 4, levels)
 
     def scatter(fitted: Samples) -> float:
         return float(np.average((gains - fitted) ** 2, weights=weights))

@@ -8,10 +8,17 @@ from scipy import fft
 
 from unbend.captures.sync.excerpts import Excerpts
 from unbend.captures.sync.recording import Recording
-from unbend.captures.sync.regression import causal, every, memoryless, timing_errors
+from unbend.captures.sync.regression import Regression, every, memoryless, timing_errors
 from unbend.captures.sync.stimulus import Stimulus
 from unbend.measure.matching import correlation_peak
 from unbend.signals import Samples
+
+_SIGMAS = 4  # standard errors, below which a fraction may be chance
+# Interpolation that fits 1 dB worse has met aliases. A shift by a filter's own delay may fit
+# somewhat better, so it takes 3 dB to show that the nonlinearity itself lies off the grid.
+_WORSE, _BETTER = 1.25, 2
+_BEYOND_MEMORY = 5  # in step, the ratio is at most 4 for the amplifiers in the tests
+_HARMLESS = 1e-6  # a delay that errs by -60 dB is not worth the samples that it costs at the ends
 
 
 @dataclass(frozen=True)
@@ -53,37 +60,32 @@ def best_lag(x: Stimulus, recording: Recording, excerpts: Excerpts) -> Lag:
     return Lag(float(lag), float(np.linalg.norm((delays - step) * weights) / weights.sum()))
 
 
-def chosen_delay(x: Stimulus, recording: Recording, excerpts: Excerpts, lag: Lag) -> float:
-    """The lag itself, or whole samples where the rest is insignificant or the device's own."""
+def chosen_delay(recording: Recording, excerpts: Excerpts, lag: Lag) -> float:
+    """No delay, whole samples or the lag itself: the first on which no later one improves."""
     if delayed(recording, 0).interpolated:
         return lag.samples
-    unexplained, nearest = excerpts.regression.unexplained, round(lag.samples)
-    moved, whole = (excerpts.read(delayed(recording, d)) for d in (lag.samples, nearest))
-    plain, forward, full = (unexplained(moved, terms) for terms in (memoryless, causal, every))
-    rounded = unexplained(whole, memoryless)
-    # A slow sweep or a tone fits at many delays, and then there is no reason for any.
-    if 0 < abs(nearest) < excerpts.length and (
-        unexplained(still := excerpts.read(delayed(recording, 0)), memoryless) * still.var()
-        < 1.05 * max(plain, rounded) * whole.var()
-    ):
-        return 0
-    if abs(lag.samples - nearest) < 4 * lag.spread or plain > 0.99 * rounded:
-        return nearest
-    if x.oversampling < 1.1:
-        # Between the samples of a signal that fills the whole band, little is known.
-        return lag.samples if full < 0.8 * unexplained(whole) else nearest
-    for delay in dict.fromkeys([nearest, math.floor(lag.samples)]):
-        rows = excerpts.read(delayed(recording, delay))
-        # A device with memory has a group delay without being late. That is the likelier cause if
-        # causal taps fit as well with no shift, and a shift would leave much of the memory.
-        left = unexplained(rows, causal)
-        has_memory = unexplained(rows, memoryless) - plain < 5 * (plain - full)
-        own = lag.samples - delay
-        margin = 0.97 if own >= 0.25 else 4 if 0 < own < 0.15 else 1.05
-        as_good = own > -0.1 and left < margin * forward
-        if left < full / 2 or (as_good and (has_memory or left < 0.8 * forward)):
-            return delay
-    return lag.samples
+    chosen, *others = dict.fromkeys([0, round(lag.samples), lag.samples])
+    if abs(chosen - lag.samples) > excerpts.length:
+        chosen, *others = others
+    for delay in others:
+        kept, moved = (excerpts.read(delayed(recording, d)) for d in (chosen, delay))
+        clear = delay % 1 == 0 or abs(delay - chosen) > _SIGMAS * lag.spread
+        if clear and _improves(excerpts.regression, kept, moved):
+            chosen = delay
+    return chosen
+
+
+def _improves(regression: Regression, kept: Samples, moved: Samples) -> bool:
+    """Whether a shift stands out from the device's own memory, which acts much like a delay."""
+    (plain_kept, kept_left), (plain, left) = (
+        [regression.unexplained(rows, terms) * rows.var() for terms in (memoryless, every)]
+        for rows in (kept, moved)
+    )
+    if not kept_left / _BETTER < left < _WORSE * kept_left:
+        return bool(left < kept_left)
+    # Taps fit either alike. A late device loses its memory by the shift, and another keeps much.
+    memory, chance = max(plain - left, 0), left / math.sqrt(kept.size)
+    return bool(plain_kept - plain > _BEYOND_MEMORY * (memory + chance) + _HARMLESS * kept.var())
 
 
 def repeated_delay(lag: Lag, earlier_lag: float, earlier_delay: float) -> float:

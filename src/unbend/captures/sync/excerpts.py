@@ -33,6 +33,11 @@ class Excerpts:
         starts = thinned(starts, max(32, 16384 // length))
         return cls(starts, length, Regression.on(x, starts, length, TERMS + ECHOES))
 
+    @property
+    def index(self) -> Samples:
+        """The input's index of every sample, in rows."""
+        return self.starts[:, None] + np.arange(self.length)
+
     def read(self, recording: Recording) -> Samples:
         rows = recording.excerpts(self.starts, self.length)
         return rows.astype(np.result_type(rows, float))

@@ -44,6 +44,14 @@ class Curve:
         return float(abs(np.diff(self.wander) / np.diff(self.knots)).max(initial=0))
 
 
+@dataclass(frozen=True)
+class Spur:
+    """A tone: `amplitude` exp(2 pi j `frequency` n) at the raw index n, or its real part."""
+
+    frequency: float
+    amplitude: complex
+
+
 @dataclass(frozen=True, eq=False)
 class Recording:
     """Raw output samples, and what is known of the way from the input to them.
@@ -56,6 +64,7 @@ class Recording:
         phase: In cycles, against the raw index.
         receiver: What to undo before the phase and the delay.
         loop: Raw samples after which the recording repeats itself, or 0.
+        spurs: Tones to subtract once `receiver` is undone, in the raw samples' units.
     """
 
     raw: Samples
@@ -65,6 +74,7 @@ class Recording:
     phase: Curve = field(default_factory=Curve)
     receiver: Receiver = field(default_factory=Receiver)
     loop: int = 0
+    spurs: tuple[Spur, ...] = ()
 
     @property
     def step(self) -> float:
@@ -139,6 +149,10 @@ class Recording:
                 index = np.where(index >= size, size - 1 - (size - 1 - index) % self.loop, index)
             index = index.clip(0, size - 1)
         values = self.receiver.undo(self.raw[index])
+        for spur in self.spurs:
+            tone = _phasor(spur.frequency * index, np.result_type(self.dtype, np.complex64))
+            tone *= spur.amplitude / self.receiver.gain
+            values = values - (tone if np.iscomplexobj(self.raw) else tone.real)
         if self.phase.constant:
             return values
         return values * _phasor(-self.phase(index), self.dtype)

@@ -7,9 +7,9 @@ import numpy as np
 
 from unbend.captures.receiver import Receiver
 from unbend.captures.sync.excerpts import Excerpts
-from unbend.captures.sync.recording import Curve, Recording
+from unbend.captures.sync.recording import Curve, Recording, Spur
 from unbend.captures.sync.regression import FLOOR, is_biased, memoryless, timing_errors
-from unbend.captures.sync.steadiness import steady
+from unbend.captures.sync.steadiness import misfits, steady
 from unbend.captures.sync.stimulus import TOO_PLAIN, Stimulus
 from unbend.captures.sync.tracking import Run, retimed
 from unbend.captures.sync.trends import jumps, longest_clear
@@ -21,6 +21,7 @@ from unbend.signals import Samples
 NEGLIGIBLE = 0.003
 """An impairment is left alone below this part of the power that the regression leaves."""
 _SIGMAS = 5.0
+_LEAST_DRIFT = 1e-8  # -80 dB, which is the error of the interpolator that would remove it
 
 
 def refine(x: Stimulus, run: Run) -> tuple[Run, Excerpts]:
@@ -45,15 +46,21 @@ def uninterrupted(x: Stimulus, run: Run, excerpts: Excerpts) -> Run:
     sent, heard = x.excerpts(excerpts.starts, length), excerpts.read(run.recording)
     scale = 1 / (best_gain(heard, sent) or 1)
 
-    def errors(sent: Samples, heard: Samples) -> Samples:
+    def errors(sent: Samples, heard: Samples, counted: Samples | None = None) -> Samples:
         error = scale * heard - sent
         energy = np.vecdot(sent, sent).real - length * abs(x.mean) ** 2
+        error = error if counted is None else error * counted
         return np.vecdot(error, error).real / np.maximum(energy, length * x.power)
 
     limit, faulty = max(0.1, 4 * errors(sent, heard).max()), []
     for part in np.array_split(starts, 1 + len(starts) * length // BLOCK):
-        pair = (source.read(part[0], part[-1] + length) for source in (x, run.recording))
-        faulty.append(errors(*(samples.reshape(-1, length) for samples in pair)) > limit)
+        sent, heard = (
+            source.read(part[0], part[-1] + length).reshape(-1, length)
+            for source in (x, run.recording)
+        )
+        if (wrong := errors(sent, heard) > limit).any():
+            wrong = errors(sent, heard, x.calm(part, length)) > limit
+        faulty.append(wrong)
     # The edges of a fault may lie unseen in its neighbours.
     near = np.convolve(np.concatenate(faulty), np.ones(3), "same") > 0
     return _clear_of(run, starts, length, near)
@@ -93,14 +100,14 @@ def _settle(x: Stimulus, recording: Recording, excerpts: Excerpts) -> tuple[Reco
         errors, powers = left.var(axis=1) + abs(left.mean(axis=1)) ** 2, predicted.var(axis=1)
         if not powers.any():
             raise UnbendError(TOO_PLAIN)
-        noise = NEGLIGIBLE * max(float(np.median(errors)), FLOOR * powers.mean())
+        noise = max(NEGLIGIBLE * float(np.median(errors)), _LEAST_DRIFT * powers.mean())
         negligible = (
             math.sqrt(noise * excerpts.length / weights.mean()),
             math.sqrt(noise / powers.mean()) / (2 * np.pi),
         )
         measured = recording.delay(at) + delays
         before = recording
-        recording = retimed(recording, at, delays, phases, (weights, powers), negligible)
+        recording = retimed(x, recording, at, delays, phases, (weights, powers), negligible)
         if recording.delay.constant and before.delay.constant:
             recording = replace(recording, delay=before.delay)
         times = recording.time(at)
@@ -110,7 +117,7 @@ def _settle(x: Stimulus, recording: Recording, excerpts: Excerpts) -> tuple[Reco
             break
     if not recording.phase.constant or not before.phase.constant:
         receiver = _receiver(x, recording, excerpts)[0]
-    faulty = errors > np.maximum(20 * np.median(errors), 0.02 * np.maximum(powers, powers.mean()))
+    faulty = misfits(x, excerpts, left, powers, 20)
     sharp = weights > 0.1 * np.median(weights)
     faulty[sharp] |= jumps(at[sharp], measured[sharp], 1 / max(1, recording.ratio), fewest=1)
     return replace(recording, receiver=receiver), faulty
@@ -129,11 +136,11 @@ def _receiver(
     if not rows.var():
         raise UnbendError(TOO_PLAIN)
     ones = np.broadcast_to(recording.raw.dtype.type(1), len(recording.raw))
-    sources = [replace(recording, raw=ones, receiver=Receiver())]
+    sources = [replace(recording, raw=ones, receiver=Receiver(), spurs=())]
     if np.iscomplexobj(recording.raw):
-        sources.append(
-            replace(recording, receiver=Receiver(not known.mirrored, known.dc.conjugate()))
-        )
+        mirror = Receiver(not known.mirrored, known.dc.conjugate())
+        spurs = tuple(Spur(-s.frequency, s.amplitude.conjugate()) for s in recording.spurs)
+        sources.append(replace(recording, receiver=mirror, spurs=spurs))
     whole = np.array([excerpts.read(source) for source in sources])
     impairments = whole - [regression.predict(one) for one in whole]
     left = rows - regression.predict(rows)
@@ -162,11 +169,15 @@ def _receiver(
     if is_biased(x):
         sent = x.excerpts(excerpts.starts, excerpts.length)
         dc = known.dc + float(np.polyfit(sent.reshape(-1), rows.reshape(-1), 1)[1])
-    sigmas = _SIGMAS * (1 + 2 / len(rows))
-    if visible[0] and abs(dc) ** 2 < max((sigmas * spreads[0]) ** 2, noise):
+    # What the terms miss of the device imitates an impairment too, about as well as they do.
+    passed = np.mean(abs(whole) ** 2, axis=(1, 2))
+    imitated = np.maximum(passed - energies, 0) / (energies + 1e-30)
+    doubts = (_SIGMAS * (1 + 2 / len(rows)) * spreads) ** 2
+    doubts[: len(whole)] += left.var() * imitated / (energies + 1e-30)
+    # An offset that a filter removed can do harm only if it is large.
+    least = rows.var() if passed[0] < 0.5 and not visible[0] else max(doubts[0], noise)
+    if abs(dc) ** 2 < least and (visible[0] or not is_biased(x)):
         dc = 0.0
-    if not visible[0] and not is_biased(x) and abs(dc) ** 2 < rows.var():
-        dc = 0.0
-    if abs(image) ** 2 < max((sigmas * spreads[1]) ** 2, noise / rows.var()):
+    if abs(image) ** 2 < max(doubts[1], noise / rows.var()):
         image = 0.0
     return Receiver(known.mirrored, dc, image), predicted, left

@@ -36,10 +36,6 @@ def memoryless(term: Term) -> bool:
     return term.lag == term.cross == 0
 
 
-def causal(term: Term) -> bool:
-    return term.lag >= 0 and term.cross >= 0
-
-
 def every(term: Term) -> bool:
     return True
 

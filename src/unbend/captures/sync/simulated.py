@@ -13,8 +13,10 @@ from unbend.captures.sync.regression import FARTHEST, Term, is_biased, term_valu
 from unbend.captures.sync.stimulus import Stimulus, thinned
 from unbend.signals import Samples
 
-_EXACT = 1e-10
-_NEARLY = 1e-8
+_EXACT = 1e-10  # -100 dB, which no bench reaches
+_INTERPOLATED = 1e-8  # what the interpolator allows
+_SHORT = 4  # more lags than these imitate any fraction of a sample that closely
+_BEYOND = FARTHEST + 1
 _ROWS = 768
 
 
@@ -24,8 +26,7 @@ def _terms_at(lag: int) -> list[Term]:
     return [Term(lag, p) for p in powers] + [Term(lag, p, c) for p in (1, 2, 4) for c in crosses]
 
 
-_CAUSAL = tuple(term for lag in range(FARTHEST + 1) for term in _terms_at(lag))
-_AHEAD = tuple(term for lag in range(-FARTHEST, 0) for term in _terms_at(lag))
+_TERMS = tuple(term for lag in range(-FARTHEST, FARTHEST + 1) for term in _terms_at(lag))
 
 
 def static_offset(x: Stimulus, y: Samples) -> float | None:
@@ -58,50 +59,34 @@ def exact_offset(x: Stimulus, y: Samples, corrected: Recording | None) -> float 
     """If a memory polynomial gives `y` exactly and `corrected` is no simpler, the DC offset."""
     is_complex = np.iscomplexobj(x.samples)
     at = thinned(np.arange(FARTHEST + 2, len(x) - FARTHEST - 2), _ROWS)
-    if len(at) < 1.5 * len(_CAUSAL + _AHEAD) or np.iscomplexobj(y) != is_complex:
+    if len(at) < 1.5 * len(_TERMS) or np.iscomplexobj(y) != is_complex:
         return None
     heard = y[at].astype(np.result_type(y, float))
-    basis = term_values(x, at, 1, _CAUSAL + _AHEAD).T
-    if not is_complex:
-        basis = np.column_stack([np.ones(len(at)), basis])
-    left = _nested(basis, heard)
-    if left[-1] > _EXACT:
-        basis = np.hstack([basis, _volterra(x, at)])
+    constant, volterra = np.ones((len(at), 0 if is_complex else 1)), _volterra(x, at)
+    basis = np.hstack([constant, term_values(x, at, 1, _TERMS).T, volterra])
+    # Only causal columns count as lags, so a tap ahead puts a device beyond every lag.
+    causal = [term.lag if term.lag >= 0 else _BEYOND for term in _TERMS]
+    lags = np.array([0] * constant.shape[1] + causal + [3] * volterra.shape[1])
+    basis, lags = basis[:, lags.argsort(kind="stable")], np.sort(lags)
+    if (left := _nested(basis, heard))[-1] > _EXACT:
         basis = np.hstack([basis, _distorted_echo(x, at, basis, heard)])
         if _nested(basis, heard)[-1] > _EXACT:
             return None
-    if corrected is not None and _simpler(x, at, basis, heard, left, corrected):
-        return None
+    if corrected is not None and (delay := float(corrected.delay(len(x) // 2))):
+        # A late device needs fewer lags once its delay is removed.
+        rounding = 1e3 * np.finfo(corrected.dtype).eps ** 2 + 1e-24
+        inner = (at + delay >= REACH) & (at + delay < len(x) - REACH)
+        moved = _nested(basis[inner, : len(lags)], corrected.excerpts(at[inner], 1)[:, 0])
+        before, exactly, nearly = (
+            lags[fits].min(initial=_BEYOND)
+            for fits in (left < rounding, moved < rounding, moved < _INTERPOLATED)
+        )
+        if exactly < before or (nearly <= _SHORT * bool(delay % 1) and before > 2 * _SHORT):
+            return None
     if is_complex or (is_biased(x) and _nested(basis[:, 1:], heard)[-1] < _EXACT):
         return 0.0
     offset = float(lstsq(basis, heard, lapack_driver="gelsy", cond=1e-12)[0][0])
     return offset if abs(offset) > 1e-4 * heard.std() else 0.0
-
-
-def _simpler(
-    x: Stimulus, at: Samples, basis: Samples, heard: Samples, left: Samples, corrected: Recording
-) -> bool:
-    """Whether the device needs fewer lags once its delay is removed, as a late one does."""
-    if not (delay := float(corrected.delay(len(x) // 2))):
-        return False
-    rounding = 1e3 * np.finfo(corrected.dtype).eps ** 2 + 1e-24
-    constant = [] if corrected.is_complex else [0]
-    lags = np.array(constant + [term.lag for term in _CAUSAL + _AHEAD])
-    if delay % 1:
-        short = basis[:, np.flatnonzero((lags >= -1) & (lags <= 3))]
-        if _nested(np.hstack([short, _volterra(x, at)]), heard)[-1] < 1e-24:
-            return False
-    lags = lags[: -len(_AHEAD)]
-    inner = (at + delay >= REACH) & (at + delay < len(x) - REACH)
-    moved = corrected.excerpts(at[inner], 1)[:, 0].astype(heard.dtype)
-    moved_left = _nested(basis[inner, : len(lags)], moved)
-    needed, exactly, nearly = (
-        lags[part[: len(lags)] < limit].min(initial=FARTHEST + 1)
-        for part, limit in ((left, rounding), (moved_left, rounding), (moved_left, _NEARLY))
-    )
-    # Many lags imitate a delay, so a near fit counts only against a long device.
-    shorter = nearly < 5 and needed > 10 if delay % 1 else exactly < needed
-    return bool(shorter or (nearly == 0 and needed > 6))
 
 
 def _volterra(x: Stimulus, at: Samples) -> Samples:

@@ -14,6 +14,7 @@ from unbend.captures.sync.regression import timing_errors
 from unbend.captures.sync.stimulus import Stimulus, oversampling_of
 from unbend.captures.sync.tracking import Run
 from unbend.measure.blocks import BLOCK
+from unbend.signals import Samples
 
 _MOST_UNEXPLAINED = 0.35
 _SIGMAS = 5.0
@@ -39,7 +40,7 @@ def steady(x: Stimulus, run: Run, samples: int = BLOCK) -> Excerpts | None:
         sent = x.excerpts(excerpts.starts, excerpts.length)
         if abs(np.corrcoef(sent.reshape(-1), rows.reshape(-1))[0, 1]) ** 2 < 0.7:
             return None
-    if (errors > np.maximum(6 * np.median(errors), 0.02 * np.maximum(powers, powers.mean()))).any():
+    if misfits(x, excerpts, left, powers, 6).any():
         return None
     delays, phases, weights = timing_errors(predicted, left)
     coloured = oversampling_of(left.reshape(-1)) if left.any() else 1
@@ -53,6 +54,14 @@ def steady(x: Stimulus, run: Run, samples: int = BLOCK) -> Excerpts | None:
         if ((abs(values) > harmless) & (explained > _SIGMAS**2 * noise)).any():
             return None
     return excerpts
+
+
+def misfits(
+    x: Stimulus, excerpts: Excerpts, left: Samples, powers: Samples, factor: float
+) -> Samples:
+    """The excerpts that err `factor` times as much as most do, and by 2 % of their power."""
+    errors = np.mean(abs(left) ** 2 * x.calm(excerpts.starts, excerpts.length), axis=1)
+    return errors > np.maximum(factor * np.median(errors), 0.02 * np.maximum(powers, powers.mean()))
 
 
 def mended(x: Stimulus, recording: Recording, index: int) -> Run | None:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from unbend.errors import UnbendError
 from unbend.measure import spectrum
@@ -12,6 +13,7 @@ from unbend.signals import Samples
 
 IDLE = 0.05
 """A stretch is idle below this part of the power that the signal has while it is on."""
+_PEAK = 6  # 8 dB above the mean power, which about one sample in a hundred exceeds
 TOO_PLAIN = (
     "The signals hardly change where they overlap, so they show nothing of the device. "
     "Send a longer modulated signal that reaches every amplitude, and record all of it."
@@ -28,6 +30,7 @@ class Stimulus:
         power: Its variance while it is on.
         oversampling: Samples for each independent value.
         idle: The part of the time in which it is off.
+        powers: The variance of each of its blocks, which are `block` samples long.
     """
 
     samples: Samples
@@ -35,6 +38,8 @@ class Stimulus:
     power: float
     oversampling: float
     idle: float
+    powers: Samples
+    block: int
 
     @classmethod
     def of(cls, samples: Samples) -> "Stimulus":
@@ -47,7 +52,7 @@ class Stimulus:
         if not power or np.count_nonzero(np.diff(loud)) < 32:
             raise UnbendError(TOO_PLAIN)
         idle = float(np.mean(powers < IDLE * power))
-        return cls(samples, looped.mean().item(), power, oversampling, idle)
+        return cls(samples, looped.mean().item(), power, oversampling, idle, powers, size)
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -67,6 +72,33 @@ class Stimulus:
         if len(stretch) == stop - start:
             return stretch.astype(np.result_type(stretch, float))
         return self.excerpts(np.array([start]), stop - start)[0]
+
+    def calm(self, starts: Samples, length: int) -> Samples:
+        """Which samples of these excerpts lie clear of the rare peaks.
+
+        There a device may do what it does nowhere else, so an error is no sign of a fault.
+        """
+        reach = math.ceil(4 + 2 * min(self.oversampling, length / 16))
+        swing = abs(self.excerpts(starts - reach, length + 2 * reach) - self.mean) ** 2
+        return maximum_filter1d(swing, 2 * reach + 1)[:, reach:-reach] < _PEAK * self.power
+
+    def levels(self, at: Samples, powers: Samples) -> Samples:
+        """Columns for what a device does as its level changes, at once and as it heats or cools.
+
+        `powers` are those of excerpts around the indices `at`. A steady signal has no columns.
+        """
+        # By chance alone, the powers of blocks spread by about 15 %.
+        if len(at) < 8 or self.powers.std() < 0.25 * self.powers.mean():
+            return np.empty((len(at), 0))
+        columns = [np.sqrt(powers / powers.mean()), powers / powers.mean()]
+        blocks = np.minimum(at % len(self) // self.block, len(self.powers) - 1).astype(int)
+        turns = np.exp(-2j * np.pi * np.fft.fftfreq(len(self.powers)))
+        # Two time constants, of which any that the excerpts can show is nearly a mix.
+        for time in np.ptp(at) / np.array([40, 10]) if len(at) >= 24 else ():
+            kept = math.exp(-self.block / time)
+            heat = np.fft.ifft(np.fft.fft(self.powers) * (1 - kept) / (1 - kept * turns)).real
+            columns += [heat[blocks] / self.power, np.exp((at[0] - at) / time)]
+        return np.column_stack(columns)
 
     def spread(self, start: int, stop: int, samples: int = BLOCK) -> tuple[Samples, int]:
         """The starts and the length of excerpts that are not idle, spread over a range."""
@@ -128,7 +160,9 @@ def shortest_period(x: Samples) -> int:
             periods = periods[~differs | (later >= len(x))]
         for period in periods[:8]:
             early, late = x[:-period], x[period:]
-            if all(
+            # Tones nearly repeat, and what they miss by adds up from pass to pass.
+            last = x[(len(x) - 64) // period * period :][:64]
+            if abs(last - x[:64]).max() <= tolerance and all(
                 abs(early[at : at + BLOCK] - late[at : at + BLOCK]).max() <= tolerance
                 for at in range(0, len(late), BLOCK)
             ):

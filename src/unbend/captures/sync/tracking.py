@@ -56,7 +56,7 @@ def follow(x: Stimulus, match: Match) -> Run:
     inner = inner if len(at) > 4 else slice(None)
     centres, powers = at[inner] + length // 2, weights[inner]
     recording = retimed(
-        recording, centres, delays[inner], phases[inner], (powers, powers), (0.05, 0)
+        x, recording, centres, delays[inner], phases[inner], (powers, powers), (0.05, 0)
     )
     first, last = int(at[0]), int(at[-1]) + length
     start, cut_start = first, True
@@ -69,6 +69,7 @@ def follow(x: Stimulus, match: Match) -> Run:
 
 
 def retimed(
+    x: Stimulus,
     recording: Recording,
     at: Samples,
     delays: Samples,
@@ -79,13 +80,15 @@ def retimed(
     """The recording with the trends of further delays and phases (in cycles) taken into it.
 
     `weights` and `negligible` are for the delays and for the phases, as `trend` takes them.
+    The weights of the phases are the powers of the excerpts.
     """
-    delay = trend(at, recording.delay(at) + delays, weights[0], negligible[0])
+    levels = x.levels(at, weights[1])
+    delay = trend(at, recording.delay(at) + delays, weights[0], negligible[0], levels)
     if not recording.is_complex:
         return replace(recording, delay=delay)
     times = recording.ratio * (at + delay(at))
     turned = recording.phase(times) + np.unwrap(phases, period=1)
-    phase = trend(times, turned, weights[1], negligible[1])
+    phase = trend(times, turned, weights[1], negligible[1], levels)
     if len(at) < 4 and abs(recording.frequency) * len(recording.raw) > 0.05:
         phase = recording.phase
     return replace(recording, delay=delay, phase=replace(phase, offset=0.0))

@@ -10,44 +10,54 @@ from unbend.captures.sync.recording import Curve
 from unbend.signals import Samples
 
 _FALSE_ALARM = 1e-5
+_LEVEL_ERROR = 0.05  # the share of what the level does that a few columns may miss
 
 
-def trend(at: Samples, values: Samples, weights: Samples, negligible: float) -> Curve:
+def trend(
+    at: Samples, values: Samples, weights: Samples, negligible: float, levels: Samples
+) -> Curve:
     """The plainest curve that the values call for: a constant, a line, or a line that wanders.
 
     A richer curve must pass an F-test against the plainer one, and differ from it by more than
-    `negligible` (rms).
+    `negligible` (rms). What follows from `levels` (see `Stimulus.levels`) is the device's.
     """
     root = np.sqrt(weights / weights.mean() + 1e-6)
     mean = float(np.average(values, weights=weights))
     if len(at) < 4:
         return Curve(mean)
     u = (at - at[0]) / (at[-1] - at[0])
-    slope, offset = np.polyfit(u, values, 1, w=root)
-    line = offset + slope * u
     most = len(u) // 2
     # Cosines of a somewhat longer span do not force the wander to be level at both ends.
     margin = min(0.2, 2.5 / most)
     cosines = np.cos(np.pi * np.outer(margin + (1 - 2 * margin) * u, range(1, most - 2)))
     basis = np.column_stack([u**0, u, u**2, cosines])
     nested = np.linalg.qr(basis * root[:, None])[0]
-    parts = nested.T @ ((values - line) * root)
-    chosen, fitted = 1, np.full(len(u), mean)
+    levels = levels - weights @ levels / weights.sum()
+    known = np.column_stack([values - mean, levels]) * root[:, None]
+
+    def fit(size: int) -> tuple[Samples, float, float]:
+        """The curve of so many terms beside the levels, what both leave, and the levels' part."""
+        smooth = nested[:, :size] @ (nested[:, :size].T @ known)
+        rough = known - smooth
+        mix = np.append(1, -np.linalg.lstsq(rough[:, 1:], rough[:, 0])[0])
+        left, own = (float(v @ v) for v in (rough @ mix, known[:, 1:] @ mix[1:]))
+        return mean + smooth @ mix / root, left, own
+
+    chosen, (fitted, before, _) = 1, fit(1)
     for size in np.unique(np.geomspace(2, most, 14).round().astype(int)):
-        curve = line + nested[:, :size] @ parts[:size] / root
-        gained, left = (np.sum(((curve - other) * root) ** 2) for other in (fitted, values))
-        added, free = size - chosen, len(u) - size
-        if gained > len(u) * negligible**2 and (
+        curve, left, own = fit(size)
+        gained, added, free = before - left, size - chosen, len(u) - size - levels.shape[1]
+        if gained > max(len(u) * negligible**2, _LEVEL_ERROR * own) and (
             fdtrc(added, free, gained / added / (left / free + 1e-300)) < _FALSE_ALARM
         ):
-            chosen, fitted = size, curve
+            chosen, fitted, before = size, curve, left
     if chosen == 1:
         return Curve(mean)
-    slope = float(slope / (at[-1] - at[0]))
-    straight = (float(offset - slope * at[0]), slope)
+    slope, offset = np.polyfit(at - at[0], fitted, 1, w=root)
+    line = Curve(float(offset - slope * at[0]), float(slope))
     if chosen == 2:
-        return Curve(*straight)
-    return Curve(*straight, *_smoothly(at, fitted - line))
+        return line
+    return Curve(line.offset, line.slope, *_smoothly(at, fitted - line(at)))
 
 
 def _smoothly(at: Samples, values: Samples) -> tuple[Samples, Samples]:
