@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unbend import UnbendError
+from unbend import Channel, UnbendError
 from unbend.measure import demodulate
 from unbend.waveforms import as_nr, multitone, nr, ofdm, qam
 
@@ -75,6 +77,39 @@ def test_another_generators_nr_with_empty_subcarriers_is_demodulated():
             as_nr(wrong, 122.88e6, channel, spacing)
     with pytest.raises(UnbendError, match="whole half subframes"):
         as_nr(x[:-5], 122.88e6, channel, 30e3)
+
+
+@pytest.mark.parametrize("clipped", [False, True])
+def test_only_the_allocated_elements_of_another_generators_nr_count(clipped):
+    rng, grid = np.random.default_rng(0), np.zeros((28, 256), complex)
+    blocks = np.repeat(rng.random((28, 11)) < 0.3, 12, axis=1)
+    blocks[2, 1::2] = False
+    grid[:, np.arange(-66, 66)] = blocks * np.sign(noise(28 * 132).reshape(28, -1))
+    symbols = zip(np.fft.ifft(grid), ([22] + [18] * 13) * 2, strict=True)
+    x = np.concatenate([np.append(symbol[-prefix:], symbol) for symbol, prefix in symbols])
+    x += clipped * 0.03 / 16 * np.flip(noise(x.size))
+    found = demodulate(x + 0.1 / 16 * noise(x.size), as_nr(x, 7.68e6, Channel(5e6), 30e3))
+    assert np.array_equal(found.counted[0], blocks)
+    assert found.evm_percent == pytest.approx(10, rel=0.05)
+
+
+def test_the_silence_of_tdd_does_not_count():
+    waveform = nr(5e6, 7.68e6, test_model="TM3.1", duplex="tdd", duration=5e-3)
+    on = waveform.samples[:28_000].std()
+    found = demodulate(waveform.samples + 0.05 * on * noise(38_400), waveform)
+    assert found.evm_percent == pytest.approx(5 * np.sqrt(132 / 256), rel=0.03)
+
+
+@pytest.mark.parametrize("delay", [-8, 8])
+def test_the_worse_edge_of_the_evm_window_counts(delay):
+    # The prefix has 18 samples, so this echo stays within it only for an FFT from its middle.
+    waveform = nr(5e6, 7.68e6, duration=5e-3)
+    y = waveform.samples + 0.2 * np.roll(waveform.samples, delay)
+    middle = replace(waveform.modulation.modem, window=0.0)
+    lenient = replace(waveform, modulation=replace(waveform.modulation, modems=(middle,)))
+    # At an edge, 3 samples of 256 hold the echo of another symbol in place of this one's.
+    assert demodulate(y, waveform).evm_percent == pytest.approx(20 * np.sqrt(2 * 3 / 256), rel=0.2)
+    assert demodulate(y, lenient).evm_percent < 1.2
 
 
 def test_refusals_name_the_cause():

@@ -13,7 +13,7 @@ from unbend.measure import (
     occupied_bandwidth,
     papr_db,
 )
-from unbend.measure.limits import aclr_limits, evm_limit
+from unbend.measure.limits import aclr_limits, evm_limits
 from unbend.waveforms import multitone, nr, ofdm, qam
 
 NOISE = np.random.default_rng(0).normal(size=(200_000, 2)) @ [1, 1j] / np.sqrt(2)
@@ -124,7 +124,8 @@ def test_measured_channels_are_found_without_a_sample_rate(data, path, bandwidth
 
 
 def test_a_base_station_answers_for_the_second_channel_too():
-    (station, handset), evm = aclr_limits(Aclr(-50, -46, -44, None)), evm_limit(3.4, 256)
+    station, handset = aclr_limits(Aclr(-50, -46, -44, None))
+    (evm,) = evm_limits(3.4, 256, "3gpp")
     assert (station.value, station.within) == (-44, False)
     assert (handset.value, handset.within) == (-46, True)
     assert (evm.limit, evm.within) == (3.5, True)

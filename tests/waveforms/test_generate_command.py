@@ -13,6 +13,8 @@ from unbend.measure import papr_db
         "",
         "--kind nr --carriers 2 --modulation 1024-QAM",
         "--kind nr --bandwidth 5MHz --oversampling 3 --duration-ms 1 --modulation qpsk",
+        "--test-model TM3.1a --duplex tdd --bandwidth 3MHz",
+        "--kind wifi --modulation 4096QAM --guard-interval-us 1.6",
         "--kind qam --rolloff 0.35 --symbol-rate 10MHz --length 20000",
         "--kind multitone --tones 16 --phases newman",
         "--bandwidth 400MHz --subcarriers 64 --modulation 16 --carrier-frequency 2.2GHz",

@@ -16,7 +16,7 @@ _CARRIER_WIDTH = 20e6
 def _order(_: object, tokens: Sequence[Token]) -> int:
     match = re.fullmatch(r"qpsk|(?:qam-?)?(\d+)(?:[- ]?qam)?", tokens[0].value.lower())
     if match is None:
-        raise ValueError("Choose QPSK, 16QAM, 64QAM, 256QAM or 1024QAM.")
+        raise ValueError("Choose QPSK, 16QAM, 64QAM, 256QAM, 1024QAM or 4096QAM.")
     return int(match[1] or 4)
 
 
@@ -24,7 +24,7 @@ def generate(
     out: Path,
     /,
     *,
-    kind: Literal["ofdm", "nr", "qam", "multitone"] = "ofdm",
+    kind: Literal["ofdm", "nr", "wifi", "qam", "multitone"] | None = None,
     bandwidth: OptionalHertz = None,
     carriers: Carriers = 1,
     sample_rate: OptionalHertz = None,
@@ -37,6 +37,9 @@ def generate(
     duration_ms: float | None = None,
     subcarrier_spacing: OptionalHertz = None,
     frequency_range: Literal[1, 2] | None = None,
+    test_model: str | None = None,
+    duplex: Literal["fdd", "tdd"] | None = None,
+    guard_interval_us: float | None = None,
     rolloff: float | None = None,
     symbol_rate: OptionalHertz = None,
     tones: int | None = None,
@@ -51,18 +54,21 @@ def generate(
 
     Args:
         out: The file to write. Its suffix names the format.
-        kind: Plain OFDM, 5G NR carriers, single-carrier QAM, or tones.
+        kind: Plain OFDM (the default), 5G NR, 802.11ax-like OFDM, single-carrier QAM, or tones.
         bandwidth: Total width of all carriers, as 100MHz. By default 20 MHz for each.
         sample_rate: By default 30.72 MS/s times a power of two, at least 4.5 times the bandwidth.
         oversampling: The sample rate as a multiple of the bandwidth.
-        modulation: QPSK, 16QAM, 64QAM (the default), 256QAM or 1024QAM.
+        modulation: QPSK, 16QAM, 64QAM (the default), 256QAM, 1024QAM or 4096QAM.
         papr: Reduce the crest factor to this PAPR, in dB.
         carrier_frequency: Write a real passband waveform at this frequency.
-        length: Samples in the loop, by default 65,536 or more. Not for nr.
+        length: Samples in the loop, by default 65,536 or more. Not for nr and wifi.
         subcarriers: For ofdm, in each carrier. By default up to 600.
-        duration_ms: For nr, in steps of 0.5 ms (the default).
+        duration_ms: For nr (in steps of 0.5) and wifi. By default 0.5, or a test model's own.
         subcarrier_spacing: For nr. By default 30kHz in FR1 and 120kHz in FR2.
         frequency_range: For nr. By default FR1 where it has such a carrier.
+        test_model: An NR test model of FR1: TM1.1, TM3.1, TM3.1a or TM3.1b.
+        duplex: For a test model. By default fdd.
+        guard_interval_us: For wifi: 0.8 (the default), 1.6 or 3.2.
         rolloff: For qam, of the root-raised-cosine filter. By default 0.22.
         symbol_rate: For qam. By default as high as the bandwidth allows.
         tones: For multitone, how many. By default 2.
@@ -83,7 +89,7 @@ def generate(
             raise UnbendError("--sample-rate and --oversampling set the same thing. Give one.")
         sample_rate = oversampling * channel.bandwidth
     recipe = Recipe(
-        kind,
+        kind or ("nr" if test_model else "ofdm"),
         channel.bandwidth,
         sample_rate,
         seed,
@@ -100,6 +106,9 @@ def generate(
         symbol_rate=symbol_rate,
         tones=tones,
         phases=phases,
+        test_model=test_model,
+        duplex=duplex,
+        guard_interval=None if guard_interval_us is None else guard_interval_us / 1e6,
     )
     plain = recipe.baseband()
     reduced = recipe.reduced(plain)

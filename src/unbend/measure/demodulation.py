@@ -1,6 +1,8 @@
 """The symbols that a receiver finds in a waveform, and their error against those sent."""
 
+import math
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,18 +11,20 @@ from unbend.errors import UnbendError
 from unbend.measure.blocks import audible
 from unbend.measure.matching import best_gain, undelaying
 from unbend.signals import Samples
-from unbend.waveforms.waveform import Symbols, Waveform
+from unbend.waveforms.waveform import Mask, Modem, Symbols, Waveform, padded
 
 
 @dataclass(frozen=True, eq=False)
 class Demodulated:
     """Equalized symbols beside those sent, indexed by carrier, time and subcarrier.
 
-    `carrier_evm_percent` is each carrier's RMS error over the RMS of the symbols sent.
+    `carrier_evm_percent` is each carrier's RMS error over the RMS of the symbols sent. Only the
+    allocated elements are `counted`, and the others are zero.
     """
 
     received: Symbols
     sent: Symbols
+    counted: Mask
     carrier_evm_percent: tuple[float, ...]
 
     @property
@@ -46,37 +50,51 @@ def demodulate(
     y, modulation = audible(samples), waveform.modulation
     if modulation is None:
         raise UnbendError("This waveform carries no symbols. Use evm_percent on its samples.")
-    modem, length = modulation.modem, waveform.samples.size
+    length = waveform.samples.size
     if y.size > length:
         raise UnbendError(
             f"The signal has {y.size} samples and the waveform only {length}. "
             "Align them first, with unbend.captures.align."
         )
-    begins, ends = modem.spans
-    whole = ((begins * length - start) % length + (ends - begins) * length <= y.size) | (
-        y.size == length
-    )
-    if whole.sum() < 2:
+    whole = padded([_held(modem, start, y.size, length) for modem in modulation.modems])
+    counted = modulation.allocated & whole[:, :, None]
+    if counted.any(axis=2).sum(axis=1).min() < 2:
         raise UnbendError(
             f"{y.size} samples hold fewer than two whole symbols. Record more of the waveform."
         )
-    lines = waveform.centres[:, None] + modem.lines
-    heard = np.fft.fft(_completed(y, waveform.samples, start))[lines]
-    ideal = np.fft.fft(waveform.samples)[lines]
-    found = np.stack([modem.demodulate(_on_time(*pair)) for pair in zip(heard, ideal, strict=True)])
-    found, sent = found[:, whole], modulation.symbols[:, whole]
-    axes = (1,) if equalize else (1, 2)
+    heard, ideal = np.fft.fft(_completed(y, waveform.samples, start)), np.fft.fft(waveform.samples)
+    sent, results = modulation.symbols * counted, []
+    for centre, modem, symbols in zip(waveform.centres, modulation.modems, sent, strict=True):
+        lines = centre + modem.lines
+        readings = modem.readings(_on_time(heard[lines], ideal[lines]))
+        symbols = symbols[: modem.shape[0], : modem.shape[1]]
+        trials = (_equalized(found, symbols, equalize) for found in readings)
+        results.append(max(trials, key=itemgetter(1)))
+    received, evm = zip(*results, strict=True)
+    held = whole.any(axis=0)
+    return Demodulated(padded(received)[:, held], sent[:, held], counted[:, held], evm)
+
+
+def _held(modem: Modem, start: int, size: int, length: int) -> Mask:
+    """Which symbols of a loop of `length` samples lie whole within `size` of them."""
+    begins, ends = modem.spans
+    return ((begins * length - start) % length + (ends - begins) * length <= size) | (
+        size == length
+    )
+
+
+def _equalized(found: Symbols, sent: Symbols, equalize: bool) -> tuple[Symbols, float]:
+    """One carrier's symbols without their gains, and their EVM over those that are not zero."""
+    axes = (0,) if equalize else (0, 1)
     cross, level = (np.sum(v * sent.conj(), axes, keepdims=True) for v in (found, sent))
-    if not cross.any(axis=(1, 2)).all():
+    if not cross.any():
         raise UnbendError("The signal holds nothing of the waveform. Check the recording.")
-    # Another generator's waveform may leave subcarriers empty. They have no gain, and do not count.
-    used = (level.real > 0.01 * level.real.mean((1, 2), keepdims=True)) & (cross != 0)
-    received, sent = np.where(used, found * level / np.where(used, cross, 1), 0), sent * used
-    error, power = ((np.abs(v) ** 2).sum((1, 2)) for v in (received - sent, sent))
+    received = found * (sent != 0) * level / np.where(cross != 0, cross, 1)
+    error, power = (np.sum(np.abs(v) ** 2) for v in (received - sent, sent))
     # Each gain was fitted to these very symbols and so hides one symbol's worth of their error.
-    fitted = sent.size / cross.size
-    evm = 100 * np.sqrt(error / power * fitted / (fitted - 1))
-    return Demodulated(received, sent, tuple(evm.tolist()))
+    count = np.count_nonzero(sent)
+    free = max(count - np.count_nonzero(level), 1)
+    return received, 100 * math.sqrt(error / power * count / free)
 
 
 def _on_time(heard: Symbols, ideal: Symbols) -> Symbols:

@@ -7,7 +7,14 @@ from dataclasses import dataclass
 
 from unbend.measure.leakage import Aclr
 
-_EVM_PERCENT = {4: 17.5, 16: 12.5, 64: 8.0, 256: 3.5, 1024: 2.5}
+_EVM_PERCENT = {
+    "3gpp": {4: 17.5, 16: 12.5, 64: 8.0, 256: 3.5, 1024: 2.5},
+    # For each constellation, the limit at its highest code rate.
+    "wifi": {
+        order: 100 * 10 ** (db / 20)
+        for order, db in {4: -13, 16: -19, 64: -27, 256: -32, 1024: -35, 4096: -38}.items()
+    },
+}
 # By frequency range: the transmitter, its limit in dBc, and how many adjacent channels it covers.
 _ACLR_DB = {
     1: (("base station", -45.0, 2), ("handset, power class 3", -30.0, 1)),
@@ -45,7 +52,9 @@ def aclr_limits(leakage: Aclr, frequency_range: int = 1) -> list[Limit]:
     ]
 
 
-def evm_limit(evm_percent: float, order: int) -> Limit:
-    """The limit on demodulated EVM for a QAM order."""
+def evm_limits(evm_percent: float, order: int | None, standard: str) -> list[Limit]:
+    """The limit on demodulated EVM for a QAM order, if the standard has one."""
+    if order not in _EVM_PERCENT[standard]:
+        return []
     name = "QPSK" if order == 4 else f"{order}-QAM"
-    return Limit(f"EVM, {name}", evm_percent, _EVM_PERCENT[order], "%")
+    return [Limit(f"EVM, {name}", evm_percent, _EVM_PERCENT[standard][order], "%")]

@@ -8,7 +8,7 @@ import numpy as np
 from unbend import measure
 from unbend.errors import UnbendError
 from unbend.measure.leakage import transmission_bandwidth
-from unbend.measure.limits import Limit, aclr_limits, evm_limit
+from unbend.measure.limits import Limit, aclr_limits, evm_limits
 from unbend.signals import Channel, Signal
 from unbend.waveforms import Waveform
 from unbend.waveforms.numerology import numerologies
@@ -127,8 +127,9 @@ def measurement(
             found = measure.demodulate(received, waveform, start=start)
         except UnbendError as error:
             notes.append(f"No demodulated EVM: {error}")
-        if found and (order := waveform.modulation.order):
-            limits.append(evm_limit(max(found.carrier_evm_percent), order))
+        if found:
+            worst = max(found.carrier_evm_percent)
+            limits += evm_limits(worst, waveform.modulation.order, waveform.standard)
     elif aligned and waveform is None:
         notes.append(
             "Demodulated EVM needs a reference from `unbend generate` with its .recipe.json beside "
@@ -155,6 +156,8 @@ def measurement(
 
 def _frequency_range(band: Band, waveform: Waveform | None) -> int | None:
     """Which of NR's frequency ranges the carriers belong to, if they have one of its widths."""
+    if waveform and waveform.standard != "3gpp":
+        return None
     kinds = numerologies(band.channel.spacing)
     if waveform and waveform.numerology and waveform.numerology in kinds:
         return waveform.numerology.frequency_range

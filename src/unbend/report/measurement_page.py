@@ -45,7 +45,7 @@ def figures_table(result: Measurement, title: str = "Measured") -> Table:
         ]
     if found:
         rows.append(
-            ("EVM, demodulated", f"{found.evm_percent:.2f} % ({found.sent.size:,} symbols)")
+            ("EVM, demodulated", f"{found.evm_percent:.2f} % ({found.counted.sum():,} symbols)")
         )
         if len(found.carrier_evm_percent) > 1:
             each = ", ".join(f"{evm:.2f}" for evm in found.carrier_evm_percent)
@@ -61,13 +61,13 @@ def tables(result: Measurement) -> list[Table]:
             (
                 limit.name,
                 f"{limit.value:.2f} {limit.unit}",
-                f"{limit.limit:g} {limit.unit}",
+                f"{limit.limit:.3g} {limit.unit}",
                 "within" if limit.within else "beyond",
             )
             for limit in result.limits
         ]
         note = "For comparison only: this is not a conformance test."
-        parts.append(Table("Beside 3GPP's limits for NR", ("", "Worst", "Limit", ""), rows, note))
+        parts.append(Table("Beside the standard's limits", ("", "Worst", "Limit", ""), rows, note))
     if result.aligned and result.aligned.findings:
         from unbend.report.findings import findings_table
 

@@ -62,7 +62,7 @@ def constellation_plot(results: Mapping[str, Demodulated]) -> Figure:
     figure = new_figure(3.7 * len(results), 3.8)
     panels = figure.subplots(1, len(results), sharex=True, sharey=True, squeeze=False)[0]
     for axes, (label, result) in zip(panels, results.items(), strict=True):
-        received, ideal = result.received.ravel(), np.unique(result.sent)
+        received, ideal = result.received[result.counted], np.unique(result.sent[result.counted])
         # Rounding keeps the stride from falling in step with the subcarriers.
         shown = np.linspace(0, received.size - 1, min(received.size, _MOST_POINTS)).astype(int)
         axes.plot(received[shown].real, received[shown].imag, ".", markersize=2.5, alpha=0.4, mew=0)

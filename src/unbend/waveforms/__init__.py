@@ -7,6 +7,7 @@ from unbend.waveforms.passband import from_passband, to_passband
 from unbend.waveforms.single_carrier import qam
 from unbend.waveforms.tones import multitone
 from unbend.waveforms.waveform import Waveform
+from unbend.waveforms.wlan import wifi
 
 __all__ = [
     "Waveform",
@@ -18,4 +19,5 @@ __all__ = [
     "qam",
     "reduce_crest",
     "to_passband",
+    "wifi",
 ]

@@ -47,6 +47,7 @@ def _response(waveform: Waveform) -> Samples:
     if waveform.modulation is None:
         lines = np.abs(np.fft.fft(waveform.samples))
         return lines > 1e-6 * lines.max()
-    modem, response = waveform.modulation.modem, np.zeros(waveform.samples.size)
-    response[waveform.centres[:, None] + modem.lines] = modem.response**2
+    response = np.zeros(waveform.samples.size)
+    for centre, modem in zip(waveform.centres, waveform.modulation.modems, strict=True):
+        response[centre + modem.lines] = modem.response**2
     return response

@@ -10,20 +10,24 @@ from unbend.errors import UnbendError, whole_number
 from unbend.signals import Channel, Samples
 from unbend.waveforms.waveform import (
     Lines,
+    Modem,
     Symbols,
     Waveform,
     lines_per_carrier,
     modulated,
+    random_qam,
     roll_off,
 )
 
 FILL = 0.9
 """The part of a plain OFDM carrier's width that its subcarriers occupy."""
 _FEWEST_SYMBOLS = 2
+_CLEAN = 1e-4
+"""The EVM that a generated carrier may keep: 0.01 %, far below any instrument's own."""
 
 
 @dataclass(frozen=True, eq=False)
-class Ofdm:
+class Ofdm(Modem):
     """A filtered OFDM carrier, in samples of its own clock.
 
     Args:
@@ -31,12 +35,14 @@ class Ofdm:
         subcarriers: How many are in use, from `-subcarriers // 2` upwards.
         prefixes: The cyclic prefix of each symbol.
         width: Of the channel, in subcarrier spacings.
+        window: EVM is read with the FFT this part of a prefix apart, around the prefix's middle.
     """
 
     size: int
     subcarriers: int
     prefixes: Lines
     width: float
+    window: float = 0.0
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -61,19 +67,22 @@ class Ofdm:
     def modulate(self, symbols: Symbols) -> Symbols:
         # The filter spreads each symbol into the next. Sending the error back takes that out.
         amplitudes = self._filtered(symbols)
+        if self.window:
+            return amplitudes + self._correction(symbols - np.array(self.readings(amplitudes)))
         for _ in range(50):
             error = symbols - self.demodulate(amplitudes)
             amplitudes += self._filtered(error)
-            if error.std() < 1e-4:
+            if error.std() < _CLEAN:
                 break
         return amplitudes
 
     def demodulate(self, amplitudes: Symbols) -> Symbols:
-        # A window that starts in the middle of the prefix bears a delay of either sign.
-        early = self.prefixes[:, None] // 2
-        window = (np.arange(self.size) + early) % self.size - early
-        useful = self._stream(amplitudes)[self._ends[:, None] - self.size + window]
-        return np.fft.fft(useful)[:, self._used]
+        # An FFT that starts in the middle of the prefix bears a delay of either sign.
+        return self._read(self._stream(amplitudes), self._positions(self.prefixes // 2))
+
+    def readings(self, amplitudes: Symbols) -> list[Symbols]:
+        stream = self._stream(amplitudes)
+        return [self._read(stream, positions) for positions in self._edges]
 
     def prefix_match(self, amplitudes: Symbols) -> float:
         """The correlation of the prefixes with the ends of their symbols: near 1 if in step."""
@@ -87,6 +96,45 @@ class Ofdm:
         series = np.zeros(self._ends[-1], complex)
         series[self.lines] = amplitudes
         return np.fft.ifft(series, out=series)
+
+    def _read(self, stream: Samples, positions: Lines) -> Symbols:
+        return np.fft.fft(stream[positions])[:, self._used]
+
+    def _positions(self, early: Lines) -> Lines:
+        """The samples of each symbol's FFT, if it starts so many samples before the prefix ends."""
+        turned = (np.arange(self.size) + early[:, None]) % self.size - early[:, None]
+        return self._ends[:, None] - self.size + turned
+
+    @cached_property
+    def _edges(self) -> list[Lines]:
+        """The FFT's samples at each edge of the EVM window. A longer prefix does not move them."""
+        if not self.window:
+            return [self._positions(self.prefixes // 2)]
+        early = (round(self.prefixes.min() * (1 + side * self.window) / 2) for side in (-1, 1))
+        return [self._positions(np.full_like(self.prefixes, samples)) for samples in early]
+
+    def _correction(self, errors: Symbols) -> Symbols:
+        """The smallest filtered lines that give these symbols at both edges of the EVM window."""
+        from scipy.sparse.linalg import LinearOperator, lsqr
+
+        def adjoint(flat: Symbols) -> Symbols:
+            stream, grid = (
+                np.zeros(self._ends[-1], complex),
+                np.zeros(self._edges[0].shape, complex),
+            )
+            for positions, symbols in zip(self._edges, flat.reshape(errors.shape), strict=True):
+                grid[:, self._used] = symbols
+                stream[positions] += np.fft.ifft(grid)
+            return np.fft.fft(stream)[self.lines] * self.response * self.size / stream.size
+
+        reading = LinearOperator(
+            (errors.size, self.lines.size),
+            lambda lines: np.ravel(self.readings(lines * self.response)),
+            adjoint,
+            dtype=complex,
+        )
+        left = _CLEAN / 2 / float(errors.std())
+        return self.response * lsqr(reading, errors.ravel(), atol=0, btol=left, iter_lim=50)[0]
 
     def _filtered(self, symbols: Symbols) -> Symbols:
         grid = np.zeros((self.prefixes.size, self.size), complex)
@@ -129,7 +177,7 @@ def ofdm(
         length: Samples in the loop.
         sample_rate: In Hz.
         bandwidth: Total width of all carriers, in Hz.
-        order: Of the QAM: 4, 16, 64, 256 or 1024.
+        order: Of the QAM: 4, 16, 64, 256, 1024 or 4096.
         seed: Of the random symbols.
         subcarriers: In each carrier. By default 600, or as few as 32 in a short loop.
         carriers: Number of equally wide carriers side by side.
@@ -154,7 +202,7 @@ def ofdm(
         )
     prefixes = np.diff(np.arange(count + 1) * total // count) - size
     modem = Ofdm(size, subcarriers, prefixes, subcarriers / FILL)
-    return modulated(modem, length, sample_rate, channel, order, seed)
+    return modulated(random_qam([modem] * carriers, order, seed), length, sample_rate, channel)
 
 
 def fft_size(width: float) -> int:

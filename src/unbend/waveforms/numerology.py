@@ -1,17 +1,18 @@
 """The channel widths of 5G NR and the resource blocks in each (3GPP TS 38.104, 5.3.2)."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
 from unbend.errors import UnbendError
 
-_FR1_MHZ = (5, 10, 15, 20, 25, 30, 35, 40, 45, 50, 60, 70, 80, 90, 100)
+_FR1_MHZ = (3, 5, 7, 10, 15, 20, 25, 30, 35, 40, 45, 50, 60, 70, 80, 90, 100)
 _FR2_MHZ = (50, 100, 200, 400)
 # By frequency range and subcarrier spacing in kHz. Zero where the standard has no such carrier.
 _BLOCKS = {
-    (1, 15): (25, 52, 79, 106, 133, 160, 188, 216, 242, 270, 0, 0, 0, 0, 0),
-    (1, 30): (11, 24, 38, 51, 65, 78, 92, 106, 119, 133, 162, 189, 217, 245, 273),
-    (1, 60): (0, 11, 18, 24, 31, 38, 44, 51, 58, 65, 79, 93, 107, 121, 135),
+    (1, 15): (15, 25, 35, 52, 79, 106, 133, 160, 188, 216, 242, 270, 0, 0, 0, 0, 0),
+    (1, 30): (0, 11, 0, 24, 38, 51, 65, 78, 92, 106, 119, 133, 162, 189, 217, 245, 273),
+    (1, 60): (0, 0, 0, 11, 18, 24, 31, 38, 44, 51, 58, 65, 79, 93, 107, 121, 135),
     (2, 60): (66, 132, 264, 0),
     (2, 120): (32, 66, 132, 264),
 }
@@ -30,6 +31,13 @@ class Numerology:
     def occupied(self) -> float:
         """The transmission bandwidth N_RB * 12 * SCS, in Hz."""
         return self.resource_blocks * 12 * self.subcarrier_spacing
+
+    @property
+    def evm_window(self) -> float:
+        """The length W of the EVM window, as a part of the cyclic prefix (B.5.2 and C.5.2)."""
+        if self.frequency_range == 2:
+            return 0.5
+        return 0.4 if self.width <= 20e6 else 0.5 if self.width <= 50e6 else 0.6
 
 
 NUMEROLOGIES = tuple(
@@ -53,7 +61,7 @@ def numerologies(width: float, frequency_range: int | None = None) -> list[Numer
 def numerology(
     width: float, subcarrier_spacing: float | None = None, frequency_range: int | None = None
 ) -> Numerology:
-    """The NR carrier of this width: by default at 30 kHz in FR1 and at 120 kHz in FR2."""
+    """The NR carrier of this width: by default at 30 kHz or else 15 in FR1, and 120 kHz in FR2."""
     kinds = numerologies(width, frequency_range)
     if not kinds:
         within = "" if frequency_range is None else f" in FR{frequency_range}"
@@ -61,9 +69,9 @@ def numerology(
             f"NR has no carrier of {width / 1e6:g} MHz{within}. The widths in MHz are "
             f"{_FR1_MHZ} in FR1 and {_FR2_MHZ} in FR2; the bandwidth is that of all carriers."
         )
-    wanted = (30e3, 120e3) if subcarrier_spacing is None else (subcarrier_spacing,)
-    for kind in kinds:
-        if kind.subcarrier_spacing in wanted:
+    wanted = (30e3, 120e3, 15e3) if subcarrier_spacing is None else (subcarrier_spacing,)
+    for spacing, kind in itertools.product(wanted, kinds):
+        if kind.subcarrier_spacing == spacing:
             return kind
     choices = sorted({kind.subcarrier_spacing / 1e3 for kind in kinds})
     raise UnbendError(

@@ -1,5 +1,6 @@
 """The settings that make a waveform, kept beside its file so that it can be demodulated later."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Literal
@@ -11,15 +12,26 @@ from unbend.files import PathLike, write_text
 from unbend.waveforms.crest import reduce_crest
 from unbend.waveforms.multicarrier import ofdm
 from unbend.waveforms.new_radio import default_rate, nr
+from unbend.waveforms.nr_test_models import Duplex
 from unbend.waveforms.passband import require_carrier
 from unbend.waveforms.single_carrier import qam
 from unbend.waveforms.tones import Phases, multitone
 from unbend.waveforms.waveform import MAX_LENGTH, Waveform
+from unbend.waveforms.wlan import wifi
 
 _DEFAULT_LENGTH = 1 << 16
 _OPTIONS = {
     "ofdm": ("length", "order", "carriers", "subcarriers"),
-    "nr": ("duration", "order", "carriers", "subcarrier_spacing", "frequency_range"),
+    "nr": (
+        "duration",
+        "order",
+        "carriers",
+        "subcarrier_spacing",
+        "frequency_range",
+        "test_model",
+        "duplex",
+    ),
+    "wifi": ("duration", "order", "guard_interval"),
     "qam": ("length", "order", "carriers", "rolloff", "symbol_rate"),
     "multitone": ("length", "tones", "phases"),
 }
@@ -27,12 +39,12 @@ _OPTIONS = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """The arguments of `ofdm`, `nr`, `qam` or `multitone`, with None for a default.
+    """The arguments of `ofdm`, `nr`, `wifi`, `qam` or `multitone`, with None for a default.
 
     `papr_db` is the target of `reduce_crest`, and `carrier` the frequency of `at_carrier`.
     """
 
-    kind: Literal["ofdm", "nr", "qam", "multitone"]
+    kind: Literal["ofdm", "nr", "wifi", "qam", "multitone"]
     bandwidth: float
     sample_rate: float | None = None
     seed: int = 0
@@ -49,6 +61,9 @@ class Recipe:
     symbol_rate: float | None = None
     tones: int | None = None
     phases: Phases | None = None
+    test_model: str | None = None
+    duplex: Duplex | None = None
+    guard_interval: float | None = None
 
     def make(self) -> Waveform:
         """The waveform. The same recipe always gives the same one."""
@@ -72,8 +87,9 @@ class Recipe:
             rate = default_rate(self.bandwidth + 1.5 * max(self.carrier or 0, 0))
         if self.carrier is not None:
             require_carrier(self.carrier, rate, self.bandwidth)
-        if self.kind == "nr":
-            return nr(self.bandwidth, rate, seed=self.seed, **options)
+        if self.kind in ("nr", "wifi"):
+            timed: Callable[..., Waveform] = nr if self.kind == "nr" else wifi
+            return timed(self.bandwidth, rate, seed=self.seed, **options)
         # A narrow band at a high rate needs more samples to hold as many symbols.
         length = options.pop("length", _DEFAULT_LENGTH)
         while self.length is None and length < MAX_LENGTH and length * self.bandwidth < 2048 * rate:

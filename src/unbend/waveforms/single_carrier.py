@@ -10,10 +10,12 @@ from unbend.errors import UnbendError, require_positive
 from unbend.signals import Channel, Samples
 from unbend.waveforms.waveform import (
     Lines,
+    Modem,
     Symbols,
     Waveform,
     lines_per_carrier,
     modulated,
+    random_qam,
     roll_off,
 )
 
@@ -23,7 +25,7 @@ _PULSE = 8
 
 
 @dataclass(frozen=True, eq=False)
-class SingleCarrier:
+class SingleCarrier(Modem):
     """`count` symbols in a loop, with a matched pair of root-raised-cosine filters."""
 
     count: int
@@ -74,7 +76,7 @@ def qam(
         length: Samples in the loop.
         sample_rate: In Hz.
         bandwidth: Total width of all carriers, in Hz.
-        order: Of the QAM: 4, 16, 64, 256 or 1024.
+        order: Of the QAM: 4, 16, 64, 256, 1024 or 4096.
         seed: Of the random symbols.
         rolloff: The filter's excess bandwidth, above 0 and at most 1.
         symbol_rate: In Hz, rounded to a whole number of symbols in the loop. By default the
@@ -99,4 +101,5 @@ def qam(
             f"{length} samples hold fewer than {_FEWEST_SYMBOLS} symbols. "
             f"Ask for at least {math.ceil(_FEWEST_SYMBOLS * sample_rate / symbol_rate)} samples."
         )
-    return modulated(SingleCarrier(count, rolloff), length, sample_rate, channel, order, seed)
+    modems = [SingleCarrier(count, rolloff)] * carriers
+    return modulated(random_qam(modems, order, seed), length, sample_rate, channel)

@@ -5,8 +5,9 @@ So any sample rate works, the loop has no seam, and no line lies outside the cha
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +18,11 @@ from unbend.waveforms.numerology import Numerology
 from unbend.waveforms.passband import require_carrier, to_passband
 
 MAX_LENGTH = 1 << 25
-ORDERS = (4, 16, 64, 256, 1024)
+ORDERS = (4, 16, 64, 256, 1024, 4096)
 
 Symbols = NDArray[np.complex128]
 Lines = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 
 class Modem(Protocol):
@@ -48,14 +50,31 @@ class Modem(Protocol):
     def demodulate(self, amplitudes: Symbols) -> Symbols:
         """The symbols that these lines carry."""
 
+    def readings(self, amplitudes: Symbols) -> list[Symbols]:
+        """The symbols at each timing that EVM is measured at. The worst of them counts."""
+        return [self.demodulate(amplitudes)]
+
 
 @dataclass(frozen=True, eq=False)
 class Modulation:
-    """The symbols in a waveform, by carrier, time and subcarrier, and their QAM order if known."""
+    """The symbols in a waveform.
 
-    modem: Modem
+    Args:
+        modems: One for each carrier.
+        order: Of the QAM, if known.
+        symbols: By carrier, time and subcarrier. A carrier with fewer is padded with zeros.
+        allocated: Which of them carry data, and so count in EVM.
+    """
+
+    modems: tuple[Modem, ...]
     order: int | None
     symbols: Symbols
+    allocated: Mask
+
+    @property
+    def modem(self) -> Modem:
+        """The lowest carrier's."""
+        return self.modems[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +86,8 @@ class Waveform:
         sample_rate: In Hz.
         channel: The band that it occupies.
         modulation: What it carries. None for plain tones.
-        numerology: Of each carrier, if they are NR carriers.
+        numerology: Of the lowest carrier, if they are NR carriers.
+        standard: Whose limits apply to it.
     """
 
     samples: Samples
@@ -75,6 +95,7 @@ class Waveform:
     channel: Channel
     modulation: Modulation | None = None
     numerology: Numerology | None = None
+    standard: Literal["3gpp", "wifi"] = "3gpp"
 
     @property
     def carrier(self) -> float:
@@ -113,20 +134,34 @@ class Waveform:
 
 
 def modulated(
-    modem: Modem, length: int, sample_rate: float, channel: Channel, order: int, seed: int
+    modulation: Modulation, length: int, sample_rate: float, channel: Channel
 ) -> Waveform:
-    """Fill every carrier of `channel` with random symbols of unit mean power."""
+    """The waveform that carries these symbols."""
+    series = np.zeros(length, complex)
+    waveform = Waveform(series, sample_rate, channel, modulation)
+    carriers = zip(waveform.centres, modulation.modems, modulation.symbols, strict=True)
+    for centre, modem, sent in carriers:
+        series[centre + modem.lines] += modem.modulate(sent[: modem.shape[0], : modem.shape[1]])
+    return replace(waveform, samples=unit_peak(np.fft.ifft(series, out=series)))
+
+
+def random_qam(
+    modems: Sequence[Modem], order: int, seed: int, used: Mask | None = None
+) -> Modulation:
+    """Random symbols of unit mean power, on all subcarriers or on those `used`."""
     if order not in ORDERS:
         raise UnbendError(f"The QAM order must be one of {ORDERS} (4 is QPSK), not {order!r}.")
+    allocated = padded([np.full(modem.shape, True if used is None else used) for modem in modems])
     side = round(order**0.5)
-    levels = generator(seed).integers(side, size=(2, channel.carriers, *modem.shape))
+    levels = generator(seed).integers(side, size=(2, *allocated.shape))
     i, q = (2 * levels - (side - 1)) / np.sqrt(2 * (order - 1) / 3)
-    symbols = i + 1j * q
-    series = np.zeros(length, complex)
-    waveform = Waveform(series, sample_rate, channel, Modulation(modem, order, symbols))
-    for centre, sent in zip(waveform.centres, symbols, strict=True):
-        series[centre + modem.lines] += modem.modulate(sent)
-    return replace(waveform, samples=unit_peak(np.fft.ifft(series, out=series)))
+    return Modulation(tuple(modems), order, (i + 1j * q) * allocated, allocated)
+
+
+def padded(grids: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """The carriers' grids as one array, each filled up with zeros to the largest."""
+    shape = np.max([grid.shape for grid in grids], axis=0)
+    return np.stack([np.pad(grid, [(0, more) for more in shape - grid.shape]) for grid in grids])
 
 
 def lines_per_carrier(length: int, sample_rate: float, channel: Channel) -> float:
