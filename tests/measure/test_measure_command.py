@@ -132,7 +132,7 @@ def test_the_report_holds_three_plots_and_claims_no_conformance(figures, run):
     [
         ("rx.npy --bandwidth 10MHz", "--sample-rate"),
         ("rx.npy --sample-rate 5MHz --bandwidth 10MHz", "does not fit"),
-        ("rx.npy --sample-rate 61.44MHz --carrier-frequency 1MHz", "need --bandwidth"),
+        ("rx.npy --sample-rate 61.44MHz --carrier-frequency 1MHz", "needs --bandwidth"),
         ("rx.npy --report rx.npy", "also an input"),
         ("rx.npy --reference tx.npy --report tx.npy.recipe.json", "also an input"),
         ("silence.npy", "silent"),

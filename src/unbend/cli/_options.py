@@ -37,17 +37,29 @@ Bandwidth = Annotated[
     Parameter(help="Total width of all carriers. By default, read from the files or the spectrum."),
 ]
 Carriers = Annotated[int, Parameter(help="Number of equally wide carriers within the bandwidth.")]
+CarrierFrequency = Annotated[
+    OptionalHertz,
+    Parameter(help="Centre of the bandwidth, for a real passband signal. By default as the width."),
+]
 Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
 Json = Annotated[bool, Parameter(negative=(), help="Print the figures as JSON.")]
 
 
-def channel_from(bandwidth: float | None, carriers: int) -> "Channel | None":
-    """The channel that `--bandwidth` and `--carriers` describe."""
+def channel_from(
+    bandwidth: float | None, carriers: int, centre: float | None, stated: "Channel | None" = None
+) -> "Channel | None":
+    """The channel that the options describe, with what they leave open as a file `stated` it."""
+    from dataclasses import replace
+
     from unbend.signals import Channel
 
     if bandwidth is None and carriers != 1:
         raise UnbendError("--carriers needs --bandwidth, the total width of all carriers.")
-    return None if bandwidth is None else Channel(bandwidth, carriers)
+    if bandwidth is not None:
+        return Channel(bandwidth, carriers, centre or (stated.centre if stated else 0.0))
+    if centre and stated is None:
+        raise UnbendError("--carrier-frequency needs --bandwidth, the total width of all carriers.")
+    return replace(stated, centre=centre) if centre and stated else stated
 
 
 SampleType = Annotated[
@@ -84,6 +96,7 @@ def capture_from(
     output_rate: float | None,
     bandwidth: float | None,
     carriers: int,
+    centre: float | None,
     sample_type: str | None,
 ) -> "Capture":
     """The capture in one or two files, with what the options add to it."""
@@ -91,12 +104,11 @@ def capture_from(
 
     from unbend.formats import read_capture
 
-    channel = channel_from(bandwidth, carriers)
     capture = read_capture(input, output, sample_rate, sample_type=sample_type)
     if capture.sample_rate is None and (bandwidth is not None or output_rate is not None):
         raise UnbendError(f"{input} states no sample rate. Give --sample-rate as well.")
     return replace(
         capture,
-        channel=channel or capture.channel,
+        channel=channel_from(bandwidth, carriers, centre, capture.channel),
         output_rate=capture.output_rate if output_rate is None else output_rate,
     )

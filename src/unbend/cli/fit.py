@@ -21,6 +21,7 @@ def fit(
     output_rate: option.OutputRate = None,
     bandwidth: option.Bandwidth = None,
     carriers: option.Carriers = 1,
+    carrier_frequency: option.CarrierFrequency = None,
     sample_type: option.SampleType = None,
     json: option.Json = False,
 ) -> None:
@@ -37,7 +38,7 @@ def fit(
     check_folder(out, [input, output, like])
     choice = option.choice_from(model, like)
     capture = option.capture_from(
-        input, output, sample_rate, output_rate, bandwidth, carriers, sample_type
+        input, output, sample_rate, output_rate, bandwidth, carriers, carrier_frequency, sample_type
     )
     with progress_bar() as progress:
         result = unbend.fit(capture, choice, progress=progress, **vars(options))

@@ -16,6 +16,7 @@ def inspect(
     output_rate: option.OutputRate = None,
     bandwidth: option.Bandwidth = None,
     carriers: option.Carriers = 1,
+    carrier_frequency: option.CarrierFrequency = None,
     sample_type: option.SampleType = None,
     json: option.Json = False,
 ) -> None:
@@ -36,7 +37,7 @@ def inspect(
     if report is not None:
         refuse_overwriting([f for path in paths for f in formats.source_files(path)], [report])
     capture = option.capture_from(
-        input, output, sample_rate, output_rate, bandwidth, carriers, sample_type
+        input, output, sample_rate, output_rate, bandwidth, carriers, carrier_frequency, sample_type
     )
     result: Aligned | str
     try:

@@ -27,6 +27,7 @@ def loop(
     sample_rate: option.SampleRate = None,
     bandwidth: option.Bandwidth = None,
     carriers: option.Carriers = 1,
+    carrier_frequency: option.CarrierFrequency = None,
     sample_type: option.SampleType = None,
     json: option.Json = False,
 ) -> None:
@@ -58,7 +59,7 @@ def loop(
     journal = Journal(out / "rounds", measure, rate, rms(wanted.samples), *suffixes)
     try:
         with progress_bar() as progress:
-            channel = option.channel_from(bandwidth, carriers)
+            channel = option.channel_from(bandwidth, carriers, carrier_frequency)
             result = unbend.linearize(
                 journal, wanted, choice, channel=channel, progress=progress, **vars(options)
             )

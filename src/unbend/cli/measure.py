@@ -22,7 +22,7 @@ def measure(
     sample_rate: option.SampleRate = None,
     bandwidth: option.Bandwidth = None,
     carriers: option.Carriers = 1,
-    carrier_frequency: option.OptionalHertz = None,
+    carrier_frequency: option.CarrierFrequency = None,
     subcarrier_spacing: option.OptionalHertz = None,
     aclr: Literal["3gpp", "opendpd"] = "3gpp",
     measurement_bandwidth: option.OptionalHertz = None,
@@ -36,7 +36,6 @@ def measure(
         signal: The recording. FILE:NAME picks one of several signals.
         reference: What was sent. If `unbend generate` wrote it, the signal is demodulated too.
         report: An HTML file to write, with the spectrum, CCDF and constellation.
-        carrier_frequency: Centre of the channel, for a real passband signal.
         subcarrier_spacing: Demodulate a reference from another generator as NR with this spacing.
         aclr: The definition of ACLR.
         measurement_bandwidth: The width in which ACLR is measured, in place of the definition's.
@@ -54,7 +53,6 @@ def measure(
     from unbend.waveforms import as_nr
     from unbend.waveforms.recipe import recipe_path
 
-    given = option.channel_from(bandwidth, carriers)
     if report is not None:
         inputs = [f for path in (signal, reference) if path for f in formats.source_files(path)]
         refuse_overwriting([*inputs, *map(recipe_path, inputs)], [report])
@@ -76,12 +74,11 @@ def measure(
     frequencies = (bandwidth, carrier_frequency, subcarrier_spacing, measurement_bandwidth)
     if capture.sample_rate is None and any(value is not None for value in frequencies):
         raise UnbendError(f"{signal} states no sample rate. Give --sample-rate as well.")
-    channel = given or capture.channel or (waveform.channel if waveform else None)
-    if channel is None and (carrier_frequency or subcarrier_spacing):
-        raise UnbendError("--carrier-frequency and --subcarrier-spacing need --bandwidth.")
-    centre = carrier_frequency or (waveform.carrier if waveform else 0.0)
-    channel = channel and replace(channel, centre=centre)
-    band = Band(channel, "given" if given else "from the file") if channel else None
+    stated = capture.channel or (waveform.channel if waveform else None)
+    channel = option.channel_from(bandwidth, carriers, carrier_frequency, stated)
+    if channel is None and subcarrier_spacing:
+        raise UnbendError("--subcarrier-spacing needs --bandwidth.")
+    band = Band(channel, "given" if bandwidth else "from the file") if channel else None
     if subcarrier_spacing and channel and capture.sample_rate and waveform is None:
         if reference is None:
             raise UnbendError("--subcarrier-spacing needs --reference, the waveform that was sent.")
@@ -91,10 +88,9 @@ def measure(
     if reference is not None:
         from unbend.captures import align
 
-        at_baseband = None if centre else channel
         # An analyser would show a spur, wherever it comes from.
         aligned = align(
-            capture, channel=at_baseband, receiver_faults=not keep_faults, remove_spurs=False
+            capture, channel=channel, receiver_faults=not keep_faults, remove_spurs=False
         )
     result = measurement(
         recorded,

@@ -9,7 +9,8 @@ from unbend.captures import Receiver
 from unbend.errors import UnbendError
 from unbend.learning.records import Problem, Record
 from unbend.learning.split import Split
-from unbend.measure import TransferCurve, estimate_channel, spectrum
+from unbend.measure import TransferCurve, spectrum
+from unbend.measure.band import channel_of
 from unbend.measure.blocks import peak as peak_of
 from unbend.measure.blocks import rms
 from unbend.measure.leakage import require_sampled
@@ -61,7 +62,7 @@ class Template:
             if rate is None:
                 raise UnbendError("A bandwidth needs the sample rate. Give that too.")
             require_sampled(channel, rate)
-        channel = channel or estimate_channel(capture.x, rate or 1.0)
+        channel = channel_of(capture.x, rate or 1.0, channel)
         return cls(is_complex, corrects_iq, Conditions(role, rate, channel), Scaling())
 
     def at(self, gain: float, peak: float) -> "Template":
@@ -181,7 +182,7 @@ def emphasis(adjacent_db: float, conditions: Conditions) -> Callable[[Samples], 
     inner, outer = channel.bandwidth / 2, channel.bandwidth / 2 + channel.spacing
 
     def weight(frequency: Samples) -> Samples:
-        offset = np.abs(frequency) * (conditions.sample_rate or 1.0)
+        offset = channel.offset(frequency * (conditions.sample_rate or 1.0), not channel.centre)
         return np.where((inner < offset) & (offset <= outer), 10 ** (adjacent_db / 20), 1.0)
 
     return weight

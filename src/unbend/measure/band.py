@@ -1,5 +1,7 @@
 """Where in the spectrum a signal lies."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -27,10 +29,11 @@ def occupied_bandwidth(samples: ArrayLike, sample_rate: float, fraction: float =
 def estimate_channel(samples: ArrayLike, sample_rate: float) -> Channel | None:
     """The channel that a signal appears to be made for, guard bands included.
 
-    None for a real signal, one that is off centre, or one with no clear band.
+    A real signal's lies at its carrier. None for a complex signal that is off centre, a real one
+    that reaches down to 0 Hz, or one with no clear band.
     """
     x = as_samples(samples)
-    if not np.iscomplexobj(x) or x.size < 256:
+    if x.size < 256:
         return None
     fine = spectrum(_excerpt(x), sample_rate, _segment(x.size, 1 << 13))
     if not fine.density.any():
@@ -39,21 +42,31 @@ def estimate_channel(samples: ArrayLike, sample_rate: float) -> Channel | None:
     level = fine.density / ranked[np.searchsorted(np.cumsum(ranked), ranked.sum() / 2)]
     low, high = _edges(fine, level, 0.3)
     width = high - low
-    if not 12 * fine.step < width < FILL * sample_rate or abs(low + high) > 0.1 * width:
+    centre = 0.0 if np.iscomplexobj(x) else (low + high) / 2
+    room = 2 * min(centre, sample_rate / 2 - centre) if centre else sample_rate
+    if not 12 * fine.step < width < FILL * room or abs(low + high - 2 * centre) > 0.1 * width:
         return None
-    if width / FILL < (skirt := _skirt(fine, level, width)) < sample_rate:
-        return Channel(skirt)
+    if width / FILL < (skirt := _skirt(fine, level, width)) < room:
+        return Channel(skirt, centre=centre)
     carriers, gap = _carriers(fine, level, (low + high) / 2, width)
     spacing = (width + gap) / carriers
     widths = [(kind.width, kind.width) for kind in NUMEROLOGIES]
     if carriers > 2 or (carriers == 2 and _is_guard_band(gap, spacing)):
-        return Channel(min(carriers * _snapped(spacing, widths, spacing), sample_rate), carriers)
+        return Channel(min(carriers * _snapped(spacing, widths, spacing), room), carriers, centre)
     # A waveform that was filtered to its channel ends there, whatever it holds in the guard bands.
     # Wi-Fi's are the widest, at a fifth of the band between them.
     end = float(np.ptp(_edges(fine, level, 1e-6))) - 4 * fine.step
     usual = _snapped(end, widths, end) if width / FILL < end < 1.25 * width else width / FILL
     known = [(w, kind.width) for kind in NUMEROLOGIES for w in (kind.occupied, FILL * kind.width)]
-    return Channel(min(_snapped(width, known, usual), sample_rate))
+    return Channel(min(_snapped(width, known, usual), room), centre=centre)
+
+
+def channel_of(samples: Samples, sample_rate: float, stated: Channel | None) -> Channel | None:
+    """The channel that was `stated`, with what that leaves open read off the spectrum."""
+    if stated and (stated.centre or np.iscomplexobj(samples)):
+        return stated
+    seen = estimate_channel(samples, sample_rate)
+    return replace(stated, centre=seen.centre) if stated and seen else stated or seen
 
 
 def _excerpt(x: Samples) -> Samples:

@@ -62,6 +62,8 @@ def _model(result: Result) -> Table:
         width = frequency_text(
             model.channel.bandwidth / (model.sample_rate or 1), model.sample_rate
         )
+        if centre := model.channel.centre / (model.sample_rate or 1):
+            width += f" at {frequency_text(centre, model.sample_rate)}"
         rows.append(("Channel", width + f" in {carriers} carriers" * (carriers > 1)))
     if model.role == "predistorter":
         loss = figures["output_power_loss_db"]

@@ -7,6 +7,7 @@ import numpy as np
 
 from unbend import measure
 from unbend.errors import UnbendError
+from unbend.measure.band import channel_of
 from unbend.measure.leakage import transmission_bandwidth
 from unbend.measure.limits import Limit, aclr_limits, evm_limits
 from unbend.signals import Channel, Signal
@@ -87,8 +88,8 @@ def measurement(
     sent = Signal(aligned.x, aligned.sample_rate) if aligned else signal
     if band is None and waveform is not None:
         band = Band(waveform.channel, "from the file")
-    if band is None and (guess := measure.estimate_channel(sent.samples, sent.sample_rate or 1)):
-        band = Band(guess, "estimated")
+    if channel := channel_of(sent.samples, sent.sample_rate or 1, band.channel if band else None):
+        band = Band(channel, band.source if band else "estimated")
     if aligned and _displaced(signal, aligned, band):
         signal = Signal(aligned.y, aligned.sample_rate)
         notes.append(

@@ -101,7 +101,9 @@ def oversampling(
         power = spectrum(loud)
         top = np.searchsorted(np.cumsum(power.density), 0.995 * power.density.sum())
         occupied = 2 * float(power.frequency[top])
-    width = channel.bandwidth / sample_rate if channel and sample_rate else occupied
+    width = occupied
+    if channel and sample_rate and not channel.centre:
+        width = channel.bandwidth / sample_rate
     covered = recording.ratio
     remedy = "Sample at three to five times the signal's bandwidth."
     if recording.one_sided:
