@@ -11,7 +11,6 @@ from unbend.plants.plant import CHARGE, LIGHT_SPEED, PLANCK, require_between
 from unbend.plants.transmitters import laser_current
 from unbend.signals import Samples
 
-_MOST_RUNS = 16
 _SETTLING_LIFETIMES = 20
 
 
@@ -75,7 +74,7 @@ class RateEquationLaser:
 
     def emit(self, drive: Samples, sample_rate: float) -> Samples:
         """The optical field's envelope in sqrt(W), under a looped drive."""
-        from unbend.plants.runge_kutta import integrate
+        from unbend.plants.runge_kutta import RUNS, integrate
 
         if sample_rate < 0.999 * self.least_rate:
             raise UnbendError(
@@ -89,17 +88,16 @@ class RateEquationLaser:
         transparency = self.transparency / self._density_unit
         compression = self.compression * self.confinement * lifetimes * self._density_unit
         # The laser forgets its past, so stretches of the drive run side by side, each with a
-        # lead-in. That fills the processor's vector lanes, which one serial run cannot.
-        runs = min(_MOST_RUNS, math.ceil(drive.size / (2 * settling)))
-        length = math.ceil(drive.size / runs)
+        # lead-in.
+        length = math.ceil(drive.size / RUNS)
         current = laser_current(drive, self.bias, self.depth, self.threshold) / unit
-        looped = np.pad(current, (settling + 1, runs * length - drive.size + 2), "wrap")
+        looped = np.pad(current, (settling + 1, RUNS * length - drive.size + 2), "wrap")
         stretches = sliding_window_view(looped, settling + length + 3)[::length]
         alpha = float(self.linewidth_enhancement)
         solution = integrate(
             (lifetimes, transparency, compression, float(self.spontaneous), alpha),
             (transparency + 1, (self.bias - self.threshold) / unit),
-            np.array(stretches.T, float, order="C"),
+            stretches.T,
             1 / (sample_rate * self.photon_lifetime),
         )
         photons, chirp = (part[settling:].T.ravel()[: drive.size] for part in solution)
