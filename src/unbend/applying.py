@@ -42,7 +42,7 @@ def apply_to_file(model: Model, source: Source, path: PathLike, periodic: bool) 
     if model.role == "predistorter" and str(path).lower().endswith(".wv") and length:
         level = math.sqrt(sum(map(energy, source.blocks())) / length) or None
     rate = source.sample_rate or model.sample_rate
-    return write_blocks(path, blocks, length, rate, reference_rms=level)
+    return write_blocks(path, blocks, length, rate, reference_rms=level, markers=source.markers)
 
 
 def equalize(model: Model, capture: Capture) -> Samples:

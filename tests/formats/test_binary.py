@@ -243,14 +243,6 @@ def test_iq_tar_channels_scaling_and_forms(x, y):
         read_signal("a.iq.tar")
 
 
-@pytest.mark.parametrize("arrange", [np.stack, np.column_stack])
-@pytest.mark.parametrize("offset", [0, 0.125, 0.25, 0.37])
-def test_iqw_in_either_order(x, arrange, offset):
-    x = x * np.exp(2j * np.pi * offset * np.arange(len(x)))
-    arrange([x.real, x.imag]).astype("<f4").tofile("a.iqw")
-    assert_allclose(read_signal("a.iqw").samples, x, atol=1e-7)
-
-
 def test_the_segments_of_a_wv_file_are_listed_and_have_their_own_clocks(x):
     tags = "{TYPE:SMU-MWV}{CLOCK:2e6}{MWV_SEGMENT_LENGTH:1500,500}{MWV_SEGMENT_CLOCK:2e6,1e6}"
     tags += "{MWV_SEGMENT1_COMMENT:burst}{EMPTYTAG-4:#}}{}{WAVEFORM-8001:#"

@@ -1,6 +1,7 @@
 """A generated waveform's file has the rate and channel of its recipe, and no other file does."""
 
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -44,21 +45,25 @@ def test_a_given_rate_overrules_the_recipe(tmp_path):
     assert (capture.sample_rate, capture.channel) == (50e6, None)
 
 
-@pytest.mark.parametrize(
-    ("other", "seconds_later"),
-    [
-        (Recipe("ofdm", 2e6, 10e6, length=8192), 1),
-        (Recipe("ofdm", 2e6, 10e6, length=8192), -3600),
-        (Recipe("ofdm", 2e6, 10e6, length=4096), 0),
-        (Recipe("ofdm", 4e6, 10e6, length=8192), 0),
-        (Recipe("ofdm", 1e6, 10e6, length=8192), 0),
-    ],
-)
-def test_the_recipe_of_an_overwritten_file_is_ignored(tmp_path, other, seconds_later):
+@pytest.mark.parametrize("seconds_later", [-86400, 1, 86400])
+def test_the_dates_of_a_copy_do_not_matter(tmp_path, seconds_later):
     generate(tx := tmp_path / "tx.npy", OFDM)
-    np.save(tx, other.make().samples)
     os.utime(tx, ns=(0, recipe_path(tx).stat().st_mtime_ns + seconds_later * 10**9))
+    assert read_signal(tx).sample_rate == 100e6
+
+
+@pytest.mark.parametrize("change", [{"seed": 1}, {"length": 4096}, {"bandwidth": 10e6}])
+def test_the_recipe_of_an_overwritten_file_is_ignored(tmp_path, change):
+    generate(tx := tmp_path / "tx.npy", OFDM)
+    np.save(tx, replace(OFDM, **change).make().samples)
     assert read_signal(tx).sample_rate is None
+
+
+def test_a_recipe_without_a_hash_serves_its_waveform_at_any_level(tmp_path):
+    np.save(tx := tmp_path / "tx.npy", OFDM.make().samples.astype(np.complex64) / 7)
+    stated = '"bandwidth": 2e7, "sample_rate": 1e8, "seed": 0, "length": 8192, "carriers": 2'
+    recipe_path(tx).write_text(f'{{"kind": "ofdm", {stated}}}')
+    assert read_signal(tx).sample_rate == 100e6
 
 
 def test_a_damaged_recipe_is_ignored(tmp_path):

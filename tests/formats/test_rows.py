@@ -40,7 +40,7 @@ def test_a_note_in_one_row_is_passed_over(tmp_path, noted):
 @pytest.mark.parametrize(
     "first",
     ["oops,0.5", "0.5,oops", "#VALUE!,1", "#NV,#NV", "#\u00a1VALOR!,2", "Err:502,Err:502",
-     "####,0.5", "overflow,overflow", "\uff11\uff0c\uff12"],
+     "####,0.5", "N/A,0.5", "overflow,overflow"],
 )  # fmt: skip
 def test_a_damaged_first_row_is_named(tmp_path, header, first):
     with pytest.raises(UnbendError, match=f"line {len(header) + 1} "):
@@ -48,6 +48,6 @@ def test_a_damaged_first_row_is_named(tmp_path, header, first):
 
 
 def test_full_width_digits_are_numbers(tmp_path):
-    first = "\uff11\uff0e\uff15,\uff0d\uff12\uff0e\uff15"
+    first = "\uff11\uff0e\uff15\uff0c\uff0d\uff12\uff0e\uff15"
     _, values = table(tmp_path, ["a,b", first, *(f"{a},{b}" for a, b in ROWS)])
     assert np.array_equal(values, [(1.5, -2.5), *ROWS])

@@ -155,7 +155,7 @@ def test_a_row_vector_is_a_signal(x, separator):
         ("I,Q\n1.5,2\n3,oops\n5,6\n", "line 3 holds 'oops'"),
         ("1.5,oops\n3,4.5\n5,6\n", "line 1 holds 'oops'"),
         ("I,Q\noops,2\n3,4.5\n5,6\n", "line 2 holds 'oops'"),
-        ("1.5,2\n#DIV/0!,4\n5,6\n", "line 2 holds a NaN"),
+        ("1.5,2\n#DIV/0!,4\n5,6\n", "line 2 holds '#DIV/0!'"),
         ("I,Q\n1.5,\n3,\n", "column 'Q' is empty"),
         ("I_in,Q_in,I_out\n1.5,2,3\n", "I_out lacks its other half"),
         ("1.5,2\nOverload\n5,6\n7,8\n", "line 2 holds 'Overload'"),

@@ -76,6 +76,11 @@ def test_what_would_lose_data_is_refused_and_the_old_file_stays(x, name, level, 
     assert [path.read_text() for path in Path().iterdir()] == ["old"]
 
 
+def test_single_precision_is_written_as_double_without_a_warning(x):
+    write_signal("a.cf64", Signal(x.astype(np.complex64)))
+    assert_array_equal(np.fromfile("a.cf64", "<c16"), x.astype(np.complex64))
+
+
 def test_blocks_that_miss_the_stated_length_are_refused(x):
     with pytest.raises(UnbendError, match="2,000 samples, not the 2,001"):
         write_blocks("a.npy", lambda: [x], 2001, None)

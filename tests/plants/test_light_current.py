@@ -55,6 +55,17 @@ def test_an_unusable_table_is_refused_with_its_cause(tmp_path, header, columns, 
         read_light_current(table(tmp_path, header, *columns))
 
 
+@pytest.mark.parametrize("pick", ["2,3=mW", "source (a), Detector=mW", "2=A,4", "2,monitor_uw"])
+def test_columns_and_units_can_be_picked(tmp_path, pick):
+    header = "Source (V),Source (A),Detector (V),Monitor_uW"
+    path = table(tmp_path, header, MA / 9, MA / 1e3, MW, MW * 1e3)
+    curve = read_light_current(f"{path}:{pick}")
+    np.testing.assert_allclose([curve.current, curve.power], [MA / 1e3, MW / 1e3])
+    for unclear in ("", ":2,3", ":Source,4", ":2", ":2,9"):
+        with pytest.raises(UnbendError, match=r"curve.csv:1=mA,2=mW"):
+            read_light_current(f"{path}{unclear}")
+
+
 @given(st.floats(2e-3, 20e-3), st.integers(5, 200), st.sampled_from([0, 25e-3]))
 def test_the_threshold_of_an_ideal_laser_is_found_on_any_grid(threshold, points, first):
     current = np.linspace(first, 60e-3, points)

@@ -17,8 +17,9 @@ def convert(
     """Copy a signal into another file format.
 
     Args:
-        input: The file to read. FILE:NAME picks one of several signals.
-        output: Ends in .csv, .npy, .npz, .mat, .sigmf, .sigmf-meta, .wv, .cf32, .ci16, ...
+        input: The file to read. FILE:NAME picks one of several signals, and FILE:A,B pairs
+            two columns as I and Q.
+        output: Ends in .csv, .npy, .npz, .mat, .sigmf, .sigmf-meta, .wv, .wfm, .cf32, .ci16, ...
         output_type: Sample type of a raw or SigMF output, such as ci16.
     """
     from unbend import formats
@@ -28,7 +29,12 @@ def convert(
     refuse_overwriting(formats.source_files(input), formats.target_files(output))
     source = formats.open_signal(input, sample_rate, sample_type=sample_type)
     written = formats.write_blocks(
-        output, source.blocks, source.length, source.sample_rate, sample_type=output_type
+        output,
+        source.blocks,
+        source.length,
+        source.sample_rate,
+        sample_type=output_type,
+        markers=source.markers,
     )
     kind = "complex" if source.is_complex else "real"
     show(f"Wrote {source.length:,} {kind} samples to {output}.", *written.notes)

@@ -35,13 +35,15 @@ def rof(
         networks: Try other numbers of neurons and layers.
         sweeps: Try other drives, noise floors and biases.
     """
-    from unbend import plants
+    from unbend import formats, plants
     from unbend.files import refuse_overwriting
     from unbend.report import rof as report
     from unbend.report.terminal import as_json, progress_bar, show
     from unbend.studies import rof as study
 
-    refuse_overwriting([curve] if curve else [], [out / name for name in report.FILES])
+    refuse_overwriting(
+        formats.source_files(curve) if curve else [], [out / name for name in report.FILES]
+    )
     laser = plants.read_light_current(curve) if curve else plants.self_heating_curve()
     setup = study.Setup(laser, bias and bias * 1e-3, depth, floor, carrier, channels, seed)
     with progress_bar() as progress:

@@ -48,7 +48,8 @@ def simulate(
         drive_db: Below 0 the plant distorts less, above 0 more.
         noise_db: White noise at the output. By default -60 for an amplifier, and for a link only
             its shot, thermal and intensity noise.
-        curve: For the laser, a table of its measured current and power.
+        curve: For the laser, a table of its measured current and power. FILE:2,3 picks these
+            columns by number or name, and FILE:2=A,3=mW gives their units too.
         bias: Of a link's transmitter: in mA for a laser, as a part of V_pi for the mzm.
         depth: A link's modulation depth under a full drive. By default 0.9.
         fiber_km: A link's length. By default 10.
@@ -65,7 +66,10 @@ def simulate(
     from unbend.signals import Signal
 
     require_positive(full_scale, "The full scale")
-    sources = [*formats.source_files(input), *([curve] if curve else [])]
+    sources = [
+        *formats.source_files(input),
+        *(formats.source_files(curve) if curve and plant == "laser" else []),
+    ]
     refuse_overwriting(sources, formats.target_files(output))
     signal = formats.read_signal(input, sample_rate, sample_type=sample_type)
     drive = signal.samples / full_scale

@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 from unbend.formats.binary import Stretch
-from unbend.formats.limits import MAX_ENTRIES, MAX_UNPACKED_BYTES, parsing, require_at_most
+from unbend.formats.limits import MAX_ENTRIES, MAX_UNPACKED, parsing, require_at_most
 
 
 def tar_members(path: Path) -> dict[str, Stretch]:
@@ -17,7 +17,7 @@ def tar_members(path: Path) -> dict[str, Stretch]:
             require_at_most(count, MAX_ENTRIES, "or more members")
             if archive.fileobj is not file:
                 end = member.offset_data + member.size
-                require_at_most(end, MAX_UNPACKED_BYTES, "bytes once unpacked")
+                require_at_most(end, MAX_UNPACKED, "bytes once unpacked")
             if not member.isreg() or member.issparse():
                 continue
             if archive.fileobj is file:
@@ -33,7 +33,7 @@ def zip_members(path: Path) -> dict[str, Stretch]:
     with parsing("zip archive"), zipfile.ZipFile(path) as archive:
         require_at_most(len(archive.infolist()), MAX_ENTRIES, "members")
         packed = sum(member.file_size for member in archive.infolist() if member.compress_type)
-        require_at_most(packed, MAX_UNPACKED_BYTES, "bytes once unpacked")
+        require_at_most(packed, MAX_UNPACKED, "bytes once unpacked")
         for member in archive.infolist():
             with archive.open(member) as content:
                 if member.compress_type != zipfile.ZIP_STORED:

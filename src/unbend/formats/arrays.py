@@ -8,15 +8,13 @@ import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.formats.binary import SampleType, Stretch, interleaved
-from unbend.formats.columns import by_position, signals_of
-from unbend.formats.limits import MAX_ENTRIES, require_at_most
+from unbend.formats.columns import signals_of
+from unbend.formats.limits import MAX_COLUMNS, MAX_ENTRIES, require_at_most
 from unbend.formats.rates import with_rates
 from unbend.formats.source import Source, role_of
 
-MAX_COLUMNS = 64
-"""A wider matrix is taken for something other than signals."""
 MAX_MEMBERS = 256
-"""So is a longer cell or struct array."""
+"""A longer cell or struct array is taken for something other than signals."""
 _FEWEST_SAMPLES = 16
 
 
@@ -88,6 +86,6 @@ def vectors_in(arrays: Mapping[str, Array]) -> list[Source]:
                 replace(column, name=f"{name}:{number}".removeprefix(":"), role=role_of(name))
                 for number, column in enumerate(array.columns(), 1)
             ]
-            signals += by_position(columns, name)
+            signals += signals_of(columns, name)
         require_at_most(len(signals), MAX_ENTRIES, "or more signals")
     return signals_of(signals)

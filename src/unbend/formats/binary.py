@@ -1,10 +1,11 @@
-"""Sample types, and reading samples from a stretch of a binary file.
+"""Sample types, and reading samples from a stretch of a binary file or of an archive.
 
 Stretches are read, not memory-mapped: mapped pages would count against the process's memory.
 """
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,11 +44,17 @@ class SampleType:
         kind = _KINDS.get(match[2], match[2])
         return cls(np.dtype(f"{order}{kind}{int(match[3]) // 8}"), match[1] != "r")
 
+    @classmethod
+    def of_file(cls, path: Path) -> "SampleType | None":
+        """The type that a name such as `rx.cs16` declares. By custom, .f32 and .s16 are real."""
+        suffix = path.suffix[1:].lower()
+        with suppress(UnbendError):
+            return cls.named(re.sub(r"^(?=[fisu]\d+$)", "r", suffix).replace("wfm", "ci16_be"))
+        return None
+
     def __str__(self) -> str:
         order = "_be" if self.number.byteorder == ">" else ""
-        return (
-            f"{'c' if self.is_complex else 'r'}{self.number.kind}{8 * self.number.itemsize}{order}"
-        )
+        return f"{'rc'[self.is_complex]}{self.number.kind}{8 * self.number.itemsize}{order}"
 
     @property
     def size(self) -> int:

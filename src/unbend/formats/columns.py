@@ -1,15 +1,16 @@
-"""Which signals a set of columns or variables makes up, going by their names."""
+"""Which signals a set of columns or variables makes up, going by their names and axes."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.formats.rates import rate_of
-from unbend.formats.source import Source, as_complex, paired, role_of, words
+from unbend.formats.rates import clock_of
+from unbend.formats.source import Join, Source, as_complex, paired, role_of, words
 from unbend.signals import Samples
 
 _KINDS = {
@@ -18,13 +19,16 @@ _KINDS = {
     "magnitude": r"mag|magnitude|abs|amp|ampl|amplitude|envelope|power|level|r",
     "phase": r"phase|ph|phi|angle|ang|arg|theta",
     "time": r"t|times?|timestamp|sec|seconds?",
-    "index": r"n|no|nr|k|id|idx|index|row|unnamed",
+    "index": r"n|no|nr|k|id|idx|index|row|unnamed|samples?|sequence",
+    "frequency": r"freq|frequency|[kmg]?hz",
 }
-_UNITS = r"db[a-z]*|deg(rees?)?|rad(ians?)?|[munp]?s|[munp]?sec|[mu]?v|volts?|m?w|lin(ear)?"
+_UNITS = r"db[a-z]*|deg(rees?)?|rad(ians?)?|[munp]?s|[munp]?sec(onds?)?|[mu]?v|volts?|m?w|lin(ear)?"
+_CHANNEL = r"(^|_)(ch|chan|channel|c|adc|ai|math|trace|probe)_(\d+|[a-h])(_|$)"
+_FEWEST_RISES = 16  # Fewer may be chance, or a few steps of level.
 _PARTNERS = {"i": "q", "magnitude": "phase"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Label:
     """A name such as `Mag_out (dB)`, taken apart."""
 
@@ -34,52 +38,69 @@ class _Label:
     unit: str
 
 
-def signals_of(columns: Sequence[Source], *, table: bool = False) -> list[Source]:
-    """Join named columns into signals, and take the sample rate from a time column.
+def signals_of(
+    columns: Sequence[Source], table: str | None = None, channels: Sequence[str] | None = None
+) -> list[Source]:
+    """Join columns into signals, each at the rate of the time column before it.
 
-    In a `table`, real columns whose names tell nothing are taken by their position.
+    Args:
+        table: The name of the table that they are, if they are one. There a column that rises
+            steadily is an axis, and columns whose names tell nothing go by their position.
+        channels: They are a scope's channels, with these names as far as they go.
     """
-    labels = [_label(column) for column in columns]
-    axes = {label for label in labels if _is_axis(label, table)} if len(labels) > 1 else set()
-    times = [axis for axis in axes if axis.kind == "time" or axis.unit.endswith("s")]
-    labels = [label for label in labels if label not in axes] or labels
-    signals = _joined(labels)
-    telling = times or any(
-        label.kind or label.unit or "(" in label.source.name or role_of(label.source.name)
-        for label in labels
+    in_table, labels = table is not None, [_label(column, table) for column in columns]
+    axes = {k: label for k, label in enumerate(labels) if _is_axis(label, labels, in_table)}
+    axes = axes if len(axes) < len(labels) else {}
+    if "frequency" in (kinds := [axis.kind for axis in axes.values()]):
+        raise UnbendError("it holds a spectrum, over frequency. Save the waveform over time.")
+    rest = [label for k, label in enumerate(labels) if k not in axes]
+    if channels is not None:
+        names = [*channels, *(f"CH{k + 1}" for k in range(len(channels), len(rest)))]
+        signals = [replace(x.source, name=name) for x, name in zip(rest, names, strict=False)]
+    elif table is None or "time" in kinds or any(map(_tells, rest)):
+        signals = _joined(rest)
+    else:
+        spans = pairwise([-1, *axes, len(columns)])
+        runs = [columns[a + 1 : b] for a, b in spans if b > a + 1]
+        signals = [s for run in runs for s in by_position(run, run[0].name if runs[1:] else table)]
+    if in_table and channels is None and all(s.is_complex and s.name.isdigit() for s in signals):
+        signals = _in_order(signals) if len(signals) == 2 and len(axes) < 2 else signals
+    timed = (
+        {k: a for k, a in axes.items() if a.kind != "index"}
+        if in_table or kinds.count("time") == 1
+        else {}
     )
-    if table and not telling:
-        signals = by_position(signals, "")
-    elif table and len(signals) == 2 and all(signal.name.isdigit() for signal in signals):
-        signals = in_order(signals)
-    if len(times) != 1:
-        return signals
-    clock = times[0].source
-    rate = rate_of(clock.fetch(0, min(clock.length, 2**24)), times[0].unit)
-    return [replace(s, sample_rate=rate) if s.length == clock.length else s for s in signals]
+    clocks = {k: clock_of(a.source, a.unit if _is_time(a.unit) else "") for k, a in timed.items()}
+    places = {column.fetch: k for k, column in enumerate(columns)}
+
+    def on_time(signal: Source) -> Source:
+        place = places.get((signal.parts or [signal])[0].fetch, 0)
+        at = max((k for k in clocks if k <= place), default=min(clocks, default=None))
+        if at is None or signal.length < 2 or not (in_table or signal.length == columns[at].length):
+            return signal
+        return replace(clocks[at](signal), parts=tuple(map(clocks[at], signal.parts)))
+
+    reals = tuple(on_time(column) for column in columns if not column.is_complex)
+    return [replace(on_time(signal), table=signal.table or reals) for signal in signals]
 
 
 def by_position(columns: Sequence[Source], name: str) -> list[Source]:
     """Two real columns are I and Q. Four are I and Q of the input, then of the output."""
-    if any(column.is_complex for column in columns):
+    if any(column.is_complex for column in columns) or len(columns) not in (2, 4):
         return list(columns)
-    if len(columns) in (3, 5) and _rises_evenly(columns[0]):
-        columns = columns[1:]
     if len(columns) == 2:
         return [replace(paired(name or "1", columns[0], columns[1]), role=role_of(name))]
-    if len(columns) == 4:
-        stem = f"{name}:" if name else ""
-        i_in, q_in, i_out, q_out = columns
-        return in_order([paired(f"{stem}input", i_in, q_in), paired(f"{stem}output", i_out, q_out)])
-    return list(columns)
+    sides = {"input": columns[:2], "output": columns[2:]}
+    return _in_order([paired(f"{name}:{k}".lstrip(":"), i, q) for k, (i, q) in sides.items()])
 
 
-def in_order(signals: Sequence[Source]) -> list[Source]:
-    """Two signals as input and output."""
+def _in_order(signals: Sequence[Source]) -> list[Source]:
     return [replace(signals[0], role="input"), replace(signals[1], role="output")]
 
 
-def _label(column: Source) -> _Label:
+def _label(column: Source, table: str | None) -> _Label:
+    if table or column.name.isdigit():
+        return _Label(column, None, "", "")
     name = re.sub(r"(?i)in[-_ ]?phase", "I", column.name)
     name = re.sub(r"(?i)quadrature[-_ ]phase", "Q", name)
     name = re.sub(r"(?i)db(m|v|fs|w)?\b", lambda unit: " " + unit[0].lower(), name)
@@ -88,8 +109,10 @@ def _label(column: Source) -> _Label:
     # The replacement character is a micro or degree sign from another encoding.
     name = re.sub(r"[\u00b5\u03bc\ufffd](?=[sV])", "u", name)
     found = words(re.sub(r"[\u00b0\ufffd]", " deg", name))
-    unit = next((word for word in found[1:] if re.fullmatch(_UNITS, word)), "")
+    unit = next((word for word in found[len(found) > 1 :] if re.fullmatch(_UNITS, word)), "")
     found = [word for word in found if word != unit]
+    if _is_time(unit) and found in ([], ["x"]):
+        return _Label(column, "time", "", unit)
     if not column.is_complex and ":" not in column.name.rstrip("0123456789")[-1:]:
         for kind, known in _KINDS.items():
             if word := next((word for word in found if re.fullmatch(known, word)), None):
@@ -98,21 +121,35 @@ def _label(column: Source) -> _Label:
     return _Label(column, None, "_".join(found), unit)
 
 
-def _is_axis(label: _Label, table: bool) -> bool:
+def _is_time(unit: str) -> bool:
+    return bool(re.fullmatch(r"[munp]?s(ec.*)?", unit))
+
+
+def _tells(label: _Label) -> bool:
+    """Whether a name says that its column is something other than half of a plain pair."""
+    name = label.source.name if label.stem else ""
+    is_channel = re.search(_CHANNEL, label.stem)
+    return bool(label.kind or label.unit or is_channel or "(" in name or role_of(name))
+
+
+def _is_axis(label: _Label, labels: list[_Label], table: bool) -> bool:
+    column, named = label.source, label.kind in ("time", "index")
     if table and label.kind == "time" and not label.stem:
         return True
-    counts = label.kind in ("time", "index") or (
-        label.kind is None and (label.stem in ("", "sample", "samples") or label.unit[-1:] == "s")
-    )
-    return counts and _rises_evenly(label.source)
-
-
-def _rises_evenly(column: Source) -> bool:
-    if column.is_complex or column.length < 2:
+    is_half = any(label.kind in p and {*p} <= {x.kind for x in labels} for p in _PARTNERS.items())
+    is_signal = is_half or re.search(_CHANNEL, label.stem) or role_of(label.stem.strip("x"))
+    if column.is_complex or column.length < 2 or not (named or (table and not is_signal)):
         return False
     with np.errstate(all="ignore"):
         steps = np.diff(column.fetch(0, min(column.length, 1024)))
-        return bool(steps.min() > 0.5 * steps.max() > 0)
+        even = steps.min() > 0.5 * steps.max() > 0
+        if even and (named or (label is labels[0] and len(labels) in (3, 5))):
+            return True
+        if not table or np.mean(steps < 0) > 0.01:
+            return False
+        steps = np.diff(column.fetch(0, min(column.length, 2**24)))
+    # A few falls are the starts of further records, which the clock then names.
+    return bool(np.sum(steps > 0) >= max(_FEWEST_RISES, 100 * int(np.sum(steps < 0))))
 
 
 def _joined(labels: list[_Label]) -> list[Source]:
@@ -144,7 +181,7 @@ def _joined(labels: list[_Label]) -> list[Source]:
     return [signal for signal in signals.values() if signal]
 
 
-def _polar(magnitude: _Label, phase: _Label) -> Callable[[Samples, Samples], Samples]:
+def _polar(magnitude: _Label, phase: _Label) -> Join:
     @cache
     def in_degrees() -> bool:
         if phase.unit[:3] in ("deg", "rad"):

@@ -9,12 +9,15 @@ from unbend.errors import UnbendError
 MAX_SAMPLES = 2**28
 """Samples of one signal in memory at once. Streaming has no such limit."""
 MAX_TEXT_BYTES = 2**31
-MAX_UNPACKED_BYTES = 2**31
+MAX_UNPACKED = 2**31
 """The content of a compressed file, which is held in memory."""
 MAX_HEADER_BYTES = 2**24
 MAX_ENTRIES = 10_000
 """Variables, archive members, tags, channels or segments in one file."""
 MAX_DEPTH = 32
+MAX_COLUMNS = 64
+"""A wider table or matrix is taken for something other than signals."""
+MAX_LINE = 2**25
 
 
 def require_at_most(amount: int, limit: int, what: str) -> None:

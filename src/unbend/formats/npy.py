@@ -15,7 +15,7 @@ from unbend.formats.arrays import Array, signals_in
 from unbend.formats.binary import SampleType, Stretch
 from unbend.formats.limits import parsing
 from unbend.formats.source import Source
-from unbend.formats.waveform import Waveform, Written
+from unbend.formats.writing import Waveform, Written
 
 _MAX_HEADER_BYTES = 2**14  # NumPy's own limit is 10,000.
 

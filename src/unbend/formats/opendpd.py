@@ -4,14 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from unbend.errors import UnbendError
 from unbend.formats.binary import Stretch
 from unbend.formats.limits import naming, parsing
-from unbend.formats.source import Role, Source, stated_rate
+from unbend.formats.source import Role, Source, chained, stated_rate
 from unbend.formats.text import signals as text
-from unbend.signals import Channel, Samples
+from unbend.signals import Channel
 
 _ROLES: tuple[Role, Role] = ("input", "output")
 _SPLITS = ("train", "val", "test")
@@ -47,8 +45,7 @@ def _joined(folder: Path, role: Role) -> Source:
     splits = [_read_member(folder, f"{split}_{role}.csv") for split in _SPLITS]
     if any(len(signals) != 1 or not signals[0].is_complex for signals in splits):
         raise UnbendError(f"each {role} file must hold the columns I and Q. Copy them again.")
-    samples: Samples = np.concatenate([split.fetch(0, split.length) for (split,) in splits])
-    return Source(role, len(samples), True, lambda a, b: samples[a:b], role=role)
+    return replace(chained([split for (split,) in splits]), name=role, role=role, table=())
 
 
 def _channel(spec: dict[str, Any]) -> Channel | None:

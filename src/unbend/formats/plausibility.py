@@ -1,7 +1,10 @@
-"""Whether the bytes of a headerless file fit the sample type declared for them.
+"""Whether a file is what it is taken for: in a format that is read, and samples of their type.
 
 Each test needs clear evidence. A file that is too short or too regular to tell passes.
 """
+
+import re
+from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +16,58 @@ _PROBE_BYTES = 2**14
 _PROBES = 8
 _ENOUGH = 256
 _USUAL = ("f32", "f64", "i16", "f32_be", "f64_be", "i16_be", "i8", "u8")
+_FOREIGN = {
+    "Keysight oscilloscope": (rb"AG[01]\d", None),
+    "Rigol oscilloscope": (rb"RG0\d|\xa5\xa5[\0\x38]\0|\x01\xff\xff\xffDS", None),
+    "LeCroy oscilloscope": (rb".{0,40}WAVEDESC", ".trc"),
+    "Tektronix oscilloscope": (rb"..:WFM#|:?WFM(PRE|P|OUTPRE):", ".isf"),
+    "R&S oscilloscope": (rb"<\?xml.{0,200}<Database", ".wfm.bin"),
+    "Tektronix analyser": (rb".{0,80}<DataFile ", (".tiq", ".r3f", ".siq")),
+    "Keysight SDF": (rb"B\0\0\x0a", ".sdf"),
+    "LTspice or SPICE raw": (rb"(\xff\xfe)?T\0?i\0?t\0?l\0?e\0?:.*\n\0?P\0?l\0?o\0?t\0?n", None),
+    "HDF5": (rb"\x89HDF", ".h5"),
+    "spreadsheet": (rb"\xd0\xcf\x11\xe0", (".xls", ".xlsx", ".ods")),
+    "compressed": (rb"PK\x03\x04|\x1f\x8b\x08[\0\x08]|\xfd7zXZ", (".zip", ".gz", ".xz", ".7z")),
+    "pickle or JSON": (rb"\x80[\x04\x05]\x95", (".pkl", ".pt", ".json")),
+}
+
+
+def refuse_foreign(file: Path, head: bytes) -> None:
+    for name, (start, suffixes) in _FOREIGN.items():
+        if re.match(start, head, re.S) or file.name.lower().endswith(suffixes or ()):
+            raise UnbendError(f"{name} files are not read. Export the samples as CSV or .mat.")
+
+
+def refuse_header(data: Stretch, stored: SampleType) -> None:
+    """Refuse raw samples whose first bytes are something that the rest never is."""
+    probe = data.part(0, min(data.size, 2**16) // 8 * 8).header()
+    text = re.search(rb"^[A-Za-z]{3}[\w .:=<>-]{5}|[\w .:=<>-]{16}|^#[1-9]\d{3}", probe[:256])
+    by_chance = re.findall(rb"[\w .:=<>-]{8}", probe[len(probe) // 2 :])
+    found = "text" if text and len(by_chance) <= len(probe) // 4000 else ""
+    for order in "<>":
+        # A count of the bytes or samples in the file, or in all of it after a short header.
+        words = np.frombuffer(probe, order + "u4").astype(np.int64)
+        spare = data.size - np.outer([1, 2, 4, 8, 16], words[:8])
+        counts = (spare >= 0) & (spare <= 32) & (spare % 4 == 0) & (words[:8] > 64)
+        if counts.any() and not np.any((words[16:] > 0) & (words[16:] <= data.size)):
+            found = "a length field"
+    if stored.number.kind == "f":  # Integers read as floats are tinier than a fading signal gets.
+        with np.errstate(all="ignore"):
+            sizes = abs(np.frombuffer(probe[:1024], stored.number)) / np.finfo(stored.number).tiny
+        if any((sizes[:16] > 0) & (sizes[:16] < 1e-2)) and not any((sizes > 1) & (sizes < 1e6)):
+            found = found or "integers"
+    if found:
+        raise UnbendError(
+            f"it begins with a header ({found}) of an unknown format, so it is not raw samples. "
+            "Export it as CSV or .mat, or give its core:header_bytes in a SigMF file."
+        )
+
+
+def refuse_encrypted(data: Stretch) -> None:
+    """Refuse 16-bit samples that take all levels alike, as no waveform does."""
+    tops = data.read(np.uint8, max(data.size - _PROBE_BYTES, 0) // 2 * 2, data.size)[::2]
+    if len(tops) > _ENOUGH and _unevenness(tops) < 3.5 / np.sqrt(len(tops) / 8):
+        raise UnbendError("it is encrypted, as Signal Studio's waveforms are. Export I/Q data.")
 
 
 def require_fit(data: Stretch, stored: SampleType) -> None:

@@ -1,17 +1,20 @@
-"""Sample rates, from named settings such as `fs` and `XDelta` or from time stamps."""
+"""Sample rates, from named settings such as `fs` and `XDelta`, or from time stamps."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
+from unbend.captures.sync.timestamps import at_times, time_base
 from unbend.errors import UnbendError
+from unbend.formats.limits import require_at_most
 from unbend.formats.source import Source, role_of, words
-from unbend.signals import Samples
 
-_RATE = r"fs|srate|sr|fsamp|(sample|sampling|samp)(rate|freq|frequency|clock)|clock(rate)?"
-_INTERVAL = r"xdelta|xinc|xincrement|dt|tinterval|(sample|sampling)(interval|period|time)"
+_RATE = r"fs|sr|fsamp|(sample|sampling|samp)(freq|frequency|clock)|clock"
+_RATE += r"|(s|samp|sample|sampling|clock|(nirf)?iq)rate"
+_INTERVAL = r"xdelta|xinc|(x|wf)increment|dt|tinterval|(sample|sampling)(interval|period|time)"
 _HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9}
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}
 _MAX_RATES = 256
@@ -29,9 +32,15 @@ class _Setting:
 def with_rates(signals: Sequence[Source], settings: Mapping[str, float]) -> list[Source]:
     """Give each signal the rate whose name is closest to its own, as `fs_rx` is to `rx`."""
     rates = [found for name, value in settings.items() if (found := _setting(name, value))]
-    return [
-        replace(s, sample_rate=_closest(rates[:_MAX_RATES], s) or s.sample_rate) for s in signals
-    ]
+    stated = [(s, _closest(rates[:_MAX_RATES], s) or s.sample_rate) for s in signals]
+    for signal, rate in stated:
+        # A header's rate is the more exact, and may be rounded to a few digits itself.
+        if rate and signal.sample_rate and abs(rate / signal.sample_rate - 1) > 0.02:
+            raise UnbendError(
+                f"it states a sample rate of {rate:g} Hz, and the times of {signal.name} give "
+                f"{signal.sample_rate:g} Hz. Remove the one that is wrong."
+            )
+    return [replace(signal, sample_rate=rate) for signal, rate in stated]
 
 
 def _setting(name: str, value: float) -> _Setting | None:
@@ -72,24 +81,20 @@ def _closest(rates: Sequence[_Setting], signal: Source) -> float | None:
     return highest
 
 
-def rate_of(times: Samples, unit: str) -> float | None:
-    """The roundest sample rate that time stamps, as precise as they are, allow."""
+def clock_of(axis: Source, unit: str) -> Callable[[Source], Source]:
+    """What gives a signal the rate of these times, and resamples it if they are uneven."""
+    times = axis.fetch(0, min(axis.length, 2**24)).astype(np.float64)
     with np.errstate(all="ignore"):
-        steps = np.diff(times.astype(np.float64))
-        if not len(steps) or not np.isfinite(steps).all() or (steps == 0).any():
-            return None  # Too few digits to tell.
-        span = float(steps.sum())
-        step = span / len(steps)
-        # Rounded stamps make many steps a little long. A gap makes a few much longer.
-        long = steps > 1.5 * np.median(steps)
-        if (uneven := (steps < 0) | (steps > 2.01 * step) | (long & (long.mean() < 0.05))).any():
-            raise UnbendError(
-                f"its time column jumps after sample {uneven.argmax() + 1}, so samples are "
-                "missing or out of order. Record it again, or keep an even stretch."
-            )
-        jitter = float(np.abs(np.cumsum(steps - step)).max())
-    if not 1e-18 < step < (1e18 if unit else 1e-3):
-        return None  # A count, or a time in a unit that is not stated.
-    rate = 1 / step / _SECONDS.get(unit.removesuffix("ec"), 1)
-    rounded = (float(f"{rate:.{digits}e}") for digits in range(17))
-    return next(r for r in rounded if abs(r / rate - 1) <= max(2 * jitter / span, 1e-12))
+        if not 1e-18 < np.ptp(times) / (len(times) - 1) < (1e18 if unit else 1e-3):
+            return lambda signal: signal  # A count, or a time in a unit that is not stated.
+        rate, even = time_base(times, _SECONDS.get(unit[:2].removesuffix("e"), 1))
+
+    def timed(signal: Source) -> Source:
+        if even is None:
+            return replace(signal, sample_rate=rate or signal.sample_rate)
+        require_at_most(signal.length, len(times), "samples at uneven times")
+        samples = cache(lambda: at_times(even, times[: signal.length], signal.read()))
+        length = int(np.searchsorted(even, times[signal.length - 1] + 1e-9 * np.ptp(times)))
+        return replace(signal, length=length, fetch=lambda a, b: samples()[a:b], sample_rate=rate)
+
+    return timed

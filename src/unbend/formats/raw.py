@@ -1,4 +1,4 @@
-"""Headerless files of floats or integers, with I and Q in turn."""
+"""Headerless files of floats or integers, with I and Q in turn. Keysight's `.wfm` is one."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,42 +8,38 @@ import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.formats.binary import SampleType, Stretch, interleaved
-from unbend.formats.plausibility import require_fit
+from unbend.formats.plausibility import refuse_encrypted, refuse_header, require_fit
 from unbend.formats.source import Source
-from unbend.formats.waveform import Waveform, Written
+from unbend.formats.writing import Waveform, Written
 from unbend.measure.blocks import decibels
 
-UNTYPED_SUFFIXES = ("", ".bin", ".raw", ".iq", ".dat")
 _FEWEST_COUNTS = 16
 
 
-def suffix_type(path: Path) -> SampleType | None:
-    """The sample type that a name such as `rx.cs16` declares."""
-    suffix = path.suffix[1:].lower()
-    try:
-        # By custom, .f32 and .s16 are real: their complex forms are .cf32 and .cs16.
-        return SampleType.named(
-            "r" + suffix if suffix[1:].isdigit() and suffix[0] in "fisu" else suffix
-        )
-    except UnbendError:
-        return None
-
-
 def read(path: Path, sample_type: str | None) -> list[Source]:
-    stored = SampleType.named(sample_type) if sample_type else suffix_type(path)
+    stored = SampleType.named(sample_type) if sample_type else SampleType.of_file(path)
     stored = stored or SampleType.named("cf32")
     data = Stretch.whole(path)
+    if path.suffix.lower() == ".wfm":
+        refuse_encrypted(data)
     require_fit(data, stored)
+    refuse_header(data, stored)
     return interleaved(data, stored)
 
 
 def write(path: Path, waveform: Waveform) -> Written:
-    named = suffix_type(path)
+    named = SampleType.of_file(path)
     stored = SampleType.named(waveform.sample_type) if waveform.sample_type else named
     if named and stored != named:
         raise UnbendError(f"The name {path.name} declares {named}, not {stored}. Change one.")
     written, _ = write_samples(path, waveform, stored or SampleType.named("cf32"), adapt=False)
-    return replace(written, notes=written.notes + waveform.rate_note())
+    notes = [*written.notes, *waveform.rate_note()]
+    if path.suffix.lower() == ".wfm":
+        rms = waveform.levels[1] * written.scale
+        notes.append(f"With ALC off, give the generator the RMS, {rms:.4f}. Less would overdrive.")
+        if waveform.length < 512 or waveform.length % 8:
+            notes.append("Keysight's MXG needs an even count from 60, its VXG 512 + 8 n samples.")
+    return replace(written, notes=tuple(notes))
 
 
 def write_samples(
@@ -73,7 +69,7 @@ def write_numbers(
         numbers = block.view(block.real.dtype)
         if stored.number.kind != "f":
             numbers = np.rint(np.multiply(numbers, factor, dtype=np.float64)) + stored.zero
-        elif max(numbers.max(), -numbers.min()) > np.finfo(stored.number).max.item():
+        elif float(max(numbers.max(), -numbers.min())) > np.finfo(stored.number).max.item():
             raise UnbendError(f"The samples are too large for {stored}. Use cf64 or .npy.")
         file.write(numbers.astype(stored.number, copy=False).data)
     return is_complex

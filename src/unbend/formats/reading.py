@@ -1,43 +1,39 @@
 """Finding a path's format, and the signal or the capture that it names."""
 
 import importlib
+import json
 import math
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from unbend.errors import UnbendError
 from unbend.files import PathLike
-from unbend.formats import opendpd, raw
+from unbend.formats import raw
+from unbend.formats.binary import SampleType
 from unbend.formats.limits import naming
-from unbend.formats.recipes import with_recipe
-from unbend.formats.source import Source, words
-from unbend.formats.text import signals as text
-from unbend.formats.text.table import open_text
-from unbend.signals import Capture, Signal, require_positive
+from unbend.formats.plausibility import refuse_foreign
+from unbend.formats.readings import CHOICES, settled
+from unbend.formats.source import Source, paired, words
+from unbend.signals import Capture, Channel, Signal, require_positive
 
+_SIGMF = (".sigmf-meta", ".sigmf-data", ".sigmf-collection")
 _READERS = {
     ".npy": "npy.read",
     ".npz": "npy.read_archive",
     ".mat": "matlab.signals.read",
-    ".sigmf-meta": "sigmf.read",
-    ".sigmf-data": "sigmf.read",
-    ".sigmf": "sigmf.read_archive",
-    **dict.fromkeys((".sigmf.gz", ".sigmf.xz", ".sigmf.zip"), "sigmf.read_archive"),
-    ".tar": "rohde.iqtar.read",
-    ".iqw": "rohde.iqw.read",
+    **dict.fromkeys(_SIGMF, "sigmf.read"),
+    **dict.fromkeys((".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip"), "sigmf.read_archive"),
+    ".tar": "rohde.analysers.read_tar",
+    ".iqw": "rohde.analysers.read_iqw",
     ".wv": "rohde.wv.read",
     ".wav": "wav.read",
-} | dict.fromkeys(text.SUFFIXES, "text.signals.read")
-_SIGNATURES = {
-    b"\x93NUMPY": ".npy",
-    b"MATLAB ": ".mat",
-    b"{TYPE:": ".wv",
-    b"RIFF": ".wav",
-    b"RF64": ".wav",
-}
-_FOREIGN = (".xls", ".xlsx", ".ods", ".zip", ".gz", ".xz", ".7z", ".pkl", ".pt", ".h5", ".json")
+    ".tdms": "tdms.read",
+} | dict.fromkeys((".csv", ".tsv", ".txt"), "text.signals.read")
+_SIGNATURES = {b"\x93NUMPY": ".npy", b"MATLAB ": ".mat", b"{TYPE:": ".wv", b"TDSm": ".tdms"}
+_SIGNATURES |= {b"RIFF": ".wav", b"RF64": ".wav"}
 _LISTED = 20
 
 
@@ -47,7 +43,8 @@ def read_signal(
     """Read one signal, with the sample rate and scaling that its file states.
 
     Args:
-        path: The file. `file.mat:name` or `file.csv:2` picks one of several signals.
+        path: The file. `file.mat:name` or `file.csv:2` picks one of several signals, and
+            `file.csv:2,3` pairs two columns as I and Q.
         sample_rate: In Hz, for a file that states none.
         sample_type: For a raw file, such as `ci16`. By default its suffix decides, else `cf32`.
     """
@@ -75,11 +72,12 @@ def read_capture(
     A sample rate that only one of the files states holds for both.
     """
     if output is None:
-        x, y = _both(input, list_signals(input, sample_type=sample_type))
+        both = _both(input, list_signals(input, sample_type=sample_type))
+        x, y = (settled(side, _choice(input)) for side in both)
     else:
         # Of tx.cf32 and rx.bin, the declared type can only be meant for the second.
-        untyped = [path for path in (input, output) if not raw.suffix_type(_locate(path)[0])]
-        meant = [path for path in untyped if _format(_locate(path)[0]) is None] or [input, output]
+        files = {path: locate(path)[0] for path in (input, output)}
+        meant = [p for p, f in files.items() if not (_suffix(f) or SampleType.of_file(f))] or files
         x, y = (
             _only(path, sample_rate, sample_type if path in meant else None)
             for path in (input, output)
@@ -91,15 +89,14 @@ def read_capture(
 
 def list_signals(path: PathLike, *, sample_type: str | None = None) -> list[Source]:
     """Every signal of a file or folder, or those that its selector picks."""
-    file, selector = _locate(path)
+    file, selector = locate(path)
+    selector = selector[: len(selector) - len(_choice(path))].removesuffix(":")
     with naming(file):
-        if file.is_dir():
-            signals = opendpd.read(file)
-        elif not file.is_file():
+        if not (file.is_file() or file.is_dir()):
             raise UnbendError("it is no regular file. Save the samples in one.")
-        elif not file.stat().st_size:
+        if file.is_file() and not file.stat().st_size:
             raise UnbendError("the file is empty. Copy or save it again.")
-        elif reader := _format(file, declared_raw=sample_type is not None):
+        if reader := _format(file):
             module, function = reader.rsplit(".", 1)  # Imported late: some need SciPy or HDF5.
             signals = getattr(importlib.import_module(f"{__package__}.{module}"), function)(file)
         else:
@@ -112,10 +109,10 @@ def list_signals(path: PathLike, *, sample_type: str | None = None) -> list[Sour
 
 def source_files(path: PathLike) -> list[Path]:
     """The files that reading `path` may touch."""
-    file, _ = _locate(path)
+    file, _ = locate(path)
     if file.is_dir():
         return [member for member in file.iterdir() if member.suffix in (".csv", ".json")]
-    if file.suffix.lower() in (".sigmf-meta", ".sigmf-data"):
+    if file.suffix.lower() in _SIGMF:
         from unbend.formats import sigmf
 
         with naming(file):
@@ -123,7 +120,7 @@ def source_files(path: PathLike) -> list[Path]:
     return [file]
 
 
-def _locate(path: PathLike) -> tuple[Path, str]:
+def locate(path: PathLike) -> tuple[Path, str]:
     """Split off the selector. The longest name that exists is the file, colons and all."""
     if not isinstance(path, str | os.PathLike):
         raise UnbendError(f"Expected the name of a file, not a {type(path).__name__}.")
@@ -135,22 +132,28 @@ def _locate(path: PathLike) -> tuple[Path, str]:
     raise UnbendError(f"{name} does not exist. Check the name and the folder.")
 
 
-def _format(file: Path, declared_raw: bool = False) -> str | None:
+def _choice(path: PathLike) -> str:
+    """The reading that a path ends in, as `rx.iqw:blocks` does, if any."""
+    last = locate(path)[1].rpartition(":")[2].lower()
+    return last if last in CHOICES else ""
+
+
+def _suffix(file: Path) -> str:
+    return max((suffix for suffix in _READERS if file.name.lower().endswith(suffix)), default="")
+
+
+def _format(file: Path) -> str | None:
     """The reader that a file's suffix, or else its first bytes, call for. None is raw."""
-    suffix = max(
-        (s for s in _READERS if file.name.lower().endswith(s)), default=file.suffix.lower()
-    )
-    if suffix in _READERS or raw.suffix_type(file) or not file.is_file():
-        return _READERS.get(suffix)
-    with naming(file), file.open("rb") as binary, open_text(file) as decoded:
-        head, start = binary.read(8), decoded.read(4096)
-    if suffix in _FOREIGN:
-        raise UnbendError(f"{suffix} files are not read. Unpack it, or export it as CSV or .mat.")
-    if known := next((s for magic, s in _SIGNATURES.items() if head.startswith(magic)), None):
-        return _READERS[known]
-    plain = sum(c.isascii() and (c.isprintable() or c.isspace()) for c in start)
-    is_text = "\0" not in start and plain > 0.9 * len(start) and any(map(str.isdigit, start))
-    return _READERS[".txt"] if is_text and ("\n" in start or not declared_raw) else None
+    if file.is_dir() or _suffix(file):
+        return "opendpd.read" if file.is_dir() else _READERS[_suffix(file)]
+    with file.open("rb") as binary:
+        refuse_foreign(file, head := binary.read(4096))
+    if suffix := next((s for magic, s in _SIGNATURES.items() if head.startswith(magic)), ""):
+        return _READERS[suffix]
+    start = head.decode(json.detect_encoding(head), "replace")
+    has_rows = re.search(r"\d\W*\n|\A[-+.,;\deE\s]+\Z", start, re.A)
+    is_text = has_rows and not (re.search(r"[\0-\x08\x0e-\x19]", start) or SampleType.of_file(file))
+    return _READERS[".txt"] if is_text else None
 
 
 def _picked(file: Path, signals: list[Source], selector: str) -> list[Source]:
@@ -166,29 +169,50 @@ def _picked(file: Path, signals: list[Source], selector: str) -> list[Source]:
         [signal for signal in signals if signal.role == wanted],
         [signal for number, signal in enumerate(numbered, 1) if str(number) == wanted],
         [part for part in parts if part.name.casefold() == wanted],
-        [
-            signal
-            for signal in signals
-            if words(selector) in map(words, (signal.name, signal.alias or signal.name))
-        ],
+        [s for s in signals if words(selector) in (words(s.name), words(s.alias or s.name))],
+        [signal for signal in signals if words(signal.name)[:-1] == words(selector) != []],
     ):
         if found:
             owner = next((signal for signal in signals if found[0] in signal.parts), None)
             return [replace(s, sample_rate=owner.sample_rate) for s in found] if owner else found
+    if pair := re.fullmatch(r"(?:(.*):)?(.+?) *(?:,|\+j?) *(.+)", selector):
+        for owner in _picked(file, signals, pair[1]) if pair[1] else signals:
+            reals = owner.table or parts or [signal for signal in signals if not signal.is_complex]
+            if (i := _column(reals, pair[2])) and (q := _column(reals, pair[3])):
+                rate = owner.sample_rate if owner.length == i.length else i.sample_rate
+                return [replace(paired(selector, i, q), sample_rate=rate or i.sample_rate)]
     raise UnbendError(f"{file} has no signal {selector!r}. It holds:{_listing(file, signals)}")
+
+
+def _column(columns: Sequence[Source], name: str) -> Source | None:
+    """A column by its name, with or without its unit, or by its number."""
+    wanted = words(name)
+    found = [column for column in columns if words(column.name) == wanted]
+    found = found or [column for k, column in enumerate(columns, 1) if str(k) == name]
+    found = found or [column for column in columns if words(column.name)[:-1] == wanted]
+    return found[0] if len(found) == 1 else None
 
 
 def _only(path: PathLike, sample_rate: float | None, sample_type: str | None) -> Source:
     signals = list_signals(path, sample_type=sample_type)
     if len(signals) > 1:
         raise UnbendError(
-            f"{path} holds {len(signals)} signals. Name one:{_listing(_locate(path)[0], signals)}"
+            f"{path} holds {len(signals)} signals. Name one:{_listing(locate(path)[0], signals)}"
         )
-    return with_recipe(signals[0], _locate(path)[0], sample_rate)
+    source, file = settled(signals[0], _choice(path)), locate(path)[0]
+    if not os.path.exists(f"{file}.recipe.json"):  # noqa: PTH110
+        return source
+    from unbend.waveforms.recipe import recipe_of
+
+    recipe, known = recipe_of(file, source.read), source.sample_rate or sample_rate
+    if recipe is None or not math.isclose(known or recipe.rate, recipe.rate, rel_tol=1e-6):
+        return source
+    channel = None if recipe.carrier else Channel(recipe.bandwidth, recipe.carriers or 1)
+    return replace(source, sample_rate=source.sample_rate or recipe.rate, channel=channel)
 
 
 def _both(path: PathLike, signals: Sequence[Source]) -> tuple[Source, Source]:
-    file, _ = _locate(path)
+    file, _ = locate(path)
     inputs, outputs = ([s for s in signals if s.role == role] for role in ("input", "output"))
     if len(inputs) == len(outputs) == 1:
         return inputs[0], outputs[0]
@@ -212,7 +236,11 @@ def _listing(file: Path, signals: Sequence[Source]) -> str:
         + (f"  {s.alias!r:.60}" if s.alias else "")
         for number, s in enumerate(signals[:_LISTED], 1)
     ]
-    return "".join(lines) + (f"\n  and {len(signals) - _LISTED} more" if signals[_LISTED:] else "")
+    if signals[_LISTED:]:
+        lines.append(f"\n  and {len(signals) - _LISTED} more")
+    if len(reals := [s.name for s in signals if not s.is_complex and ":" not in s.name]) > 1:
+        lines.append(f"\nTwo of them as I and Q: {file}:{reals[0]},{reals[1]}")
+    return "".join(lines)
 
 
 def _agreed_rate(source: Source, given: float | None) -> float | None:

@@ -1,4 +1,4 @@
-"""SigMF recordings: a `.sigmf-meta` and `.sigmf-data` pair, or an archive of such pairs."""
+"""SigMF recordings: a `.sigmf-meta` and `.sigmf-data` pair, an archive or a collection of them."""
 
 import hashlib
 import json
@@ -6,7 +6,8 @@ import tarfile
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,43 +16,61 @@ from unbend.errors import UnbendError
 from unbend.formats import raw
 from unbend.formats.archives import tar_members, zip_members
 from unbend.formats.binary import SampleType, Stretch, interleaved
-from unbend.formats.limits import parsing, truncated
+from unbend.formats.limits import MAX_ENTRIES, parsing, require_at_most
 from unbend.formats.plausibility import require_fit
-from unbend.formats.source import Source, role_of, stated_rate
-from unbend.formats.waveform import Waveform, Written
+from unbend.formats.source import Source, chained, grouped, stated_rate
+from unbend.formats.writing import Waveform, Written
 
-META, DATA = ".sigmf-meta", ".sigmf-data"
+META, DATA, COLLECTION = ".sigmf-meta", ".sigmf-data", ".sigmf-collection"
 _MAX_HASHED_BYTES = 2**28  # Hashing more would hold up a stream for seconds.
+_Runs = list[tuple[str, list[Stretch]]]
 
 
 def read(path: Path) -> list[Source]:
     def beside(name: str) -> Stretch | None:
         return Stretch.whole(path.parent / name) if (path.parent / name).is_file() else None
 
-    return _recording(path.stem, beside)
+    recordings = {stem: _recording(stem, beside) for stem in _stems(path)}
+    return grouped(recordings) if path.suffix.lower() == COLLECTION else recordings[path.stem]
 
 
 def read_archive(path: Path) -> list[Source]:
     members = zip_members(path) if path.suffix.lower() == ".zip" else tar_members(path)
-    by_path = {PurePosixPath(name): member for name, member in members.items()}
-    metas = [meta for meta in by_path if meta.suffix == META and not meta.name.startswith("._")]
+    folders: dict[str, dict[str, Stretch]] = {}
+    for name, member in members.items():
+        folders.setdefault(name.rpartition("/")[0], {})[name.rpartition("/")[2]] = member
+    metas = [(n, f) for f in folders.values() for n in f if n.endswith(META) and n[:2] != "._"]
     if not metas:
         raise UnbendError(f"the archive has no {META} file, so it is no SigMF archive.")
-
-    def signals(meta: PurePosixPath) -> list[Source]:
-        channels = _recording(meta.stem, lambda name: by_path.get(meta.parent / name))
-        if len(channels) == 1:
-            return [replace(channels[0], name=meta.stem, role=role_of(meta.stem))]
-        return [replace(channel, name=f"{meta.stem}:{channel.name}") for channel in channels]
-
-    return [signal for meta in metas for signal in signals(meta)]
+    return grouped({Path(n).stem: _recording(Path(n).stem, folder.get) for n, folder in metas})
 
 
 def files(path: Path) -> list[Path]:
-    """The metadata and the data file of the recording that `path` is part of."""
-    meta = path.with_suffix(META)
-    described = Stretch.whole(meta).json() if meta.is_file() else {"global": {}}
-    return [meta, path.parent / _dataset_name(path.stem, described)]
+    """`path`, and the metadata and data files of the recordings that it stands for."""
+    found = [path]
+    for meta in (path.with_name(stem + META) for stem in _stems(path)):
+        described = Stretch.whole(meta).json() if meta.is_file() else {"global": {}}
+        found += [meta, path.parent / _dataset_name(meta.stem, described)]
+    return [*dict.fromkeys(found)]
+
+
+def _stems(path: Path) -> list[str]:
+    if path.suffix.lower() != COLLECTION:
+        return [path.stem]
+    with parsing("SigMF collection"):
+        _refuse_extensions(fields := Stretch.whole(path).json()["collection"])
+        names = [s["name"] if isinstance(s, dict) else s[0] for s in fields["core:streams"]]
+        require_at_most(len(names), MAX_ENTRIES, "recordings")
+        return [path.with_name(name).name.removesuffix(META) for name in names]
+
+
+def _refuse_extensions(fields: dict[str, Any]) -> None:
+    for extension in fields.get("core:extensions") or []:
+        if isinstance(extension, dict) and extension.get("optional") is False:
+            raise UnbendError(
+                f"it requires the SigMF extension {extension['name']!r:.60}, which is not known "
+                'here. If that leaves the samples as they are, set its "optional" to true.'
+            )
 
 
 def _dataset_name(stem: str, meta: dict[str, Any]) -> str:
@@ -69,31 +88,48 @@ def _recording(stem: str, find: Callable[[str], Stretch | None]) -> list[Source]
         return found
 
     meta = needed(stem + META).json()
-    dataset = needed(_dataset_name(stem, meta))
+    dataset, records = needed(_dataset_name(stem, meta)), {}
     with parsing("SigMF metadata"):
-        fields, captures = meta["global"], meta.get("captures") or [{}]
+        _refuse_extensions(fields := meta["global"])
         stored = SampleType.named(fields["core:datatype"])
-        channels = int(fields.get("core:num_channels", 1))
-        header, *more_headers = (int(capture.get("core:header_bytes", 0)) for capture in captures)
-        trailer = int(fields.get("core:trailing_bytes", 0))
-        digest = str(fields.get("core:sha512") or "").lower()
-        needed_samples = max(
-            int(span.get("core:sample_start", 0)) + int(span.get("core:sample_count", 0))
-            for span in [*captures, *(meta.get("annotations") or [])]
-        ) - int(fields.get("core:offset", 0))
-    if any(more_headers):
-        raise UnbendError("its samples are interrupted by headers. Save them as one capture.")
-    data = dataset.part(header, dataset.size - header - trailer)
-    require_fit(data, stored)
-    signals = interleaved(data, stored, channels)
-    if signals[0].length < needed_samples:
-        raise truncated(needed_samples, signals[0].length, "samples")
+        channels, rate = int(fields.get("core:num_channels", 1)), fields.get("core:sample_rate")
+        rate = None if rate is None else stated_rate(rate)
+        data = dataset.part(0, dataset.size - int(fields.get("core:trailing_bytes", 0)))
+        for number, (alias, run) in enumerate(_runs(meta, data, stored.size * channels, rate), 1):
+            require_fit(run[0], stored)
+            split = zip(*(interleaved(piece, stored, channels) for piece in run), strict=True)
+            signals = [replace(chained(pieces), sample_rate=rate, alias=alias) for pieces in split]
+            records[str(number)] = signals
+    digest = str(fields.get("core:sha512") or "").lower()
     if digest and _sha512(dataset) not in (None, digest):
         raise UnbendError("its data do not match its SHA-512: truncated or damaged. Copy it again.")
-    rate = (
-        None if fields.get("core:sample_rate") is None else stated_rate(fields["core:sample_rate"])
-    )
-    return [replace(signal, sample_rate=rate) for signal in signals]
+    return grouped(records) if len(records) != 1 else records["1"]
+
+
+def _runs(meta: dict[str, Any], data: Stretch, frame: int, rate: float | None) -> _Runs:
+    """The runs of segments with no gap or retuning, and what parts each from the one before."""
+    captures, offset = meta.get("captures") or [{}], int(meta["global"].get("core:offset", 0))
+    require_at_most(len(captures), MAX_ENTRIES, "segments")
+    starts = [int(capture.get("core:sample_start", offset)) for capture in captures]
+    stops = [*starts[1:], offset + data.size]
+    runs, at, done, before = _Runs(), 0, offset, dict[str, float]()
+    for capture, start, stop in zip(captures, starts, stops, strict=True):
+        if (at := at + int(capture.get("core:header_bytes", 0))) >= data.size:
+            break  # The specification says to ignore segments past the data.
+        now = {"a gap": float(capture.get("core:global_index", start)) - start}
+        if "core:frequency" in capture:
+            now["retuning"] = float(capture["core:frequency"])
+        if rate and "core:datetime" in capture:
+            date = datetime.fromisoformat(capture["core:datetime"])
+            now["a pause"] = date.timestamp() - start / rate
+        # Dates may be given in whole seconds.
+        causes = [k for k, v in now.items() if abs(v - before.get(k, v)) > (k == "a pause")]
+        if causes or not runs:
+            runs.append((f"after {causes[0]}" if causes else "", []))
+        size = min((stop - done) * frame, data.size - at)
+        runs[-1][1].append(data.part(at, size))
+        at, done, before = at + size, stop, before | now
+    return runs
 
 
 def _sha512(data: Stretch) -> str | None:

@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -13,6 +13,7 @@ from unbend.formats.limits import MAX_SAMPLES, naming, require_at_most
 from unbend.signals import Channel, Samples
 
 Role = Literal["input", "output"]
+Join = Callable[[Samples, Samples], Samples]
 
 _ROLE_WORDS: dict[Role, str] = {
     "input": r"(pa|v|i|q|iq)?in|inp|input|tx|sent|transmit(ted)?|ref(erence)?|drive|stimulus",
@@ -30,6 +31,9 @@ class Source:
         fetch: Returns the samples from `start` up to `stop`, both within the signal.
         role: Its side of the device, where the file tells.
         parts: The two real columns that were taken as its I and Q.
+        table: All the real columns that it came with, any two of which the user may pair.
+        orders: Its readings, where the order of I and Q is not stated. The evident one is at "".
+        markers: The marker tags of a `.wv` file, which a copy of the same length can take over.
         alias: Another name that the file has for it.
         origin: The file, for messages.
     """
@@ -42,6 +46,9 @@ class Source:
     channel: Channel | None = None
     role: Role | None = None
     parts: tuple["Source", ...] = ()
+    table: tuple["Source", ...] = ()
+    orders: Mapping[str, "Source"] = field(default_factory=dict)
+    markers: bytes = b""
     alias: str = ""
     origin: str = ""
 
@@ -84,27 +91,36 @@ def in_memory(name: str, values: Samples) -> Source:
     return Source(name, len(values), values.dtype.kind == "c", lambda a, b: as_floats(values[a:b]))
 
 
-def paired(
-    name: str,
-    i: Source,
-    q: Source,
-    join: Callable[[Samples, Samples], Samples] = as_complex,
-    *,
-    keep_parts: bool = True,
-) -> Source:
+def paired(name: str, i: Source, q: Source, join: Join = as_complex) -> Source:
     """The complex signal whose I and Q, or whatever else `join` takes, are two real sources."""
     if i.length != q.length:
         raise UnbendError(
             f"{i.name} has {i.length:,} values and {q.name} has {q.length:,}, so they are not "
             "the halves of one signal. If the file is truncated, copy or save it again."
         )
-    return replace(
-        i,
-        name=name,
-        is_complex=True,
-        fetch=lambda start, stop: join(i.fetch(start, stop), q.fetch(start, stop)),
-        parts=(i, q) if keep_parts else (),
-    )
+    both = replace(i, name=name, is_complex=True, parts=(i, q))
+    return replace(both, fetch=lambda start, stop: join(i.fetch(start, stop), q.fetch(start, stop)))
+
+
+def chained(pieces: Sequence[Source]) -> Source:
+    """The signal whose consecutive stretches are `pieces`."""
+    edges = np.cumsum([0, *(piece.length for piece in pieces)]).tolist()
+
+    def fetch(start: int, stop: int) -> Samples:
+        spans = zip(pieces, edges, edges[1:], strict=False)
+        wanted = [(p, max(start, a) - a, min(stop, b) - a) for p, a, b in spans]
+        return np.concatenate([piece.fetch(a, b) for piece, a, b in wanted if a <= b])
+
+    return replace(pieces[0], length=edges[-1], fetch=fetch, parts=()) if pieces[1:] else pieces[0]
+
+
+def grouped(groups: Mapping[str, Sequence[Source]]) -> list[Source]:
+    """The signals of several records, each named after its record."""
+    return [
+        replace(s, name=f"{name}:{s.name}" if signals[1:] else name, role=role_of(name) or s.role)
+        for name, signals in groups.items()
+        for s in signals
+    ]
 
 
 def words(name: str) -> list[str]:

@@ -1,68 +1,61 @@
 """WAV files. Two channels are I and Q; four are I and Q of the input, then of the output."""
 
-import struct
-from dataclasses import replace
+import io
+import re
 from pathlib import Path
 
 import numpy as np
+import soundfile
 
 from unbend.errors import UnbendError
-from unbend.formats.arrays import MAX_COLUMNS
-from unbend.formats.binary import SampleType, Stretch, interleaved
+from unbend.formats.binary import Stretch
 from unbend.formats.columns import by_position
-from unbend.formats.limits import MAX_ENTRIES, parsing, require_at_most
-from unbend.formats.source import Source, stated_rate
+from unbend.formats.limits import MAX_COLUMNS, parsing, require_at_most
+from unbend.formats.source import Source
 from unbend.signals import Samples
 
-_PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
-_TYPES = {(_PCM, 8): "ru8", (_PCM, 16): "ri16", (_PCM, 32): "ri32"}
-_TYPES |= {(_FLOAT, 32): "rf32", (_FLOAT, 64): "rf64"}
+_BYTES = {"PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 
 
 def read(path: Path) -> list[Source]:
-    with parsing("WAV file"):
-        form, data = _chunks(Stretch.whole(path))
-        code, channels, rate, _, frame, _ = struct.unpack_from("<HHIIHH", form)
-        if code == _EXTENSIBLE:
-            (code,) = struct.unpack_from("<H", form, 24)
-        bits = 8 * frame // channels
-    require_at_most(channels, MAX_COLUMNS, "channels")
-    if (code, bits) == (_PCM, 24):
-        columns = [_three_bytes(data, channel, channels) for channel in range(channels)]
-    elif (code, bits) in _TYPES:
-        columns = interleaved(data, SampleType.named(_TYPES[code, bits]), channels)
-    else:
-        raise UnbendError(f"it has WAV format {code} with {bits} bits. Save it as PCM or float.")
-    return by_position([replace(column, sample_rate=stated_rate(rate)) for column in columns], "")
+    file = Stretch.whole(path)
+    with parsing("WAV file"), path.open("rb", 0) as raw:
+        with soundfile.SoundFile(raw.fileno(), closefd=False) as sound:
+            offset = raw.tell()
+        if sound.subtype not in _BYTES or sound.format not in ("WAV", "WAVEX", "RF64"):
+            raise UnbendError(f"it holds {sound.format} {sound.subtype}. Save it as PCM or float.")
+    require_at_most(sound.channels, MAX_COLUMNS, "channels")
+    field = file.part(28, 8) if sound.format == "RF64" else file.part(offset - 4, 4)
+    size = int.from_bytes(field.header(), "big" if sound.endian == "BIG" else "little")
+    # The length is left open in a pipe, stale after a crash, and wraps at 4 GiB. It holds only if
+    # another chunk follows the samples.
+    end = offset + file.part(offset, 0 if size == 2**32 - 1 else size).size
+    ends = [at for at in range(end, file.size, 2**32) if _is_chunk(file, at + at % 2)]
+    frame = _BYTES[sound.subtype] * sound.channels
+    data = file.part(offset, min(ends, default=file.size) - offset)
+    form = (
+        sound.samplerate,
+        sound.channels,
+        "RAW",
+        sound.subtype,
+        sound.endian.replace("FILE", "LITTLE"),
+    )
+    dtype = "float64" if sound.subtype in ("PCM_32", "DOUBLE") else "float32"
+
+    def channel(k: int) -> Source:
+        def fetch(start: int, stop: int) -> Samples:
+            stored = io.BytesIO(data.read(np.uint8, start * frame, stop * frame).data)
+            return soundfile.read(stored, -1, 0, None, dtype, True, None, None, *form)[0][:, k]
+
+        return Source(str(k + 1), data.size // frame, False, fetch, float(sound.samplerate))
+
+    return by_position([channel(k) for k in range(sound.channels)], "")
 
 
-def _chunks(file: Stretch) -> tuple[bytes, Stretch]:
-    """The format chunk and the samples."""
-    riff, _, wave = struct.unpack("<4sI4s", file.part(0, 12).header())
-    if riff not in (b"RIFF", b"RF64") or wave != b"WAVE":
-        raise ValueError("no RIFF header")
-    chunks: dict[bytes, Stretch] = {}
-    at = 12
-    for _ in range(MAX_ENTRIES):
-        name, size = struct.unpack("<4sI", file.part(at, 8).header())
-        if name == b"data":
-            if b"ds64" in chunks:
-                (size,) = struct.unpack_from("<Q", chunks[b"ds64"].header(), 8)
-            elif size == 0xFFFFFFFF:  # Written to a pipe, with the length left open.
-                size = file.size - at - 8
-            return chunks[b"fmt "].header(), file.part(at + 8, size)
-        chunks[name] = file.part(at + 8, size)
-        at += 8 + size + size % 2
-    raise ValueError("no data chunk")
-
-
-def _three_bytes(data: Stretch, channel: int, channels: int) -> Source:
-    frame = 3 * channels
-
-    def fetch(start: int, stop: int) -> Samples:
-        frames = data.read(np.uint8, start * frame, stop * frame).reshape(-1, channels, 3)
-        padded = np.zeros((stop - start, 4), np.uint8)
-        padded[:, 1:] = frames[:, channel]
-        return padded.view("<i4")[:, 0].astype(np.float32) / 2**31
-
-    return Source(str(channel + 1), data.size // frame, False, fetch)
+def _is_chunk(file: Stretch, at: int) -> bool:
+    """Whether a chunk or an ID3 tag begins at `at`, or the file ends there."""
+    head = file.part(at, min(8, file.size - at)).header()
+    fits = re.match(rb"[\w ]{4}", head) and int.from_bytes(head[4:], "little") <= file.size - at
+    return (
+        bool(fits) or not head or head[:3] == b"ID3" or (head[:3], file.size - at) == (b"TAG", 128)
+    )

@@ -1,16 +1,19 @@
 """Writing a signal in the format that a path's suffix names, whole or not at all."""
 
 import importlib
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+
+import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.files import PathLike, replacing
-from unbend.formats import raw
-from unbend.formats.text import signals as text
-from unbend.formats.waveform import Waveform, Written
-from unbend.signals import Samples, Signal, require_positive
+from unbend.formats.binary import SampleType
+from unbend.formats.source import as_floats
+from unbend.signals import Samples, Signal, as_samples, require_positive
 
 _SIGMF_PAIR = (".sigmf-meta", ".sigmf-data")
 _WRITERS = {
@@ -20,10 +23,72 @@ _WRITERS = {
     ".wv": "rohde.wv.write",
     ".sigmf": "sigmf.write_archive",
     **dict.fromkeys(_SIGMF_PAIR, "sigmf.write"),
-    **dict.fromkeys(text.SUFFIXES, "text.signals.write"),
-    **dict.fromkeys(raw.UNTYPED_SUFFIXES, "raw.write"),
+    **dict.fromkeys((".csv", ".tsv", ".txt"), "text.signals.write"),
+    **dict.fromkeys(("", ".bin", ".raw", ".iq", ".dat"), "raw.write"),
 }
 _BLOCK = 2**20
+
+
+@dataclass(frozen=True)
+class Written:
+    """What a file now holds.
+
+    Args:
+        notes: What its user must know, such as a change of level.
+        scale: The file reads back as the signal times this.
+    """
+
+    path: Path
+    notes: tuple[str, ...] = ()
+    scale: float = 1.0
+
+
+@dataclass(frozen=True)
+class Waveform:
+    """Blocks of samples that can be gone through more than once.
+
+    Args:
+        sample_type: The type asked for, for formats that offer a choice.
+        reference_rms: RMS of the signal that this one replaces on a generator.
+        markers: Those of the `Source` that it was made from.
+    """
+
+    blocks: Callable[[], Iterable[Samples]]
+    length: int
+    sample_rate: float | None
+    sample_type: str | None = None
+    reference_rms: float | None = None
+    markers: bytes = b""
+
+    def __iter__(self) -> Iterator[Samples]:
+        count, dtype = 0, None
+        for block in self.blocks():
+            if len(samples := as_floats(as_samples(block))):
+                dtype = dtype or samples.dtype
+                if (samples.dtype.kind == "c") != (dtype.kind == "c"):
+                    raise UnbendError("Some blocks are real and some complex. Pass one kind.")
+                count += len(samples)
+                yield samples.astype(dtype, copy=False)
+        if count != self.length:
+            raise UnbendError(f"The blocks hold {count:,} samples, not the {self.length:,} stated.")
+
+    @cached_property
+    def levels(self) -> tuple[float, float]:
+        """The peak and the RMS of the envelope. Finding them takes one pass over the blocks."""
+        peak = root_energy = 0.0
+        for block in self:
+            envelope = np.abs(block).astype(np.float64)
+            if (top := float(envelope.max())) > 0:
+                envelope /= top
+                peak = max(peak, top)
+                root_energy = math.hypot(root_energy, top * math.sqrt(envelope @ envelope))
+        return peak, root_energy / math.sqrt(self.length)
+
+    def rate_note(self) -> tuple[str, ...]:
+        """The reminder for a format that has no place for the sample rate."""
+        if self.sample_rate is None:
+            return ()
+        return (f"This format stores no sample rate. It is {self.sample_rate / 1e6:.12g} MHz.",)
 
 
 def write_signal(
@@ -63,10 +128,12 @@ def write_blocks(
     *,
     sample_type: str | None = None,
     reference_rms: float | None = None,
+    markers: bytes = b"",
 ) -> Written:
     """Like `write_signal`, for `length` samples that need not fit in memory.
 
     `blocks` is called twice for integer formats, which must know the peak before they begin.
+    `markers` are those of a `Source` of the same length.
     """
     target = Path(path)
     writer = _writer(target)
@@ -78,9 +145,11 @@ def write_blocks(
         raise UnbendError(f"{target.suffix} files have a sample type of their own. Leave it out.")
     module, function = writer.rsplit(".", 1)
     write = getattr(importlib.import_module(f"{__package__}.{module}"), function)
-    waveform = Waveform(blocks, int(length), sample_rate, sample_type, reference_rms)
+    waveform = Waveform(blocks, int(length), sample_rate, sample_type, reference_rms, markers)
+    lost = ("This format stores no markers.",) if markers and "wv" not in writer else ()
     with replacing(target) as scratch:
-        return replace(write(scratch, waveform), path=target)
+        written = write(scratch, waveform)
+    return Written(target, written.notes + lost, written.scale)
 
 
 def target_files(path: PathLike) -> list[Path]:
@@ -92,10 +161,10 @@ def target_files(path: PathLike) -> list[Path]:
 
 
 def _writer(target: Path) -> str:
-    writer = "raw.write" if raw.suffix_type(target) else _WRITERS.get(target.suffix.lower())
+    writer = "raw.write" if SampleType.of_file(target) else _WRITERS.get(target.suffix.lower())
     if writer is None or target.is_dir():
         raise UnbendError(
             f"Cannot write {target}. Name a file that ends in .csv, .npy, .npz, .mat, .sigmf, "
-            ".sigmf-meta or .wv, or in a raw sample type such as .cf32 or .ci16."
+            ".sigmf-meta, .wv or .wfm, or in a raw sample type such as .cf32 or .ci16."
         )
     return writer

@@ -13,7 +13,6 @@ from unbend.files import PathLike
 from unbend.signals import Samples, as_samples
 
 _FEWEST_POINTS = 5
-_HEADER = "Give it a header such as 'Current (mA), Power (mW)'."
 # Columns in the same units that are neither the drive current nor the light: slopes in W/A too.
 _OTHER = r"monitor|photo|electric|dissipat|\b(i?pd|imon)\b|w ?/ ?[muμ]?a\b"
 _PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "μ": 1e-6, "n": 1e-9}
@@ -105,20 +104,53 @@ def read_light_current(path: PathLike) -> LightCurrent:
     """Read a measured curve from a text table, choosing columns and units by its header.
 
     Two columns with no header are current and power. Values with no unit are in mA and mW.
+    `FILE:2,3` picks the current and the power by number or name, and `FILE:2=A,3=uW` their units.
     """
-    from unbend.formats import read_table
+    from unbend.formats import locate, read_table
 
-    names, table = read_table(path)
+    file, selector = locate(path)
+    names, table = read_table(file)
     try:
-        if names is None and table.shape[1] != 2:
-            raise UnbendError(f"Cannot tell current and power among unnamed columns. {_HEADER}")
+        if selector:
+            names, table = _picked(selector, names or [""] * table.shape[1], table)
+        elif names is None and table.shape[1] != 2:
+            raise _UnclearError("Cannot tell current and power among unnamed columns.")
         names = names or ["current", "power"]
         current = _quantity(names, table, "current", "a", r"current|bias|^i(f|ld|op)?\b")
         power = _quantity(names, table, "power", "w", r"power|light|^(l|p|po|popt|pout)\b")
         measured = ~np.isnan(current + power)
         return LightCurrent(current[measured], power[measured])
+    except _UnclearError as error:
+        raise UnbendError(
+            f"{file}: {error} Pick the current and the power by name or number, with their units, "
+            f"as in {file}:1=mA,2=mW"
+        ) from error
     except UnbendError as error:
-        raise UnbendError(f"{path}: {error}") from error
+        raise UnbendError(f"{file}: {error}") from error
+
+
+class _UnclearError(UnbendError):
+    """The header leaves a column or its unit open."""
+
+
+def _picked(selector: str, names: Sequence[str], table: Samples) -> tuple[list[str], Samples]:
+    """The two columns that `selector` names, under a header that states them as it does."""
+    if len(picks := selector.split(",")) != 2:
+        raise _UnclearError(f"{selector!r} does not name two columns.")
+    header, columns = [], []
+    for what, pick in zip(("current", "power"), picks, strict=True):
+        name, _, unit = (part.strip() for part in pick.partition("="))
+        spellings = [(str(k), n, re.split(r" *[(\[]", n)[0]) for k, n in enumerate(names, 1)]
+        found = [
+            k for k, known in enumerate(spellings) if name.casefold() in map(str.casefold, known)
+        ]
+        if len(found) != 1:
+            raise _UnclearError(f"{name!r} is not one of the columns {list(names)}.")
+        stated = re.search(r"[(\[].*|(?<=[\s_/])(?i:[muµμn]?[avw]|dbm)$", names[found[0]])
+        unit = unit or (stated[0] if stated else "")
+        header.append(f"{what} ({unit})" if unit else what)
+        columns.append(found[0])
+    return header, table[:, columns]
 
 
 def _quantity(names: Sequence[str], table: Samples, what: str, unit: str, words: str) -> Samples:
@@ -132,14 +164,12 @@ def _quantity(names: Sequence[str], table: Samples, what: str, unit: str, words:
     ]
     best = max(scores)
     if best == 0 or scores.count(best) > 1:
-        raise UnbendError(
-            f"Cannot tell which of the columns {list(names)} is the {what}. {_HEADER}"
-        )
+        raise _UnclearError(f"Cannot tell which of the columns {list(names)} is the {what}.")
     column = scores.index(best)
     values, found = table[:, column], units[column]
     if found is None:
         # No laser stays below 0.2 mA or 0.2 mW, so such values are more likely in A or W.
         if re.search(r"[(\[]", labels[column]) or not (values > 0.2).any():
-            raise UnbendError(f"Cannot tell the unit of the {what}. {_HEADER}")
+            raise _UnclearError(f"Cannot tell the unit of the {what}.")
         return values * 1e-3
     return 1e-3 * 10 ** (values / 10) if found[1] is None else values * _PREFIXES[found[1]]

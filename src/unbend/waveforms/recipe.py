@@ -1,14 +1,18 @@
 """The settings that make a waveform, kept beside its file so that it can be demodulated later."""
 
+import hashlib
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import pydantic
 
 from unbend.errors import UnbendError
 from unbend.files import PathLike, write_text
+from unbend.signals import Samples
 from unbend.waveforms.crest import reduce_crest
 from unbend.waveforms.multicarrier import ofdm
 from unbend.waveforms.new_radio import default_rate, nr
@@ -65,6 +69,13 @@ class Recipe:
     duplex: Duplex | None = None
     guard_interval: float | None = None
 
+    @property
+    def rate(self) -> float:
+        """The sample rate. By default it is high enough to hold a carrier's third harmonic."""
+        if self.sample_rate is not None:
+            return self.sample_rate
+        return default_rate(self.bandwidth + 1.5 * max(self.carrier or 0, 0))
+
     def make(self) -> Waveform:
         """The waveform. The same recipe always gives the same one."""
         return self.moved(self.reduced(self.baseband()))
@@ -82,9 +93,7 @@ class Recipe:
                 f"A waveform of the kind {self.kind} takes no {foreign[0].replace('_', ' ')}. "
                 f"It takes: {', '.join(_OPTIONS[self.kind]).replace('_', ' ')}."
             )
-        rate = self.sample_rate
-        if rate is None:  # high enough to hold a carrier's third harmonic
-            rate = default_rate(self.bandwidth + 1.5 * max(self.carrier or 0, 0))
+        rate = self.rate
         if self.carrier is not None:
             require_carrier(self.carrier, rate, self.bandwidth)
         if self.kind in ("nr", "wifi"):
@@ -112,9 +121,10 @@ def recipe_path(waveform_file: PathLike) -> Path:
 
 
 def write_recipe(waveform_file: PathLike, recipe: Recipe) -> None:
-    """Save `recipe` beside the file that was made from it."""
-    text = pydantic.TypeAdapter(Recipe).dump_json(recipe, indent=2, exclude_none=True)
-    write_text(recipe_path(waveform_file), text.decode() + "\n")
+    """Save `recipe` beside the file that was made from it, with that file's hash."""
+    stated = pydantic.TypeAdapter(Recipe).dump_python(recipe, mode="json", exclude_none=True)
+    stated["sha256"] = _sha256(waveform_file)
+    write_text(recipe_path(waveform_file), json.dumps(stated, indent=2) + "\n")
 
 
 def read_recipe(waveform_file: PathLike) -> Recipe | None:
@@ -128,3 +138,27 @@ def read_recipe(waveform_file: PathLike) -> Recipe | None:
         raise UnbendError(
             f"{path} is no readable waveform recipe. Delete it, or generate the waveform again."
         ) from error
+
+
+def recipe_of(waveform_file: PathLike, read: Callable[[], Samples]) -> Recipe | None:
+    """The recipe beside a file, if the file holds what it makes. `read` gives the file's samples.
+
+    The hash vouches for an exact copy. Without it, the waveform is made again and compared.
+    """
+    try:
+        if (recipe := read_recipe(waveform_file)) is None:
+            return None
+        stated = json.loads(recipe_path(waveform_file).read_bytes())
+        if stated.get("sha256") == _sha256(waveform_file):
+            return recipe
+        made, found = recipe.make().samples, read().astype(complex)
+    except (UnbendError, ValueError, OverflowError, OSError):
+        return None
+    # Rounding to 8 bits or another crest-factor reduction leaves more, and another seed far less.
+    least = 0.9 * np.linalg.norm(made) * np.linalg.norm(found)
+    return recipe if made.size == found.size and abs(np.vdot(made, found)) > least else None
+
+
+def _sha256(file: PathLike) -> str:
+    with Path(file).open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()

@@ -17,13 +17,7 @@ import numpy as np
 from unbend.errors import UnbendError
 from unbend.formats.arrays import MAX_MEMBERS, Array
 from unbend.formats.binary import SampleType, Stretch
-from unbend.formats.limits import (
-    MAX_DEPTH,
-    MAX_ENTRIES,
-    MAX_UNPACKED_BYTES,
-    parsing,
-    require_at_most,
-)
+from unbend.formats.limits import MAX_DEPTH, MAX_ENTRIES, MAX_UNPACKED, parsing, require_at_most
 from unbend.formats.source import Source, paired
 
 Variables = dict[str, Array | str]
@@ -98,7 +92,7 @@ class _Reader:
         packed = data.read(np.uint8, 0, data.size).data
         _, size = struct.unpack(self.order + "II", zlib.decompressobj().decompress(packed[:999], 8))
         self.unpacked_bytes += size
-        require_at_most(self.unpacked_bytes, MAX_UNPACKED_BYTES, "bytes once unpacked")
+        require_at_most(self.unpacked_bytes, MAX_UNPACKED, "bytes once unpacked")
         content = zlib.decompressobj().decompress(packed, size + 17)
         if len(content) > size + 16:
             raise ValueError("a variable is longer than it says")
@@ -112,27 +106,20 @@ class _Reader:
             return
         elements = self.elements(data)
         flags = int(self._integers(next(elements)[1])[0])
-        if (kind := flags & 0xFF) not in (
-            _CELL,
-            _STRUCT,
-            _CHAR,
-            *_NUMERIC,
-        ) or flags & _LOGICAL_FLAG:
+        kind = flags & 0xFF
+        if kind not in (_CELL, _STRUCT, _CHAR, *_NUMERIC) or flags & _LOGICAL_FLAG:
             return
         shape = tuple(self._integers(next(elements)[1])[:MAX_DEPTH].tolist())
         name = _name(next(elements)[1].header())
         if not (path := path or name):  # MATLAB's own store for objects has no name.
             return
         if kind in (_CELL, _STRUCT):
-            for label, (_, member) in zip(
-                self._labels(kind, shape, elements), elements, strict=False
-            ):
+            labels = self._labels(kind, shape, elements)
+            for label, (_, member) in zip(labels, elements, strict=False):
                 self.matrix(member, path + label, depth + 1)
         elif math.prod(shape):
             count = 2 if flags & _COMPLEX_FLAG else 1
-            parts = [
-                (part, np.dtype(self.order + _TYPES_5[t])) for t, part in islice(elements, count)
-            ]
+            parts = [(p, np.dtype(self.order + _TYPES_5[t])) for t, p in islice(elements, count)]
             if len(parts) < count:
                 raise ValueError(f"{path} lacks its values")
             self.found[path] = _text(parts[0]) if kind == _CHAR else _array(shape, parts)
@@ -173,6 +160,6 @@ def _array(shape: tuple[int, ...], parts: list[_Part]) -> Array:
 
     def columns() -> list[Source]:
         pairs = zip(real.columns(), imaginary[0].columns(), strict=True)
-        return [paired("", i, q, keep_parts=False) for i, q in pairs]
+        return [replace(paired("", i, q), parts=()) for i, q in pairs]
 
     return replace(real, columns=columns) if imaginary else real

@@ -12,7 +12,7 @@ from unbend.formats.arrays import MAX_MEMBERS, Array
 from unbend.formats.limits import MAX_DEPTH, MAX_ENTRIES, parsing, require_at_most, truncated
 from unbend.formats.matlab.mat5 import Variables
 from unbend.formats.source import Source, as_complex, as_floats
-from unbend.formats.waveform import Waveform
+from unbend.formats.writing import Waveform
 from unbend.signals import Samples
 
 _KIND = "MATLAB 7.3 file"

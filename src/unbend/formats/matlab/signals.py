@@ -8,11 +8,12 @@ import numpy as np
 from unbend.formats.arrays import Array, scalars_in, signals_in, vectors_in, with_rates
 from unbend.formats.binary import Stretch
 from unbend.formats.matlab import mat5
-from unbend.formats.rohde import channels as rohde
+from unbend.formats.rohde import analysers as rohde
 from unbend.formats.source import Source
-from unbend.formats.waveform import Waveform, Written
+from unbend.formats.writing import Waveform, Written
 
 _MAX_VERSION_5_SAMPLES = 2**23  # SciPy writes that version from memory.
+_UNITS = {"XUnit": "Sec", "YUnit": "V"}
 
 
 def read(path: Path) -> list[Source]:
@@ -37,8 +38,12 @@ def read(path: Path) -> list[Source]:
 
 
 def write(path: Path, waveform: Waveform) -> Written:
-    """Write the samples as `Y` and the time between them as `XDelta`, as Keysight does."""
-    scalars = {"XDelta": 1 / waveform.sample_rate} if waveform.sample_rate else {}
+    """Write the samples as `Y`, with the variables of a Keysight 89600 recording."""
+    scalars = {"InputZoom": float(np.iscomplexobj(next(iter(waveform)))), "InputCenter": 0.0}
+    if rate := waveform.sample_rate:
+        edge = rate / 2.56  # The 89600 shows a band of the rate over 1.28.
+        scalars |= {"XDelta": 1 / rate, "XStart": 0.0, "XDomain": 2.0, "InputRefImped": 50.0}
+        scalars |= {"FreqValidMax": edge, "FreqValidMin": -edge * scalars["InputZoom"]}
     if waveform.length > _MAX_VERSION_5_SAMPLES:
         from unbend.formats.matlab import mat73
 
@@ -46,5 +51,10 @@ def write(path: Path, waveform: Waveform) -> Written:
     else:
         from scipy.io import savemat
 
-        savemat(path, {"Y": np.concatenate(list(waveform)), **scalars}, False, oned_as="column")
+        savemat(
+            path,
+            {"Y": np.concatenate(list(waveform)), **scalars, **_UNITS},
+            False,
+            oned_as="column",
+        )
     return Written(path)

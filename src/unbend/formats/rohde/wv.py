@@ -5,12 +5,14 @@ from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
+import numpy as np
+
 from unbend.errors import UnbendError
 from unbend.formats.binary import SampleType, Stretch, interleaved
 from unbend.formats.limits import MAX_ENTRIES, MAX_HEADER_BYTES, parsing, require_at_most, truncated
 from unbend.formats.raw import write_numbers
 from unbend.formats.source import Source, stated_rate
-from unbend.formats.waveform import Waveform, Written
+from unbend.formats.writing import Waveform, Written
 from unbend.measure.blocks import decibels
 
 FULL_SCALE = 32767
@@ -53,10 +55,28 @@ def read(path: Path) -> list[Source]:
                 signal,
                 name=str(index + 1),
                 alias=texts.get(f"MWV_SEGMENT{index}_COMMENT", ""),
+                markers=_markers(texts, blocks, start, length, len(segments) > 1),
                 sample_rate=None if clock is None else stated_rate(clock),
             )
         )
     return signals
+
+
+def _markers(
+    texts: dict[str, str], blocks: dict[str, Stretch], start: int, length: int, cut: bool
+) -> bytes:
+    """The marker tags as they are, or `cut` to the segment from `start`."""
+    tags = {k: v for k, v in texts.items() if k.startswith(("MARKER", "CONTROL LENGTH"))}
+    for name, value in tags.items() if cut else ():
+        changes = re.findall(r"(\d{1,18}) *: *([01])", value)
+        states = {max(int(at) - start, 0): on for at, on in changes if int(at) < start + length}
+        tags[name] = ";".join(f"{at}:{on}" for at, on in states.items()) or str(length)
+    found = "".join(f"{{{name}: {value}}}" for name, value in tags.items()).encode("latin-1")
+    if stored := blocks.get("CONTROL LIST WIDTH4"):  # Four bits a sample, the upper four first.
+        data = stored.read(np.uint8, 0, stored.size)
+        data = np.packbits(np.unpackbits(data)[4 * start : 4 * (start + length)]) if cut else data
+        found += b"{CONTROL LIST WIDTH4-%d:#%b}" % (len(data) + 1, data.tobytes())
+    return found
 
 
 def _tags(file: Stretch) -> tuple[dict[str, str], dict[str, Stretch]]:
@@ -90,10 +110,11 @@ def write(path: Path, waveform: Waveform) -> Written:
     header = (
         "{TYPE: SMU-WV,0}{COMMENT:Written by Unbend}"
         f"{{CLOCK:{waveform.sample_rate:.15g}}}{{LEVEL OFFS:{rms_db:.6f},{peak_db:.6f}}}"
-        f"{{SAMPLES:{waveform.length}}}{{WAVEFORM-{_STORED.size * waveform.length + 1}:#"
+        f"{{SAMPLES:{waveform.length}}}"
     )
     with path.open("wb") as file:
-        file.write(header.encode())
+        file.write(header.encode() + waveform.markers)
+        file.write(b"{WAVEFORM-%d:#" % (_STORED.size * waveform.length + 1))
         is_complex = write_numbers(file, waveform, _STORED, scale * FULL_SCALE)
         file.write(b"}")
     scaled = (

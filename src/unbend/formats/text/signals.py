@@ -1,78 +1,86 @@
-"""Signals in text columns, the CSV exports of Rohde & Schwarz and Keysight among them."""
+"""Signals in text columns."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import polars
 
 from unbend.errors import UnbendError
-from unbend.formats.arrays import MAX_COLUMNS
-from unbend.formats.columns import by_position, in_order, signals_of
-from unbend.formats.limits import require_at_most
+from unbend.formats.columns import signals_of
+from unbend.formats.limits import MAX_ENTRIES, require_at_most
 from unbend.formats.rates import with_rates
-from unbend.formats.rohde import channels as rohde
-from unbend.formats.source import Source, in_memory
-from unbend.formats.text.rows import MAX_ROW_VECTORS
+from unbend.formats.rohde import analysers as rohde
+from unbend.formats.source import Source, grouped, in_memory
+from unbend.formats.text.cells import pieces
 from unbend.formats.text.table import load_table
-from unbend.formats.waveform import Waveform, Written
+from unbend.formats.writing import Waveform, Written
 from unbend.signals import Samples
 
-SUFFIXES = (".csv", ".tsv", ".txt")
 _SETTING = re.compile(
-    r"([A-Za-z][\w \[\]()/]{0,40}?)[\s\"]*[:=,;\t ][\s\":=]*"
-    r"(\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)(?![\d.,]*\d)[\s\",;]*((?i:[kmg]?(?:hz|sps|sa?/s)|[mun]?s)\b)?"
+    r"([A-Za-z][\w \[\]()/]{0,40}?)[\s\"]*[:=,;\t ][\s\":=]*\+?(\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)"
+    r"(?![\d.,]*\d)[\s\",;]*((?i:[kmg]?(?:hz|sps|sa?/s)|[munp\u03bc]?s)\b)?"
 )
 
 
 def read(path: Path) -> list[Source]:
-    table = load_table(path)
-    values, names = table.values, table.names
-    if len(values) <= MAX_ROW_VECTORS and values.shape[1] > 8 and names is None:
-        values = values.T  # Row vectors, as MATLAB saves them.
-    require_at_most(values.shape[1], MAX_COLUMNS, "columns")
-    labels = names or [str(number) for number in range(1, values.shape[1] + 1)]
-    columns = [_column(name, column) for name, column in zip(labels, values.T, strict=True)]
-    signals = signals_of(columns, table=True) if names else by_position(columns, "")
-    if not names and len(signals) == 2:
-        signals = in_order(signals)
-    settings = _settings(table.preamble)
-    if any("DataImportExport_" in line for line in table.preamble):
-        fields = ([*re.split("[;,\t|]", line), ""] for line in table.preamble)
-        texts = {key.strip(' "'): value.strip(' "') for key, value, *_ in fields}
-        signals = rohde.described(signals, texts, settings)
-    return with_rates(signals, settings)
-
-
-def _settings(lines: list[str]) -> dict[str, float]:
-    """The numbers that lines such as `Sample rate: 983.04 MHz` state, by name and unit."""
-    return {
-        f"{name} {unit}".strip(): float(value.replace(",", "."))
-        for line in lines
+    # An R&S scope saves NAME.Wfm.csv, and its header in NAME.csv.
+    described = path.with_name(re.sub(r"(?i)\.wfm(?=\.csv$)", "", path.name))
+    has_header = described != path and described.is_file()
+    table = load_table(path, next(pieces(described), "") + "\n" if has_header else "")
+    columns, export = table.columns, table.export
+    settings = {
+        f"{name} {unit}".strip().replace("\u03bc", "u"): float(value.replace(",", "."))
+        for line in table.header.split("\n")
         for name, value, unit in _SETTING.findall(line[:500])
     }
+    if not table.names and (lone := _lone_number(columns)):
+        columns = [column[1:] for column in columns]
+        settings |= {} if lone == len(columns[0]) else {"fs": lone}
+    if export.padded and len(whole := np.flatnonzero(~np.isnan(sum(columns)))):
+        columns = [column[whole[0] : whole[-1] + 1] for column in columns]
+    names = table.names or [str(number) for number in range(1, len(columns) + 1)]
+    channels = re.findall(export.channel, table.header) if export.columns == "channels" else None
+    require_at_most(len(table.records), MAX_ENTRIES, "records")
+    records = {}
+    for number, (start, stop) in enumerate(pairwise([0, *table.records, None]), 1):
+        named = zip(names, columns, strict=True)
+        kept = [_column(n, c[start:stop]) for n, c in named if not re.fullmatch(export.ignore, n)]
+        records[str(number)] = with_rates(signals_of(kept, "", channels), settings)
+    signals = grouped(records) if table.records else records["1"]
+    if "DataImportExport_" in table.header:
+        texts = dict(re.findall(r"(?m)^(\w+)[\t;,]([^\t;,\n]*)", table.header))
+        signals = with_rates(rohde.described(signals, texts, settings), settings)
+    return signals
+
+
+def _lone_number(columns: list[Samples]) -> float | None:
+    """A number alone on the first line that counts the rows, or that as a rate dwarfs them."""
+    first, *beside = (column[0] for column in columns)
+    if not (np.isnan(beside).all() and first.real >= 100 and len(columns[0]) > 1):
+        return None
+    peak = np.abs(np.nan_to_num(columns[0][1:])).max()
+    counts = first == len(columns[0]) - 1 and (beside or first / 10 > peak)
+    return float(first.real) if counts or first.real / 100 > max(10, peak) else None
 
 
 def _column(name: str, values: Samples) -> Source:
     """A column up to its last number: the signals of one table may differ in length."""
     if (empty := np.isnan(values)).any():
-        values = values[: len(values) - empty[::-1].argmin()]
+        values = values[: 0 if empty.all() else len(values) - empty[::-1].argmin()]
         if empty[: len(values)].any():
             raise UnbendError(
                 f"column {name} has an empty cell (NaN) in row {empty.argmax() + 1} of the "
                 "numbers. Fill it in, or cut that stretch out."
             )
-    is_real = values.dtype.kind == "c" and not values.imag.any()
-    return in_memory(name, values.real if is_real else values)
+    return in_memory(name, values)
 
 
 def write(path: Path, waveform: Waveform) -> Written:
-    import polars
-
     separator = "," if path.suffix.lower() == ".csv" else "\t"
     with path.open("wb") as file:
-        for index, block in enumerate(waveform):
-            parts = (
-                {"I": block.real, "Q": block.imag} if block.dtype.kind == "c" else {"value": block}
-            )
+        for index, x in enumerate(waveform):
+            parts = {"I": x.real, "Q": x.imag} if x.dtype.kind == "c" else {"value": x}
             polars.DataFrame(parts).write_csv(file, include_header=index == 0, separator=separator)
     return Written(path, waveform.rate_note())

@@ -1,0 +1,12 @@
+from .reading import list_signals as list_signals
+from .reading import locate as locate
+from .reading import open_signal as open_signal
+from .reading import read_capture as read_capture
+from .reading import read_signal as read_signal
+from .reading import source_files as source_files
+from .source import Source as Source
+from .text.table import read_table as read_table
+from .writing import Written as Written
+from .writing import target_files as target_files
+from .writing import write_blocks as write_blocks
+from .writing import write_signal as write_signal

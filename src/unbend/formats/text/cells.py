@@ -1,0 +1,166 @@
+"""The numbers in a table's cells. Polars splits and converts them, and a faulty line is named."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from unbend.errors import UnbendError
+from unbend.formats.limits import MAX_COLUMNS, MAX_LINE, require_at_most
+from unbend.formats.readings import as_signed, is_torn
+from unbend.formats.source import as_complex
+from unbend.formats.text.layout import GAP, NUMBER, Layout
+from unbend.signals import Samples
+
+_MAX_ROW_VECTORS = 4
+_POWERS = dict(zip("fpnu\u03bcmkKMG", (-15, -12, -9, -6, -6, -3, 3, 3, 6, 9), strict=True))
+_BASES = {"HEX": 16, "OCTAL": 8, "BINARY": 2}
+# Other text that starts like a number is a damaged one, or numbers in a form that is not read.
+_NOTE = r"^\(?[^-+.,\d(]|^\d+[-/.:]\d+[-/.:]\d|^\d+:\d|^\d+[^\d.]+$|^-+$"
+
+
+def pieces(path: Path, skip: int = 0) -> Iterator[str]:
+    """The text after `skip` lines, in pieces of whole lines. The first is short."""
+    with path.open("rb") as binary:
+        encoding, size = json.detect_encoding(binary.read(4)), 2**16
+    with path.open(encoding=encoding, errors="replace") as file:
+        for _ in range(skip):
+            file.readline(MAX_LINE)
+        while text := file.read(size):
+            if "\0" in text:
+                raise UnbendError("it is not text. If it holds raw samples, end its name in .bin.")
+            rest, size = file.readline(MAX_LINE + 1), 2**19
+            require_at_most(len(rest), MAX_LINE, "or more characters on one line")
+            yield unicodedata.normalize("NFKC", text + rest).replace("\u2212", "-")
+
+
+def split(
+    path: Path, layout: Layout, lines: list[str], decimal: bool
+) -> tuple[pl.DataFrame, Layout]:
+    """The cells of each line below the header. A few long rows become columns.
+
+    They are text, unless all are plain numbers and known to be `decimal`.
+    """
+    mark, first = layout.separator.replace(" ", GAP).encode(), lines[layout.start]
+    tidied = map(layout.tidied, pieces(path, layout.start))
+    data = None
+    few = sum(map(bool, lines[:99])) <= _MAX_ROW_VECTORS and not layout.start
+    if layout.width > (8 if few else MAX_COLUMNS):
+        rows = [r.split(mark) for r in b"".join(tidied).split(b"\n", 99) if r.strip(mark + b" ")]
+        require_at_most(len(rows), _MAX_ROW_VECTORS, f"or more rows of over {MAX_COLUMNS} columns")
+        data = b"\n".join(map(mark.join, zip_longest(*rows, fillvalue=b"")))
+        layout = replace(layout, start=0, width=len(rows), numeric=tuple(range(len(rows))))
+    elif layout.separator == " " and first.split(" ") != first.split():
+        data = b"".join(tidied)
+
+    def read(data: bytes | None, skip: int, width: int, kind: pl.DataType) -> pl.DataFrame:
+        return pl.read_csv(
+            data or path,
+            has_header=False,
+            skip_lines=skip,
+            separator=mark.decode() if data else layout.separator,
+            decimal_comma=layout.decimal == ",",
+            quote_char=None,
+            schema=dict.fromkeys(map(str, range(width)), kind),
+            truncate_ragged_lines=kind == pl.String,
+            glob=False,
+        )
+
+    # Plain numbers convert in half the time if they never become text.
+    with suppress(pl.exceptions.PolarsError, OSError):
+        skip = 0 if data else layout.start
+        if decimal and len(cells := read(data, skip, layout.width, pl.Float64())):
+            return cells, layout
+    data = mark * layout.width + b"\n" + (data or b"".join(tidied))
+    return read(data, 0, layout.width + 1, pl.String())[1:], layout  # One more shows a long row.
+
+
+def columns_of(
+    cells: pl.DataFrame, layout: Layout, radix: Mapping[int, tuple[str, int]], header: list[str]
+) -> tuple[dict[int, Samples], list[tuple[int, int, str]]]:
+    """The columns of numbers by their place, with NaN for empty cells, and the lines of words.
+
+    Each of those comes with the count of rows before it and its line number. They leave out
+    repeats of the `header`, as in files that were joined.
+    """
+    cells = cells.with_columns(pl.col(pl.String).str.strip_chars(" \t\x0c\x1a").replace("", None))
+    values = {
+        int(column.name): _numbers(column, layout.decimal, *radix.get(int(column.name), ("", 0)))
+        for column in cells
+        if column.null_count() < len(column)
+    }
+    finite = {k: np.isfinite(column) for k, column in values.items()}
+    if all(column.all() for column in finite.values()):
+        return values, []
+    is_row = np.any([*finite.values()], axis=0)
+    unread = {k: ~finite[k] & cells[str(k)].is_not_null().to_numpy() for k in values}
+    has_text = np.any([*unread.values()], axis=0)
+    words: list[tuple[int, int, str]] = []
+    repeated = {"".join(line.split()) for line in header}
+    for index in np.flatnonzero(has_text & ~is_row).tolist():
+        text = " ".join(str(cell) for cell in cells.row(index) if cell is not None)
+        if text.replace(" ", "") not in repeated and text.strip("-=_ "):
+            if not text[0].isalpha() or layout.is_number(text.split()[0]) or len(words) > 10_000:
+                break
+            words.append((int(np.count_nonzero(is_row[:index])), layout.start + index + 1, text))
+        has_text[index] = False
+    for k in [k for k in values if not finite[k].any()]:
+        notes = cells[str(k)].filter(is_row).cast(pl.String)
+        if (notes.str.contains(_NOTE) & ~notes.str.contains(NUMBER)).all():
+            unread[k] &= ~is_row
+            del values[k]
+    if (faults := has_text & np.any([*unread.values()], axis=0)).any():
+        index = int(faults.argmax())
+        cell = next(str(cells[index, str(k)]) for k in unread if unread[k][index])
+        raise no_number(layout.start + index + 1, cell)
+    count = np.sum([finite[k] for k in values], axis=0)
+    odd = finite.get(layout.width, np.False_) & is_row
+    if (
+        layout.separator == " "
+    ):  # Which cell is missing cannot be told. The first row may be a rate.
+        odd[1:] |= is_row[1:] & (count[1:] < len(layout.numeric))
+    if odd.any():
+        raise UnbendError(
+            f"line {layout.start + odd.argmax() + 1} has {count[odd.argmax()]} columns where the "
+            f"others have {len(layout.numeric)}. It is truncated or damaged: correct or remove it."
+        )
+    return {k: column[is_row] for k, column in values.items()}, words
+
+
+def no_number(line: int, cell: str) -> UnbendError:
+    what = f"a NaN or infinite value ({cell})" if re.match(NUMBER, cell) else f"{cell!r:.60}"
+    return UnbendError(
+        f"line {line} holds {what}, which is no number. Correct or remove that line."
+    )
+
+
+def _numbers(cells: pl.Series, decimal: str, radix: str, bits: int) -> Samples:
+    """The value of each cell, or NaN."""
+    if radix in _BASES:  # A bit pattern is two's complement, unless that tears the waveform.
+        counts = cells.str.to_integer(base=_BASES[radix], strict=False).cast(float).to_numpy()
+        signed = as_signed(counts, bits) if bits > 1 else counts
+        return counts if is_torn(signed, counts) else signed
+    if cells.dtype == pl.String and decimal == ",":
+        cells = cells.str.replace_many([".", ","], ["?", "."])
+    plain = cells.cast(float, strict=False)
+    if plain.null_count() == cells.null_count():
+        return plain.to_numpy()
+    part = cells.set(plain.is_not_null(), None).str.extract_groups(NUMBER).struct.unnest()
+    power = pl.col("prefix").replace_strict(_POWERS, default=0)
+    i, q, size, degrees = part.select(
+        pl.coalesce(plain, pl.col("real").cast(float) * 10.0**power, pl.col("i").cast(float)),
+        pl.coalesce("q_alone", pl.col("sign") + pl.coalesce("q", "q_first")).cast(float),
+        pl.col("size", "degrees").cast(float),
+    ).to_numpy().T  # fmt: skip
+    if np.isnan(q).all() and np.isnan(size).all():
+        return i
+    with np.errstate(all="ignore"):
+        cartesian = as_complex(np.where(np.isnan(i), 0 * q, i), np.where(np.isnan(q), 0, q))
+        return np.where(np.isnan(size), cartesian, size * np.exp(1j * np.deg2rad(degrees)))
