@@ -13,6 +13,38 @@ _LEAST |= {"measurements": FEWEST_MEASUREMENTS}
 
 
 @dataclass(frozen=True, kw_only=True)
+class Levels:
+    """What the samples stand for on the bench.
+
+    Attributes:
+        dbm_offset: The device's output in dBm where the recording has a magnitude of 1, with the
+            attenuators' loss added.
+        input_dbm_offset: The device's input in dBm where the signal sent has a magnitude of 1.
+        supply_watts: The supply's power during the recording, for the efficiency.
+    """
+
+    dbm_offset: float | None = None
+    input_dbm_offset: float | None = None
+    supply_watts: float | None = None
+
+    def __post_init__(self) -> None:
+        for offset in (self.dbm_offset, self.input_dbm_offset):
+            if offset is not None and not abs(offset) <= 300:
+                raise UnbendError(f"An offset in dB must lie within 300 of zero, not {offset}.")
+        if self.supply_watts is not None:
+            require_positive(self.supply_watts, "The supply's power")
+        if self.dbm_offset is None and (self.supply_watts, self.input_dbm_offset) != (None, None):
+            raise UnbendError("Gain and efficiency need the output in dBm. Give --dbm-offset too.")
+
+    @property
+    def gain_offset_db(self) -> float | None:
+        """What makes the device's gain of the gain from one file to the other."""
+        if self.dbm_offset is None or self.input_dbm_offset is None:
+            return None
+        return self.dbm_offset - self.input_dbm_offset
+
+
+@dataclass(frozen=True, kw_only=True)
 class Training:
     """What every way of learning takes.
 

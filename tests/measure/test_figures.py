@@ -124,9 +124,9 @@ def test_measured_channels_are_found_without_a_sample_rate(data, path, bandwidth
 
 
 def test_a_base_station_answers_for_the_second_channel_too():
-    station, handset = aclr_limits(Aclr(-50, -46, -44, None))
+    station, handset = aclr_limits(lambda _: Aclr(-50, -46, -44, None))
     (evm,) = evm_limits(3.4, 256, "3gpp")
     assert (station.value, station.within) == (-44, False)
     assert (handset.value, handset.within) == (-46, True)
     assert (evm.limit, evm.within) == (3.5, True)
-    assert aclr_limits(Aclr(None, None)) == []
+    assert aclr_limits(lambda _: Aclr(None, None)) == []

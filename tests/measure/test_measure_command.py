@@ -117,11 +117,11 @@ def test_fr2_has_its_own_bandwidth_and_limit(figures):
     assert found["limits"][0]["limit"] == -28
 
 
-def test_the_report_holds_three_plots_and_claims_no_conformance(figures, run):
+def test_the_report_holds_its_plots_and_claims_no_conformance(figures, run):
     Path("rx.npy").rename("a&b $x^$.npy")
     outcome = run("measure", "a&b $x^$.npy", "--reference", "tx.npy", "--report", "out.html")
     page = Path("out.html").read_text()
-    assert page.count("data:image/png") == 3
+    assert page.count("data:image/png") == 4
     assert "a&amp;b" in page
     assert "not a conformance test" in page
     assert "not a conformance test" in outcome.out

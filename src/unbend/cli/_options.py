@@ -16,14 +16,17 @@ if TYPE_CHECKING:
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9}
 
 
-def _hertz(_: object, tokens: Sequence[Token]) -> float:
-    text = tokens[0].value
+def _frequency(text: str) -> float:
     match = re.fullmatch(
-        r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?) *([kmg]?)(?:hz|s/s|sps)?", text.lower()
+        r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?) *([kmg]?)(?:hz|s/s|sps)?", text.lower().strip()
     )
     if match is None:
         raise ValueError(f"{text!r} is no frequency. Write it as 983.04e6 or 983.04MHz.")
     return float(f"{float(match[1]) * _PREFIXES[match[2]]:.15g}")
+
+
+def _hertz(_: object, tokens: Sequence[Token]) -> float:
+    return _frequency(tokens[0].value)
 
 
 Hertz = Annotated[float, Parameter(converter=_hertz)]
@@ -36,27 +39,45 @@ Bandwidth = Annotated[
     OptionalHertz,
     Parameter(help="Total width of all carriers. By default, read from the files or the spectrum."),
 ]
-Carriers = Annotated[int, Parameter(help="Number of equally wide carriers within the bandwidth.")]
 CarrierFrequency = Annotated[
     OptionalHertz,
     Parameter(help="Centre of the bandwidth, for a real passband signal. By default as the width."),
+]
+Carriers = Annotated[
+    str,
+    Parameter(
+        help="Number of equally wide carriers within the bandwidth, or each carrier's width and "
+        "centre, as 20MHz@-30MHz,10MHz@25MHz."
+    ),
 ]
 Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
 Json = Annotated[bool, Parameter(negative=(), help="Print the figures as JSON.")]
 
 
 def channel_from(
-    bandwidth: float | None, carriers: int, centre: float | None, stated: "Channel | None" = None
+    bandwidth: float | None, carriers: str, centre: float | None, stated: "Channel | None" = None
 ) -> "Channel | None":
     """The channel that the options describe, with what they leave open as a file `stated` it."""
     from dataclasses import replace
 
     from unbend.signals import Channel
 
-    if bandwidth is None and carriers != 1:
+    if not carriers.lstrip("+-").isdecimal():
+        try:
+            pairs = [part.split("@") for part in carriers.split(",")]
+            each = [(_frequency(centre), _frequency(width)) for width, centre in pairs]
+        except ValueError as error:
+            raise UnbendError(
+                "--carriers takes a number, or each carrier's width and centre, as "
+                "20MHz@-30MHz,10MHz@25MHz."
+            ) from error
+        if bandwidth is not None:
+            raise UnbendError("These --carriers have widths of their own. Leave --bandwidth out.")
+        return Channel.of((offset + (centre or 0), width) for offset, width in each)
+    if bandwidth is None and int(carriers) != 1:
         raise UnbendError("--carriers needs --bandwidth, the total width of all carriers.")
     if bandwidth is not None:
-        return Channel(bandwidth, carriers, centre or (stated.centre if stated else 0.0))
+        return Channel(bandwidth, int(carriers), centre or (stated.centre if stated else 0.0))
     if centre and stated is None:
         raise UnbendError("--carrier-frequency needs --bandwidth, the total width of all carriers.")
     return replace(stated, centre=centre) if centre and stated else stated
@@ -95,7 +116,7 @@ def capture_from(
     sample_rate: float | None,
     output_rate: float | None,
     bandwidth: float | None,
-    carriers: int,
+    carriers: str,
     centre: float | None,
     sample_type: str | None,
 ) -> "Capture":
@@ -105,7 +126,9 @@ def capture_from(
     from unbend.formats import read_capture
 
     capture = read_capture(input, output, sample_rate, sample_type=sample_type)
-    if capture.sample_rate is None and (bandwidth is not None or output_rate is not None):
+    if capture.sample_rate is None and (
+        "@" in carriers or (bandwidth, output_rate) != (None, None)
+    ):
         raise UnbendError(f"{input} states no sample rate. Give --sample-rate as well.")
     return replace(
         capture,

@@ -28,7 +28,7 @@ def compare(
     options: Annotated[Training, option.Flat] = Training(),
     sample_rate: option.SampleRate = None,
     bandwidth: option.Bandwidth = None,
-    carriers: option.Carriers = 1,
+    carriers: option.Carriers = "1",
     carrier_frequency: option.CarrierFrequency = None,
     sample_type: option.SampleType = None,
     workers: int | None = None,

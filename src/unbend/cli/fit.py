@@ -20,7 +20,7 @@ def fit(
     sample_rate: option.SampleRate = None,
     output_rate: option.OutputRate = None,
     bandwidth: option.Bandwidth = None,
-    carriers: option.Carriers = 1,
+    carriers: option.Carriers = "1",
     carrier_frequency: option.CarrierFrequency = None,
     sample_type: option.SampleType = None,
     json: option.Json = False,

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter, Token
 
-from unbend.cli._options import Carriers, Json, OptionalHertz, SampleType, Seed
+from unbend.cli._options import Carriers, Json, OptionalHertz, SampleType, Seed, channel_from
 from unbend.errors import UnbendError
 
 _CARRIER_WIDTH = 20e6
@@ -26,7 +26,7 @@ def generate(
     *,
     kind: Literal["ofdm", "nr", "wifi", "qam", "multitone"] | None = None,
     bandwidth: OptionalHertz = None,
-    carriers: Carriers = 1,
+    carriers: Carriers = "1",
     sample_rate: OptionalHertz = None,
     oversampling: float | None = None,
     modulation: Annotated[int | None, Parameter(converter=_order)] = None,
@@ -78,16 +78,19 @@ def generate(
     from unbend.report.measurement import measurement
     from unbend.report.measurement_page import figures_table
     from unbend.report.terminal import as_json, show
-    from unbend.signals import Channel, Signal
+    from unbend.signals import Signal
     from unbend.waveforms.recipe import Recipe, recipe_path, write_recipe
 
     formats.target_files(out)
-    width = _CARRIER_WIDTH * max(carriers, 1) if bandwidth is None else bandwidth
-    channel = Channel(width, carriers)
+    count = int(carriers) if carriers.isdecimal() else None
+    if bandwidth is None and count is not None:
+        bandwidth = _CARRIER_WIDTH * max(count, 1)
+    channel = channel_from(bandwidth, carriers, None)
+    assert channel is not None
     if oversampling is not None:
         if sample_rate is not None:
             raise UnbendError("--sample-rate and --oversampling set the same thing. Give one.")
-        sample_rate = oversampling * channel.bandwidth
+        sample_rate = oversampling * channel.reach
     recipe = Recipe(
         kind or ("nr" if test_model else "ofdm"),
         channel.bandwidth,
@@ -98,7 +101,8 @@ def generate(
         length=length,
         duration=None if duration_ms is None else duration_ms / 1e3,
         order=modulation,
-        carriers=None if carriers == 1 else carriers,
+        carriers=None if count == 1 else count,
+        layout=None if count else tuple((c.centre, c.width) for c in channel.each),
         subcarriers=subcarriers,
         subcarrier_spacing=subcarrier_spacing,
         frequency_range=frequency_range,

@@ -26,7 +26,7 @@ def loop(
     options: Annotated[LoopOptions, option.Flat] = LoopOptions(),
     sample_rate: option.SampleRate = None,
     bandwidth: option.Bandwidth = None,
-    carriers: option.Carriers = 1,
+    carriers: option.Carriers = "1",
     carrier_frequency: option.CarrierFrequency = None,
     sample_type: option.SampleType = None,
     json: option.Json = False,

@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from unbend.cli import _options as option
 from unbend.errors import UnbendError
+from unbend.options import Levels
 
 if TYPE_CHECKING:
     from unbend.signals import Samples
@@ -21,11 +22,13 @@ def measure(
     report: Path | None = None,
     sample_rate: option.SampleRate = None,
     bandwidth: option.Bandwidth = None,
-    carriers: option.Carriers = 1,
+    carriers: option.Carriers = "1",
     carrier_frequency: option.CarrierFrequency = None,
     subcarrier_spacing: option.OptionalHertz = None,
-    aclr: Literal["3gpp", "opendpd"] = "3gpp",
+    aclr: Literal["3gpp", "handset", "opendpd"] = "3gpp",
     measurement_bandwidth: option.OptionalHertz = None,
+    mask: str | None = None,
+    levels: Annotated[Levels, option.Flat] = Levels(),
     keep_faults: Annotated[bool, Parameter(negative=())] = False,
     sample_type: option.SampleType = None,
     json: option.Json = False,
@@ -37,8 +40,9 @@ def measure(
         reference: What was sent. If `unbend generate` wrote it, the signal is demodulated too.
         report: An HTML file to write, with the spectrum, CCDF and constellation.
         subcarrier_spacing: Demodulate a reference from another generator as NR with this spacing.
-        aclr: The definition of ACLR.
+        aclr: The definition of ACLR: a base station's, a handset's, or OpenDPD's.
         measurement_bandwidth: The width in which ACLR is measured, in place of the definition's.
+        mask: An emission mask: nr-bs, nr-ue, lte-bs, lte-ue, wifi, or a table of your own.
         keep_faults: Count DC offset and I/Q imbalance as the transmitter's error. By default they
             are taken as the receiver's, and removed.
     """
@@ -72,13 +76,14 @@ def measure(
         capture = replace(capture, sample_rate=waveform.sample_rate, output_rate=differs)
 
     frequencies = (bandwidth, carrier_frequency, subcarrier_spacing, measurement_bandwidth)
-    if capture.sample_rate is None and any(value is not None for value in frequencies):
+    given = bandwidth or "@" in carriers
+    if capture.sample_rate is None and (given or any(v is not None for v in frequencies)):
         raise UnbendError(f"{signal} states no sample rate. Give --sample-rate as well.")
     stated = capture.channel or (waveform.channel if waveform else None)
     channel = option.channel_from(bandwidth, carriers, carrier_frequency, stated)
     if channel is None and subcarrier_spacing:
         raise UnbendError("--subcarrier-spacing needs --bandwidth.")
-    band = Band(channel, "given" if bandwidth else "from the file") if channel else None
+    band = Band(channel, "given" if given else "from the file") if channel else None
     if subcarrier_spacing and channel and capture.sample_rate and waveform is None:
         if reference is None:
             raise UnbendError("--subcarrier-spacing needs --reference, the waveform that was sent.")
@@ -99,6 +104,8 @@ def measure(
         waveform=waveform,
         definition=aclr,
         measurement_bandwidth=measurement_bandwidth,
+        mask=None if mask is None else formats.read_mask(mask),
+        levels=levels,
     )
     result.notes.extend(notes)
     if report is not None:

@@ -1,3 +1,4 @@
+from .masks import read_mask as read_mask
 from .reading import list_signals as list_signals
 from .reading import locate as locate
 from .reading import open_signal as open_signal

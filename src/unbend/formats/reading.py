@@ -17,7 +17,7 @@ from unbend.formats.limits import naming
 from unbend.formats.plausibility import refuse_foreign
 from unbend.formats.readings import CHOICES, settled
 from unbend.formats.source import Source, paired, words
-from unbend.signals import Capture, Channel, Signal, require_positive
+from unbend.signals import Capture, Signal, require_positive
 
 _SIGMF = (".sigmf-meta", ".sigmf-data", ".sigmf-collection")
 _READERS = {
@@ -207,7 +207,7 @@ def _only(path: PathLike, sample_rate: float | None, sample_type: str | None) ->
     recipe, known = recipe_of(file, source.read), source.sample_rate or sample_rate
     if recipe is None or not math.isclose(known or recipe.rate, recipe.rate, rel_tol=1e-6):
         return source
-    channel = None if recipe.carrier else Channel(recipe.bandwidth, recipe.carriers or 1)
+    channel = None if recipe.carrier else recipe.channel
     return replace(source, sample_rate=source.sample_rate or recipe.rate, channel=channel)
 
 

@@ -36,7 +36,7 @@ def evm_percent(
         require_sampled(channel, sample_rate)
         frequency = np.fft.fftfreq(min(BLOCK, 1 << (x.size - 1).bit_length()), 1 / sample_rate)
         # Of a real passband signal this leaves one side, so that its gain has a phase too.
-        inside = np.abs(frequency - channel.centre) <= channel.bandwidth / 2
+        inside = channel.beyond(frequency) <= 0
     # Taking a first gain out beforehand keeps a small error from drowning in rounding.
     rough = best_gain(y, x)
     sent, error, cross = 0.0, 0.0, 0j

@@ -3,9 +3,10 @@
 Being within a limit is not conformance, which takes the standard's own signals and conditions.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from unbend.measure.leakage import Aclr
+from unbend.measure.leakage import Aclr, Definition
 
 _EVM_PERCENT = {
     "3gpp": {4: 17.5, 16: 12.5, 64: 8.0, 256: 3.5, 1024: 2.5},
@@ -15,10 +16,10 @@ _EVM_PERCENT = {
         for order, db in {4: -13, 16: -19, 64: -27, 256: -32, 1024: -35, 4096: -38}.items()
     },
 }
-# By frequency range: the transmitter, its limit in dBc, and how many adjacent channels it covers.
-_ACLR_DB = {
-    1: (("base station", -45.0, 2), ("handset, power class 3", -30.0, 1)),
-    2: (("base station at 28 GHz", -28.0, 1),),
+# By frequency range: the transmitter, its limit in dBc, and the definition of its ACLR.
+_ACLR_DB: dict[int, tuple[tuple[str, float, Definition], ...]] = {
+    1: (("base station", -45.0, "3gpp"), ("handset, power class 3", -30.0, "handset")),
+    2: (("base station at 28 GHz", -28.0, "3gpp"),),
 }
 
 
@@ -36,20 +37,16 @@ class Limit:
         return self.value <= self.limit
 
 
-def aclr_limits(leakage: Aclr, frequency_range: int = 1) -> list[Limit]:
-    """Each transmitter's limit, beside the worst of the measured channels that it covers."""
-    if leakage.worst_db is None:
-        return []
-    sides = (leakage.lower_db, leakage.upper_db, leakage.second_lower_db, leakage.second_upper_db)
-    return [
-        Limit(
-            f"ACLR, FR{frequency_range} {transmitter}",
-            max(db for db in sides[: 2 * channels] if db is not None),
-            limit,
-            "dBc",
-        )
-        for transmitter, limit, channels in _ACLR_DB[frequency_range]
-    ]
+def aclr_limits(leakage: Callable[[Definition], Aclr], frequency_range: int = 1) -> list[Limit]:
+    """Each transmitter's limit, beside the worst channel that it covers, by its own definition."""
+    limits = []
+    for transmitter, limit, definition in _ACLR_DB[frequency_range]:
+        found = leakage(definition)
+        # Only an FR1 base station answers for the second adjacent channels.
+        both = frequency_range == 1 and definition == "3gpp"
+        if (worst := found.worst_of_all_db if both else found.worst_db) is not None:
+            limits.append(Limit(f"ACLR, FR{frequency_range} {transmitter}", worst, limit, "dBc"))
+    return limits
 
 
 def evm_limits(evm_percent: float, order: int | None, standard: str) -> list[Limit]:

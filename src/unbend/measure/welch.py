@@ -33,6 +33,11 @@ class Spectrum:
         inside = np.clip((width / 2 - np.abs(self.frequency - centre)) / self.step + 0.5, 0, 1)
         return float((inside * self.density).sum()) * self.step
 
+    def integral(self, values: Samples) -> tuple[Samples, Samples]:
+        """The edges of the bins, and the sum of `values` below each edge."""
+        edges = np.append(self.frequency, self.frequency[-1] + self.step) - self.step / 2
+        return edges, np.append(0, np.cumsum(values))
+
 
 def spectrum(samples: ArrayLike, sample_rate: float = 1.0, segment: int | None = None) -> Spectrum:
     """The power spectrum: two-sided and centred for complex samples, one-sided for real ones.

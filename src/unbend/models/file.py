@@ -20,7 +20,10 @@ from unbend.options import Role
 from unbend.signals import Channel
 
 VERSION = 2
-_SINCE_VERSION_2: dict[tuple[str, ...], object] = {("channel", "centre"): 0.0}
+_SINCE_VERSION_2: dict[tuple[str, ...], object] = {
+    ("channel", "centre"): 0.0,
+    ("channel", "layout"): [],
+}
 """The path of each optional field, and the value for which it is left out of the file.
 
 A model that leaves all of them out is saved as version 1, which older releases read too.

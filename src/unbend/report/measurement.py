@@ -1,6 +1,7 @@
 """Every figure of one signal, alone or against its reference."""
 
 from dataclasses import asdict, dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -8,8 +9,10 @@ import numpy as np
 from unbend import measure
 from unbend.errors import UnbendError
 from unbend.measure.band import channel_of
-from unbend.measure.leakage import transmission_bandwidth
+from unbend.measure.leakage import Definition
 from unbend.measure.limits import Limit, aclr_limits, evm_limits
+from unbend.measure.power import power_figures
+from unbend.options import Levels
 from unbend.signals import Channel, Signal
 from unbend.waveforms import Waveform
 from unbend.waveforms.numerology import numerologies
@@ -46,17 +49,37 @@ class Measurement:
     demodulated: measure.Demodulated | None
     limits: list[Limit]
     notes: list[str]
+    intermodulation: measure.Intermodulation | None
+    emissions: measure.Emissions | None
+    compression: measure.Compression | None
+    levels: Levels
+
+    @property
+    def power(self) -> dict[str, float | None]:
+        """Output power, gain, compression and efficiency, as far as the levels are known."""
+        sent_db = None
+        if self.aligned:  # A recording's level is its own, though it hold part of the input only.
+            sent_db = (
+                self.power_db - measure.power_db(self.aligned.y) + measure.power_db(self.aligned.x)
+            )
+        return power_figures(self.power_db, sent_db, self.compression, self.levels)
 
     def figures(self) -> dict[str, Any]:
         """The figures by name, for JSON."""
         band, aclr, found = self.band, self.aclr, self.demodulated
         plain = ("power_db", "papr_db", "ccdf_db", "occupied_bandwidth", "nmse_db", "evm_percent")
+        channel = {**asdict(band.channel), "source": band.source} if band else None
+        leakage = {**asdict(aclr), "worst_db": aclr.worst_db} if aclr else None
         return {
             "samples": self.signal.samples.size,
             "sample_rate": self.signal.sample_rate,
-            "channel": band and {**asdict(band.channel), "source": band.source},
+            "channel": channel and {name: v for name, v in channel.items() if v != ()},
             **{name: getattr(self, name) for name in plain},
-            "aclr": aclr and {**asdict(aclr), "worst_db": aclr.worst_db},
+            "aclr": leakage and {name: v for name, v in leakage.items() if name != "gaps"},
+            "aclr_in_gaps": aclr and [gap._asdict() for gap in aclr.gaps],
+            "intermodulation": self.intermodulation,
+            "mask": self.emissions and self.emissions.figures(),
+            "power": self.power,
             "demodulated_evm_percent": found and found.evm_percent,
             "carrier_evm_percent": found and found.carrier_evm_percent,
             "limits": [{**asdict(limit), "within": limit.within} for limit in self.limits],
@@ -71,8 +94,10 @@ def measurement(
     *,
     aligned: "Aligned | None" = None,
     waveform: Waveform | None = None,
-    definition: Literal["3gpp", "opendpd"] = "3gpp",
+    definition: Definition = "3gpp",
     measurement_bandwidth: float | None = None,
+    mask: str | measure.Mask | None = None,
+    levels: Levels = Levels(),
 ) -> Measurement:
     """Measure `signal`.
 
@@ -83,13 +108,17 @@ def measurement(
         waveform: What the reference, or else the signal itself, carries, for demodulated EVM.
         definition: Of ACLR.
         measurement_bandwidth: Of ACLR, in Hz.
+        mask: An emission mask, or a standard's by name. By default a Wi-Fi waveform's own.
+        levels: What the samples stand for in dBm.
     """
     notes: list[str] = []
     sent = Signal(aligned.x, aligned.sample_rate) if aligned else signal
     if band is None and waveform is not None:
         band = Band(waveform.channel, "from the file")
-    if channel := channel_of(sent.samples, sent.sample_rate or 1, band.channel if band else None):
-        band = Band(channel, band.source if band else "estimated")
+    tones = measure.find_tones(sent.samples, sent.sample_rate or 1)
+    stated = band.channel if band else None
+    if (band or not tones) and (known := channel_of(sent.samples, sent.sample_rate or 1, stated)):
+        band = Band(known, band.source if band else "estimated")
     if aligned and _displaced(signal, aligned, band):
         signal = Signal(aligned.y, aligned.sample_rate)
         notes.append(
@@ -99,27 +128,37 @@ def measurement(
     ccdf = measure.ccdf(y)
 
     leakage, limits = None, []
-    if band is None:
+    if band is None and not tones:
         notes.append(
             "No channel was found, so there is no ACLR. Give --bandwidth, and for a signal away "
             "from 0 Hz --carrier-frequency."
         )
-    else:
-        standard = definition == "3gpp" and measurement_bandwidth is None
-        frequency_range = _frequency_range(band, waveform) if standard else None
-        if frequency_range:
-            measurement_bandwidth = transmission_bandwidth(band.channel.spacing, frequency_range)
-        leakage = measure.aclr(
-            y,
-            rate,
-            band.channel,
-            definition=definition,
-            measurement_bandwidth=measurement_bandwidth,
-        )
-        if frequency_range:
-            limits += aclr_limits(leakage, frequency_range)
+    elif band is not None:
+        channel, frequency_range = band.channel, _frequency_range(band, waveform)
+
+        @cache
+        def leakage_by(definition: Definition) -> measure.Aclr:
+            return measure.aclr(
+                y,
+                rate,
+                channel,
+                definition=definition,
+                measurement_bandwidth=measurement_bandwidth,
+                frequency_range=frequency_range,
+            )
+
+        leakage = leakage_by(definition)
+        if frequency_range and definition != "opendpd" and measurement_bandwidth is None:
+            limits += aclr_limits(leakage_by, frequency_range)
         if leakage.worst_db is None:
             notes.append("The sample rate covers no adjacent channel. Record at a higher one.")
+
+    emitted = None
+    if mask := mask or ("wifi" if waveform and waveform.standard == "wifi" else None):
+        if band is None or signal.sample_rate is None:
+            raise UnbendError("A mask needs the channel. Give --bandwidth and --sample-rate.")
+        emitted = measure.emissions(y, rate, band.channel, mask, levels.dbm_offset)
+        limits.append(Limit(f"Emissions over the mask {emitted.name}", -emitted.margin_db, 0, "dB"))
 
     found = None
     if waveform is not None and waveform.modulation is not None:
@@ -152,6 +191,10 @@ def measurement(
         found,
         limits,
         notes,
+        measure.intermodulation(y, rate, tones) if len(tones) > 1 else None,
+        emitted,
+        measure.compression(measure.transfer_curve(aligned.x, aligned.y)) if aligned else None,
+        levels,
     )
 
 

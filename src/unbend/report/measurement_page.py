@@ -1,8 +1,12 @@
 """A measurement as tables and plots."""
 
+from collections.abc import Callable
+
 from unbend.files import PathLike
 from unbend.report.measurement import Measurement
+from unbend.report.power import power_rows
 from unbend.report.table import Table
+from unbend.signals import Channel
 
 
 def figures_table(result: Measurement, title: str = "Measured") -> Table:
@@ -17,16 +21,15 @@ def figures_table(result: Measurement, title: str = "Measured") -> Table:
     rate = f"{signal.sample_rate / 1e6:.9g} MS/s" if signal.sample_rate else "an unknown rate"
     rows = [("Samples", f"{signal.samples.size:,} at {rate}")]
     if band:
-        count = f"{band.channel.carriers} x " if band.channel.carriers > 1 else ""
-        centre = f" at {hertz(band.channel.centre)}" if band.channel.centre else ""
         guess = " (estimated from the spectrum)" if band.source == "estimated" else ""
-        rows.append(("Channel", f"{count}{hertz(band.channel.spacing)}{centre}{guess}"))
+        rows.append(("Channel", channel_text(band.channel, hertz) + guess))
     rows += [
         (
             "Occupied bandwidth",
             f"{hertz(float(f'{result.occupied_bandwidth:.4g}'))} (99 % of the power)",
         ),
         ("Mean power", f"{result.power_db:z.2f} dB re a magnitude of 1"),
+        *power_rows(result.power),
         ("PAPR", f"{result.papr_db:.2f} dB"),
     ]
     levels = [f"{db:.1f} dB at {100 * p:g} %" for p, db in result.ccdf_db.items() if db is not None]
@@ -36,8 +39,23 @@ def figures_table(result: Measurement, title: str = "Measured") -> Table:
         rows += [
             ("ACLR, lower / upper", _sides(aclr.lower_db, aclr.upper_db)),
             ("ACLR, second channels", _sides(aclr.second_lower_db, aclr.second_upper_db)),
-            ("ACLR measured in", hertz(aclr.measurement_bandwidth)),
+            *(
+                (
+                    f"{'CACLR' if gap.cumulative else 'ACLR'} in the gap, at {hertz(gap.centre)}",
+                    f"{gap.db:.2f} dBc in {hertz(gap.width)}",
+                )
+                for gap in aclr.gaps
+            ),
         ]
+        if aclr.measurement_bandwidth:
+            rows.append(("ACLR measured in", hertz(aclr.measurement_bandwidth)))
+    if products := result.intermodulation:
+        rows += [
+            ("IM3, lower / upper", _sides(products.im3_lower_db, products.im3_upper_db)),
+            ("IM5, lower / upper", _sides(products.im5_lower_db, products.im5_upper_db)),
+        ]
+    if mask := result.emissions:
+        rows.append(("Margin to the mask", f"{mask.margin_db:.1f} dB, at {hertz(mask.worst_at)}"))
     if result.aligned:
         rows += [
             ("NMSE", f"{result.nmse_db:.2f} dB"),
@@ -51,6 +69,15 @@ def figures_table(result: Measurement, title: str = "Measured") -> Table:
             each = ", ".join(f"{evm:.2f}" for evm in found.carrier_evm_percent)
             rows.append(("EVM of each carrier", f"{each} %"))
     return Table(title, (), rows, " ".join(result.notes))
+
+
+def channel_text(channel: Channel, hertz: Callable[[float], str]) -> str:
+    """The carriers in words, with `hertz` to write a frequency."""
+    if channel.layout:
+        return ", ".join(f"{hertz(c.width)} at {hertz(c.centre)}" for c in channel.each)
+    count = f"{channel.carriers} x " if channel.carriers > 1 else ""
+    centre = f" at {hertz(channel.centre)}" if channel.centre else ""
+    return f"{count}{hertz(channel.spacing)}{centre}"
 
 
 def tables(result: Measurement) -> list[Table]:
@@ -92,6 +119,12 @@ def write_measurement(path: PathLike, name: str, result: Measurement) -> None:
         ),
         Plot(plots.ccdf_plot(traces), "Measured distribution of the instantaneous power (CCDF)."),
     ]
+    if result.emissions:
+        caption = "Measured emissions, each in the mask's own bandwidth at that offset."
+        figures.append(Plot(plots.mask_plot(result.emissions), caption))
+    if result.compression:
+        caption = "Measured gain and phase against the instantaneous output power."
+        figures.append(Plot(plots.gain_plot(result.compression, result.levels), caption))
     if result.demodulated:
         constellation = plots.constellation_plot({"Demodulated": result.demodulated})
         figures.append(Plot(constellation, "Measured symbols after equalization."))

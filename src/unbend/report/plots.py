@@ -1,12 +1,14 @@
-"""Spectrum, constellation and CCDF plots. Each takes its traces by name and returns a figure."""
+"""Plots of a signal's spectrum, constellation, CCDF, emissions and gain. Each is a figure."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from unbend.measure import Demodulated, ccdf, spectrum
+from unbend.measure import Compression, Demodulated, Emissions, ccdf, spectrum
+from unbend.options import Levels
 from unbend.report.page import new_figure
 from unbend.signals import Channel, Samples
 from unbend.waveforms.waveform import ORDERS
@@ -49,10 +51,14 @@ def spectrum_plot(
     axes.margins(x=0)
     axes.set(xlim=axes.get_xlim(), ylim=(floor, 10))
     if channel is not None:
-        for side in (-1, 1):
-            edge = centre + side * channel.bandwidth / 2
-            beyond = edge + side * channel.spacing
-            axes.axvspan(edge / unit, beyond / unit, color="0.5", alpha=0.12, linewidth=0)
+        first, last = channel.each[0], channel.each[-1]
+        gaps = [(below.high, above.low) for below, above in pairwise(channel.spans)]
+        for low, high in (
+            (first.low - first.width, first.low),
+            *gaps,
+            (last.high, last.high + last.width),
+        ):
+            axes.axvspan(low / unit, high / unit, color="0.5", alpha=0.12, linewidth=0)
     axes.set(xlabel=f"Frequency ({name})", ylabel="Power density (dB, 0 in the band)")
     return labelled(axes)
 
@@ -87,6 +93,48 @@ def ccdf_plot(signals: Mapping[str, Samples]) -> Figure:
     axes.set(ylim=(1 / max(curve.count for curve in curves.values()), 1), xlim=(0, level[-1]))
     axes.set(yscale="log", xlabel="Power above the mean (dB)", ylabel="Fraction of samples above")
     return labelled(axes)
+
+
+def mask_plot(emissions: Emissions) -> Figure:
+    """The emissions beside their limit, with the point of least margin."""
+    axes = new_axes()
+    unit, name = frequency_unit(float(np.ptp(emissions.frequency)))
+    # Nothing is drawn across the carriers.
+    steps = np.diff(emissions.frequency)
+    breaks = np.flatnonzero(steps > 2 * emissions.bandwidth.max()) + 1
+    frequency, level, limit = (
+        np.insert(v, breaks, np.nan)
+        for v in (emissions.frequency / unit, emissions.level_db, emissions.limit_db)
+    )
+    axes.plot(frequency, level, linewidth=0.9, label="signal")
+    axes.plot(frequency, limit, color="tab:red", label=f"mask {emissions.name}")
+    label = f"least margin, {emissions.margin_db:.1f} dB"
+    axes.axvline(emissions.worst_at / unit, color="0.4", linestyle=":", label=label)
+    axes.set_ylim(bottom=max(axes.get_ylim()[0], emissions.limit_db.min() - 50))
+    axes.set(xlabel=f"Frequency ({name})", ylabel=f"Power ({emissions.unit})")
+    return labelled(axes)
+
+
+def gain_plot(found: Compression, levels: Levels) -> Figure:
+    """Gain and phase against output power, with the 1 dB compression point."""
+    figure = new_figure()
+    gain, phase = figure.subplots(2, sharex=True)
+    offset, shift = levels.dbm_offset or 0.0, levels.gain_offset_db
+    gain.plot(
+        found.output_db + offset,
+        found.gain_db + (-found.linear_gain_db if shift is None else shift),
+    )
+    gain.set_ylabel("Gain (dB)" if shift is not None else "Gain change (dB)")
+    phase.plot(found.output_db + offset, found.phase_degrees)
+    unit = "dB re a magnitude of 1" if levels.dbm_offset is None else "dBm"
+    phase.set(xlabel=f"Output power ({unit})", ylabel="Phase (degrees)")
+    for axes in (gain, phase):
+        axes.grid(alpha=0.3)
+        if found.p1db_db is not None:
+            axes.axvline(found.p1db_db + offset, color="0.4", linestyle=":", label="P1dB")
+    if found.p1db_db is not None:
+        gain.legend(frameon=False, loc="lower left")
+    return figure
 
 
 def new_axes() -> Axes:

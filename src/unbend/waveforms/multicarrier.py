@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from unbend.errors import UnbendError, whole_number
-from unbend.signals import Channel, Samples
+from unbend.signals import Channel, Samples, as_channel
 from unbend.waveforms.waveform import (
     Lines,
     Modem,
@@ -162,7 +162,7 @@ class Ofdm(Modem):
 def ofdm(
     length: int,
     sample_rate: float,
-    bandwidth: float,
+    bandwidth: float | Channel,
     *,
     order: int = 64,
     seed: int = 0,
@@ -176,14 +176,20 @@ def ofdm(
     Args:
         length: Samples in the loop.
         sample_rate: In Hz.
-        bandwidth: Total width of all carriers, in Hz.
+        bandwidth: Total width of all carriers in Hz, or a channel of any carriers.
         order: Of the QAM: 4, 16, 64, 256, 1024 or 4096.
         seed: Of the random symbols.
         subcarriers: In each carrier. By default 600, or as few as 32 in a short loop.
         carriers: Number of equally wide carriers side by side.
     """
-    channel = Channel(bandwidth, carriers)
-    lines = lines_per_carrier(length, sample_rate, channel)
+    channel = as_channel(bandwidth, carriers)
+    widths = lines_per_carrier(length, sample_rate, channel)
+    modems = [_filling(lines, subcarriers, length) for lines in widths]
+    return modulated(random_qam(modems, order, seed), length, sample_rate, channel)
+
+
+def _filling(lines: float, subcarriers: int | None, length: int) -> Ofdm:
+    """The modem for a carrier that is so many spectral lines wide."""
     if subcarriers is None:
         subcarriers = int(np.clip(FILL * lines / (18.5), 32, 600))
     whole_number(subcarriers, "The number of subcarriers", 1 << 16, least=16)
@@ -201,8 +207,7 @@ def ofdm(
             f"subcarriers. Ask for at least {math.ceil(needed)} samples."
         )
     prefixes = np.diff(np.arange(count + 1) * total // count) - size
-    modem = Ofdm(size, subcarriers, prefixes, subcarriers / FILL)
-    return modulated(random_qam([modem] * carriers, order, seed), length, sample_rate, channel)
+    return Ofdm(size, subcarriers, prefixes, subcarriers / FILL)
 
 
 def fft_size(width: float) -> int:

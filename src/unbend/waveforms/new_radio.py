@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unbend.errors import UnbendError, require_positive
-from unbend.signals import Channel, as_samples
+from unbend.signals import Channel, as_channel, as_samples
 from unbend.waveforms.multicarrier import Ofdm, fft_size
 from unbend.waveforms.nr_test_models import FRAME, Duplex, fill_test_model
 from unbend.waveforms.numerology import Numerology, numerology
@@ -31,7 +31,7 @@ _EMPTY_ELEMENT = 1e-3
 
 
 def nr(
-    bandwidth: float,
+    bandwidth: float | Channel,
     sample_rate: float | None = None,
     *,
     subcarrier_spacing: float | None = None,
@@ -46,7 +46,8 @@ def nr(
     """NR carriers with random QAM symbols in every resource element, or one of 3GPP's test models.
 
     Args:
-        bandwidth: Total width of all carriers, in Hz. Each must have one of NR's widths.
+        bandwidth: Total width of all carriers in Hz, or a channel of any carriers.
+            Each must have one of NR's widths.
         sample_rate: In Hz, a multiple of 2 kHz. By default that of `default_rate`.
         subcarrier_spacing: In Hz. By default 30 kHz in FR1 and 120 kHz in FR2.
         frequency_range: 1 or 2. By default FR1 where it has such a carrier.
@@ -58,9 +59,9 @@ def nr(
         test_model: "TM1.1", "TM3.1", "TM3.1a" or "TM3.1b" of FR1. It sets the QAM and the data.
         duplex: A test model's: "fdd" (the default) or "tdd".
     """
-    channel = Channel(bandwidth, carriers)
-    kind = numerology(channel.spacing, subcarrier_spacing, frequency_range)
-    sample_rate = default_rate(bandwidth) if sample_rate is None else sample_rate
+    channel = as_channel(bandwidth, carriers)
+    kinds = [numerology(c.width, subcarrier_spacing, frequency_range) for c in channel.each]
+    sample_rate = default_rate(channel.reach) if sample_rate is None else sample_rate
     require_positive(sample_rate, "The sample rate")
     if test_model is None and duplex is not None:
         raise UnbendError("Only a test model has a duplex mode. Name one, such as TM3.1.")
@@ -78,13 +79,12 @@ def nr(
             f"At {sample_rate:.12g} samples a second, {halves / 2:g} ms of NR is no whole number "
             "of samples and would not loop. Choose a sample rate that is a multiple of 2 kHz."
         )
-    kinds = [kind] * carriers
     modems = [_modem(kind, halves) for kind in kinds]
     if test_model is None:
         modulation = random_qam(modems, 64 if order is None else order, seed)
     else:
         modulation = fill_test_model(modems, kinds, test_model, duplex or "fdd")
-    return replace(modulated(modulation, length, sample_rate, channel), numerology=kind)
+    return replace(modulated(modulation, length, sample_rate, channel), numerology=kinds[0])
 
 
 def as_nr(
@@ -94,7 +94,7 @@ def as_nr(
 
     It must be whole half subframes long, start with one, and have the normal cyclic prefix.
     """
-    x, kind = as_samples(samples), numerology(channel.spacing, subcarrier_spacing)
+    x, kinds = as_samples(samples), [numerology(c.width, subcarrier_spacing) for c in channel.each]
     lines_per_carrier(x.size, sample_rate, channel)
     halves = x.size / sample_rate / HALF_SUBFRAME
     if not math.isclose(halves, round(halves), rel_tol=1e-7):
@@ -102,8 +102,8 @@ def as_nr(
             f"The reference lasts {halves / 2:.7g} ms. To demodulate it as NR, cut it to whole "
             "half subframes of 0.5 ms."
         )
-    modems = [_modem(kind, round(halves))] * channel.carriers
-    waveform, lines = Waveform(x, sample_rate, channel, numerology=kind), np.fft.fft(x)
+    modems = [_modem(kind, round(halves)) for kind in kinds]
+    waveform, lines = Waveform(x, sample_rate, channel, numerology=kinds[0]), np.fft.fft(x)
     carriers = [
         (m, lines[centre + m.lines]) for m, centre in zip(modems, waveform.centres, strict=True)
     ]

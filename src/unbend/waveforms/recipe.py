@@ -5,14 +5,14 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pydantic
 
 from unbend.errors import UnbendError
 from unbend.files import PathLike, write_text
-from unbend.signals import Samples
+from unbend.signals import Channel, Samples
 from unbend.waveforms.crest import reduce_crest
 from unbend.waveforms.multicarrier import ofdm
 from unbend.waveforms.new_radio import default_rate, nr
@@ -25,18 +25,19 @@ from unbend.waveforms.wlan import wifi
 
 _DEFAULT_LENGTH = 1 << 16
 _OPTIONS = {
-    "ofdm": ("length", "order", "carriers", "subcarriers"),
+    "ofdm": ("length", "order", "carriers", "layout", "subcarriers"),
     "nr": (
         "duration",
         "order",
         "carriers",
+        "layout",
         "subcarrier_spacing",
         "frequency_range",
         "test_model",
         "duplex",
     ),
     "wifi": ("duration", "order", "guard_interval"),
-    "qam": ("length", "order", "carriers", "rolloff", "symbol_rate"),
+    "qam": ("length", "order", "carriers", "layout", "rolloff", "symbol_rate"),
     "multitone": ("length", "tones", "phases"),
 }
 
@@ -46,6 +47,7 @@ class Recipe:
     """The arguments of `ofdm`, `nr`, `wifi`, `qam` or `multitone`, with None for a default.
 
     `papr_db` is the target of `reduce_crest`, and `carrier` the frequency of `at_carrier`.
+    `layout` gives each carrier's centre and width, in place of `bandwidth` and `carriers`.
     """
 
     kind: Literal["ofdm", "nr", "wifi", "qam", "multitone"]
@@ -68,13 +70,21 @@ class Recipe:
     test_model: str | None = None
     duplex: Duplex | None = None
     guard_interval: float | None = None
+    layout: tuple[tuple[float, float], ...] | None = None
+
+    @property
+    def channel(self) -> Channel:
+        """The band at baseband."""
+        return (
+            Channel.of(self.layout) if self.layout else Channel(self.bandwidth, self.carriers or 1)
+        )
 
     @property
     def rate(self) -> float:
         """The sample rate. By default it is high enough to hold a carrier's third harmonic."""
         if self.sample_rate is not None:
             return self.sample_rate
-        return default_rate(self.bandwidth + 1.5 * max(self.carrier or 0, 0))
+        return default_rate(self.channel.reach + 1.5 * max(self.carrier or 0, 0))
 
     def make(self) -> Waveform:
         """The waveform. The same recipe always gives the same one."""
@@ -93,18 +103,19 @@ class Recipe:
                 f"A waveform of the kind {self.kind} takes no {foreign[0].replace('_', ' ')}. "
                 f"It takes: {', '.join(_OPTIONS[self.kind]).replace('_', ' ')}."
             )
+        band: Any = self.channel if options.pop("layout", None) else self.bandwidth
         rate = self.rate
         if self.carrier is not None:
             require_carrier(self.carrier, rate, self.bandwidth)
         if self.kind in ("nr", "wifi"):
             timed: Callable[..., Waveform] = nr if self.kind == "nr" else wifi
-            return timed(self.bandwidth, rate, seed=self.seed, **options)
+            return timed(band, rate, seed=self.seed, **options)
         # A narrow band at a high rate needs more samples to hold as many symbols.
         length = options.pop("length", _DEFAULT_LENGTH)
         while self.length is None and length < MAX_LENGTH and length * self.bandwidth < 2048 * rate:
             length *= 2
         make = ofdm if self.kind == "ofdm" else qam if self.kind == "qam" else multitone
-        return make(length, rate, self.bandwidth, seed=self.seed, **options)
+        return make(length, rate, band, seed=self.seed, **options)
 
     def reduced(self, waveform: Waveform) -> Waveform:
         """After crest-factor reduction, if the recipe has any."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from unbend.errors import UnbendError, require_positive
-from unbend.signals import Channel, Samples
+from unbend.signals import Channel, Samples, as_channel
 from unbend.waveforms.waveform import (
     Lines,
     Modem,
@@ -62,7 +62,7 @@ class SingleCarrier(Modem):
 def qam(
     length: int,
     sample_rate: float,
-    bandwidth: float,
+    bandwidth: float | Channel,
     *,
     order: int = 64,
     seed: int = 0,
@@ -75,16 +75,17 @@ def qam(
     Args:
         length: Samples in the loop.
         sample_rate: In Hz.
-        bandwidth: Total width of all carriers, in Hz.
+        bandwidth: Total width of all carriers in Hz, or a channel of any carriers.
         order: Of the QAM: 4, 16, 64, 256, 1024 or 4096.
         seed: Of the random symbols.
         rolloff: The filter's excess bandwidth, above 0 and at most 1.
         symbol_rate: In Hz, rounded to a whole number of symbols in the loop. By default the
-            signal, (1 + rolloff) times as wide as this, fills 96 % of a carrier.
+            signal, (1 + rolloff) times as wide as this, fills 96 % of a carrier. Narrower
+            carriers than the widest are slower in proportion.
         carriers: Number of equally wide carriers side by side.
     """
-    channel = Channel(bandwidth, carriers)
-    lines = lines_per_carrier(length, sample_rate, channel)
+    channel = as_channel(bandwidth, carriers)
+    widths = lines_per_carrier(length, sample_rate, channel)
     if not 0 < rolloff <= 1:
         raise UnbendError(f"The roll-off must be above 0 and at most 1, not {rolloff}.")
     fastest = channel.spacing / (1 + rolloff)
@@ -95,11 +96,11 @@ def qam(
             f"{symbol_rate / 1e6:g} Mbaud at a roll-off of {rolloff:g} needs a bandwidth of "
             f"{carriers * symbol_rate * (1 + rolloff) / 1e6:g} MHz. Raise the bandwidth to that."
         )
-    count = round(lines * symbol_rate / channel.spacing)
-    if count < _FEWEST_SYMBOLS:
+    counts = [lines * symbol_rate / channel.spacing for lines in widths]
+    if round(min(counts)) < _FEWEST_SYMBOLS:
         raise UnbendError(
             f"{length} samples hold fewer than {_FEWEST_SYMBOLS} symbols. "
-            f"Ask for at least {math.ceil(_FEWEST_SYMBOLS * sample_rate / symbol_rate)} samples."
+            f"Ask for at least {math.ceil(_FEWEST_SYMBOLS * length / min(counts))} samples."
         )
-    modems = [SingleCarrier(count, rolloff)] * carriers
+    modems = [SingleCarrier(round(count), rolloff) for count in counts]
     return modulated(random_qam(modems, order, seed), length, sample_rate, channel)

@@ -32,7 +32,7 @@ def multitone(
         seed: Of the random phases.
     """
     channel = Channel(bandwidth)
-    lines = lines_per_carrier(length, sample_rate, channel)
+    (lines,) = lines_per_carrier(length, sample_rate, channel)
     whole_number(tones, "The number of tones", 1 << 20, least=2)
     half_spacing = int(lines / tones / 2 + 1e-9)
     if half_spacing == 0:

@@ -100,35 +100,30 @@ class Waveform:
     @property
     def carrier(self) -> float:
         """The centre of a real passband waveform in Hz, and 0 at baseband."""
-        return self.channel.centre
+        return 0.0 if np.iscomplexobj(self.samples) else self.channel.centre
 
     def at_rate(self, sample_rate: float) -> Self:
         """The same samples played at another rate, which scales every frequency."""
         scale = sample_rate / self.sample_rate
         if math.isclose(scale, 1, rel_tol=1e-6):
             return self
-        channel = Channel(
-            self.channel.bandwidth * scale, self.channel.carriers, self.carrier * scale
-        )
-        return type(self)(self.samples, sample_rate, channel, self.modulation)
+        return type(self)(self.samples, sample_rate, self.channel.scaled(scale), self.modulation)
 
     def at_carrier(self, carrier: float) -> Self:
         """The real passband waveform, at the nearest carrier with whole cycles in the loop."""
         if self.carrier:
             raise UnbendError("This waveform is at a carrier already. Start from the baseband one.")
-        require_carrier(carrier, self.sample_rate, self.channel.bandwidth)
+        require_carrier(carrier + self.channel.centre, self.sample_rate, self.channel.bandwidth)
         cycles = round(carrier / self.sample_rate * self.samples.size)
         carrier = cycles * self.sample_rate / self.samples.size
         samples = to_passband(self.samples, self.sample_rate, carrier)
-        return replace(
-            self, samples=unit_peak(samples), channel=replace(self.channel, centre=carrier)
-        )
+        channel = replace(self.channel, centre=self.channel.centre + carrier)
+        return replace(self, samples=unit_peak(samples), channel=channel)
 
     @property
     def centres(self) -> Lines:
         """The spectral line at the middle of each carrier."""
-        count = self.channel.carriers
-        offsets = (np.arange(count) - (count - 1) / 2) * self.channel.spacing
+        offsets = np.array([carrier.centre for carrier in self.channel.each]) - self.carrier
         per_hertz = self.samples.size / self.sample_rate
         return np.rint(offsets * per_hertz).astype(np.intp) + round(self.carrier * per_hertz)
 
@@ -164,16 +159,16 @@ def padded(grids: Sequence[NDArray[Any]]) -> NDArray[Any]:
     return np.stack([np.pad(grid, [(0, more) for more in shape - grid.shape]) for grid in grids])
 
 
-def lines_per_carrier(length: int, sample_rate: float, channel: Channel) -> float:
-    """How many spectral lines a carrier spans. Refuses a loop that cannot be made."""
+def lines_per_carrier(length: int, sample_rate: float, channel: Channel) -> list[float]:
+    """How many spectral lines each carrier spans. Refuses a loop that cannot be made."""
     require_positive(sample_rate, "The sample rate")
     whole_number(length, "The length in samples", MAX_LENGTH)
-    if channel.bandwidth > sample_rate:
+    if channel.reach > sample_rate:
         raise UnbendError(
-            f"A bandwidth of {channel.bandwidth / 1e6:g} MHz does not fit in a sample rate of "
+            f"A bandwidth of {channel.reach / 1e6:g} MHz does not fit in a sample rate of "
             f"{sample_rate / 1e6:g} MS/s. Predistortion needs a rate of 3 to 5 times the bandwidth."
         )
-    return channel.spacing / sample_rate * length
+    return [carrier.width / sample_rate * length for carrier in channel.each]
 
 
 def roll_off(position: Samples) -> Samples:

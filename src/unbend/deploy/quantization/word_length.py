@@ -50,9 +50,9 @@ def precision(fixed: FixedModel, x: Samples, floor_db: float = FLOOR_DB) -> Prec
     channel = (model.sample_rate and model.channel) or estimate_channel(np.atleast_2d(x)[0], rate)
     error_db, leakage_db = nmse_db(got.ravel(), exact.ravel()), None
     if channel and model.is_complex:
-        offset = np.abs(np.fft.fftfreq(x.shape[-1], 1 / rate))
+        beyond = channel.beyond(np.fft.fftfreq(x.shape[-1], 1 / rate))
         # The gap keeps the measuring window from carrying the signal into the next channel.
-        inside, inner = (offset < channel.bandwidth / 2 - gap for gap in (0, channel.spacing / 10))
+        inside, inner = (beyond < -gap for gap in (0, channel.spacing / 10))
         lines = np.fft.fft(exact)
         clean = np.fft.ifft(lines * inner)
         clean *= np.linalg.norm(lines * inside) / np.linalg.norm(lines * inner)
