@@ -42,6 +42,34 @@ def test_it_stays_put_through_silence_and_low_power(model, fresh, level):
     assert error_db(device, tracker.model, fresh) < error_db(device, model, fresh) + 1
 
 
+def test_it_follows_a_lasting_move_to_lower_power(model, fresh):
+    tracker, warm = unbend.Tracker(model, memory=2000), amplifier(drive_db=-3)
+
+    def cooler(u):
+        return 1.04 * np.exp(0.05j) * warm(u)
+
+    for number, block in enumerate(np.tile(fresh, 8).reshape(-1, 1024)):
+        drive = tracker.model(0.4 * block)
+        if tracker.update(drive, cooler(drive)) is not model:
+            assert number > 0  # one block is no lasting move
+    assert error_db(cooler, model, 0.4 * fresh) > -25
+    assert error_db(cooler, tracker.model, 0.4 * fresh) < -45
+
+
+@pytest.mark.parametrize(("keywords", "most_db"), [({}, 1.5), ({"max_rise_db": 3}, 3)])
+def test_fading_feedback_raises_the_drive_only_so_far(model, fresh, keywords, most_db):
+    tracker, device = unbend.Tracker(model, 4000, **keywords), amplifier(drive_db=-3)
+    for number, block in enumerate(np.tile(fresh, 12).reshape(-1, 4096)):
+        drive = tracker.model(block)
+        tracker.update(drive, device(drive) * 10 ** (-0.3 * number / 20))
+    rises_db = [
+        20 * np.log10(np.linalg.norm(tracker.model(x)) / np.linalg.norm(model(x)))
+        for x in (fresh, 0.3 * fresh, np.full(256, 0.3 + 0j))
+    ]
+    assert most_db - 0.5 < max(rises_db) <= most_db
+    assert tracker.at_limit
+
+
 def test_unrelated_blocks_change_nothing(model, x, fresh):
     assert unbend.Tracker(model).update(x, fresh) is model
 
