@@ -9,6 +9,7 @@ import pytest
 
 import unbend
 from unbend.measure import nmse_db
+from unbend.measure.matching import matched
 
 FILES = Path(__file__).with_name("files")
 MODELS = sorted(path.stem for path in (FILES / "models").iterdir())
@@ -43,12 +44,44 @@ def test_a_design_gives_the_same_bits_and_is_still_that_of_its_core(name):
     assert np.abs(fixed.run(x) - y).max() <= 8
 
 
-def test_a_loop_carries_on_from_its_rounds(run, tmp_path):
-    folder = shutil.copytree(FILES / "loop", tmp_path / "loop")
+LOOP = "--model", "mpm", "--budget", 12, "--measurements", 10
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A finished loop of eight rounds on the default amplifier."""
+    return shutil.copytree(FILES / "loop", tmp_path / "loop")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.glob("rounds/*/*")}
+
+
+def test_a_finished_loop_is_left_whole_and_not_called_new(run, folder):
+    before = contents(folder)
+    done = run("loop", folder / "wanted.npy", "--plant", "default", *LOOP, "--out", folder)
+    assert done.status == 0 and "Nothing was measured" in done.out
+    assert contents(folder) == before
+    assert (folder / "model.json").read_bytes() == (FILES / "loop" / "model.json").read_bytes()
+
+
+@pytest.mark.parametrize(("made", "by_hand"), [(8, False), (6, True), (2, True)])
+def test_a_loop_carries_on_from_its_rounds(run, folder, tmp_path, made, by_hand):
     released = unbend.load((folder / "model.json").rename(tmp_path / "released.json"))
-    recordings = {path: path.read_bytes() for path in folder.glob("rounds/*/output.npy")}
-    options = "--plant", "default", "--model", "mpm", "--budget", 12, "--measurements", 10
-    assert run("loop", folder / "wanted.npy", *options, "--out", folder).status == 0
-    assert all(path.read_bytes() == content for path, content in recordings.items())
-    x = np.load(folder / "wanted.npy")
-    assert nmse_db(unbend.load(folder / "model.json")(x), released(x)) < -60
+    for later in sorted(folder.glob("rounds/*"))[made:]:
+        shutil.rmtree(later)
+    before, device = contents(folder), unbend.plants.amplifier(seed=1)
+    bench = () if by_hand else ("--plant", "default")
+    arguments = "loop", folder / "wanted.npy", *bench, *LOOP, "--out", folder, "--json"
+    while "play" in (said := json.loads(run(*arguments).out)):
+        np.save(said["record"], device(np.load(said["play"])))
+    assert before.items() <= contents(folder).items()
+    purposes = [one["purpose"] for one in said["rounds"]]
+    assert purposes[:made] == ["made earlier"] * made and made < len(purposes) <= 10
+    assert purposes.count("ramping up") == (made < 4)
+    x, clean = np.load(folder / "wanted.npy"), unbend.plants.amplifier(noise_db=None)
+    new, old = (
+        nmse_db(matched(clean(model(x)), x), x)
+        for model in (unbend.load(folder / "model.json"), released)
+    )
+    assert new < old + 0.2

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from unbend.errors import UnbendError
+from unbend.interrupts import stopping_cleanly
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -27,7 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if not module.name.startswith("_"):
             app.command(getattr(importlib.import_module(f"{__name__}.{module.name}"), module.name))
     try:
-        app(arguments, exit_on_error=False)
+        with stopping_cleanly():
+            app(arguments, exit_on_error=False)
     except CycloptsError:
         return 2
     except UnbendError as error:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from unbend.cli import _options as option
 from unbend.cli._results import check_folder, publish
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, require_positive
 from unbend.options import LoopOptions
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ def loop(
     out: Path,
     plant: str | None = None,
     command: str | None = None,
+    timeout: float = 600.0,
     drive_format: str = "npy",
     recording_format: str = "npy",
     model: option.Family = "auto",
@@ -41,61 +42,84 @@ def loop(
         out: The folder for the rounds, model.json, metrics.json and report.html.
         plant: A virtual plant, as for simulate.
         command: Your program that plays {drive} and records to {output}. No shell runs it.
+        timeout: The most seconds that the program may take for one measurement.
         drive_format: The extension of the drive files.
         recording_format: The extension of the recordings.
     """
+    from dataclasses import replace
+
     import unbend
-    from unbend.learning.loop.bench import UnusableRecording
+    from unbend.learning.loop.recorder import UnusableRecording
     from unbend.measure.blocks import rms
-    from unbend.plants.journal import AwaitingRecording, Journal
+    from unbend.plants.journal import AwaitingRecording, Journal, fingerprint
     from unbend.report.terminal import as_json, progress_bar, show
 
     check_folder(out, [input, like])
-    choice = option.choice_from(model, like)
+    choice, channel = (
+        option.choice_from(model, like),
+        option.channel_from(bandwidth, carriers, carrier_frequency),
+    )
     wanted = unbend.read_signal(input, sample_rate, sample_type=sample_type)
     rate = wanted.sample_rate
     suffixes = (f".{name.lstrip('.')}" for name in (drive_format, recording_format))
-    measure = _measure(plant, command, rate, options.seed)
-    journal = Journal(out / "rounds", measure, rate, rms(wanted.samples), *suffixes)
-    try:
-        with progress_bar() as progress:
-            channel = option.channel_from(bandwidth, carriers, carrier_frequency)
-            result = unbend.linearize(
-                journal, wanted, choice, channel=channel, progress=progress, **vars(options)
-            )
-    except UnusableRecording as error:
-        raise UnbendError(
-            f"{error}\nThat round is now in {journal.set_aside()}. Run the same command again to "
-            "measure it afresh."
-        ) from error
-    except AwaitingRecording as pause:
-        if json:
-            print(as_json({"play": pause.drive, "record": pause.recording, "notes": pause.notes}))
-        else:
-            show(str(pause), "Then run the same command again.")
-        return
-    publish(result, out, f"Unbend: closed loop on {Path(input).name}", json)
+    bench, measure = _bench(plant, command, timeout, rate, options.seed)
+    changed = {name: v for name, v in vars(options).items() if v != getattr(LoopOptions, name)}
+    request = fingerprint(wanted.samples, rate, model, like and like.read_bytes(), channel, changed)
+    with Journal(out / "rounds", bench, measure, rate, rms(wanted.samples), *suffixes) as journal:
+        if notice := journal.finished(request, out / "model.json"):
+            print(as_json({"finished": notice})) if json else show(notice)
+            return
+        try:
+            with progress_bar() as progress:
+                result = unbend.linearize(
+                    journal,
+                    wanted,
+                    choice,
+                    channel=channel,
+                    progress=progress,
+                    earlier=journal.earlier(),
+                    **vars(options),
+                )
+        except UnusableRecording as error:
+            aside = ", ".join(map(str, journal.set_aside(error.first)))
+            raise UnbendError(
+                f"{error}\nSet aside as {aside}. Run the same command again to measure afresh."
+            ) from error
+        except AwaitingRecording as pause:
+            if json:
+                todo = {"play": pause.drive, "record": pause.recording, "notes": pause.notes}
+                print(as_json(todo))
+            else:
+                show(str(pause), "Then run the same command again.")
+            return
+        result = replace(result, findings=(*result.findings, *journal.findings))
+        publish(result, out, f"Unbend: closed loop on {Path(input).name}", json)
+        journal.finish(request)
 
 
-def _measure(
-    plant: str | None, command: str | None, rate: float | None, seed: int
-) -> "Measure | None":
+def _bench(
+    plant: str | None, command: str | None, timeout: float, rate: float | None, seed: int
+) -> "tuple[str, Measure | None]":
+    """What measures, in words and as a function."""
     import shlex
+    import sys
     from functools import partial
 
     import unbend
-    from unbend.plants.command import run_measurement
+    from unbend.plants.command import run_measurement, words_of
 
     if command is not None:
-        try:
-            words = shlex.split(command)
-        except ValueError as error:
-            raise UnbendError(f"Cannot read --command: {error}. Check its quotes.") from error
-        if plant is not None or not words:
+        if not (words := words_of(command)) or plant is not None:
             raise UnbendError("Give either --plant, or --command with a program to run.")
-        return partial(run_measurement, words)
+        require_positive(timeout, "The timeout")
+
+        def echo(line: str) -> None:
+            print(line, file=sys.stderr)  # which leaves stdout to --json
+
+        run = partial(run_measurement, words, timeout=timeout, show=echo)
+        return f"the command {shlex.join(words)}", run
     if plant is None:
-        return None
+        return "recordings made by hand", None
     device = unbend.plants.by_name(plant, rate, seed=seed)
 
     def simulate(drive: Path, recording: Path) -> None:
@@ -103,4 +127,4 @@ def _measure(
             recording, unbend.Signal(device(unbend.read_signal(drive).samples), rate)
         )
 
-    return simulate
+    return f"the virtual plant {plant}", simulate

@@ -33,6 +33,7 @@ class Round(NamedTuple):
     drive_rms: float
     drive_peak: float
     nmse_db: float
+    findings: tuple[Finding, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +156,9 @@ class Result:
             }
         return figures | {
             "trials": [trial._asdict() for trial in self.trials],
-            "rounds": [one._asdict() for one in self.rounds],
+            "rounds": [
+                one._asdict() | {"findings": [*map(vars, one.findings)]} for one in self.rounds
+            ],
             "findings": [vars(finding) for finding in self.findings],
         }
 

@@ -1,11 +1,18 @@
 """Keeping every round of a closed loop on disk, so that the loop can stop and resume."""
 
+import hashlib
 from collections.abc import Callable
-from itertools import count
+from datetime import datetime
+from itertools import count, takewhile
 from pathlib import Path
+from typing import Literal, Self
 
+import filelock
+import pydantic
+
+from unbend.captures import Finding
 from unbend.errors import UnbendError
-from unbend.files import PathLike
+from unbend.files import PathLike, write_text
 from unbend.formats import read_signal, target_files, write_signal
 from unbend.measure import nmse_db
 from unbend.signals import Samples, Signal
@@ -24,13 +31,35 @@ class AwaitingRecording(UnbendError):
         self.drive, self.recording, self.notes = drive, recording, notes
 
 
-class Journal:
-    """A plant whose drives and recordings are files in `folder`.
-
-    `linearize` is repeatable, so running it again replays the rounds that are on disk and carries
-    on from the first that is missing.
+class Manifest(pydantic.BaseModel):
+    """What a folder of rounds is of. Release 0.1.0 kept none.
 
     Args:
+        bench: What made the recordings, in words.
+        earlier: So many rounds are of a loop that chose other drives, and cannot be replayed.
+        finished: When the loop ended, and `request` for what.
+    """
+
+    version: Literal[1] = 1
+    bench: str
+    earlier: int = 0
+    finished: str | None = None
+    request: str | None = None
+
+
+def fingerprint(samples: Samples, *settings: object) -> str:
+    """A text that changes with the samples and with any setting."""
+    return hashlib.sha256(samples.tobytes() + repr(settings).encode()).hexdigest()
+
+
+class Journal:
+    """A plant whose drives and recordings are files in `folder`. Use it in a `with` block.
+
+    `linearize` is repeatable, so running it again replays the rounds that are on disk and carries
+    on from the first that is missing. The manifest and the lock lie beside the folder.
+
+    Args:
+        bench: What measures, in words. Rounds that another bench made are refused.
         measure: Makes a recording. Without it, a missing one raises `AwaitingRecording`.
         level: The RMS value to which a change of the generator's level is referred.
         drive_suffix: The format of the drive files, such as ".wv".
@@ -40,6 +69,7 @@ class Journal:
     def __init__(
         self,
         folder: PathLike,
+        bench: str,
         measure: Measure | None,
         sample_rate: float | None = None,
         level: float | None = None,
@@ -47,25 +77,125 @@ class Journal:
         recording_suffix: str = ".npy",
     ) -> None:
         self._folder, self._measure, self._sample_rate = Path(folder), measure, sample_rate
-        self._suffixes = drive_suffix, recording_suffix
-        self._level, self._count = level, 0
-        target_files(f"drive{drive_suffix}")
+        self._drive, self._recording = f"drive{drive_suffix}", f"output{recording_suffix}"
+        self._manifest, self._path = Manifest(bench=bench), self._folder.with_suffix(".json")
+        self._lock = filelock.FileLock(self._folder.with_suffix(".lock"), blocking=False)
+        self._level, self._count, self._measured, self._released = level, 0, 0, False
+        target_files(self._drive)
+
+    def __enter__(self) -> Self:
+        try:
+            self._lock.acquire()
+        except filelock.Timeout as error:
+            raise UnbendError(
+                f"Another loop is running in {self._folder.parent}. Wait for it, or stop it."
+            ) from error
+        except OSError as error:
+            raise UnbendError(f"Cannot write to {self._folder.parent}: {error}.") from error
+        try:
+            self._open()
+        except BaseException:
+            self._lock.release()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._lock.release()
+
+    def _open(self) -> None:
+        if not any(self._folder.glob("[0-9][0-9]/output.*")):
+            return
+        made = len(list(takewhile(self._is_recorded, count(1))))
+        if not self._path.exists():
+            self._manifest.earlier, self._released = made, True
+            return
+        try:
+            stored = Manifest.model_validate_json(self._path.read_bytes())
+        except (OSError, pydantic.ValidationError) as error:
+            raise UnbendError(
+                f"{self._path} is damaged or of a later version. Remove it to carry on."
+            ) from error
+        if stored.bench == self._manifest.bench:
+            self._manifest = stored.model_copy(update={"earlier": min(stored.earlier, made)})
+        elif made or stored.finished:
+            raise UnbendError(
+                f"{self._folder} was measured on another bench: {stored.bench}. It cannot be "
+                f"resumed with {self._manifest.bench}. Choose another folder or, if the bench is "
+                f"the same, remove {self._path}."
+            )
+
+    def finished(self, request: str, result: Path) -> str | None:
+        """What to tell the user if the loop has ended and its `result` is still there."""
+        ended, folder = self._manifest.finished, self._folder.parent
+        if not (result.exists() and (ended or self._released)):
+            return None
+        if ended and request != self._manifest.request:
+            raise UnbendError(
+                f"{folder} holds a finished loop for another drive: the signal or the options "
+                "have changed. Choose another folder."
+            )
+        return (
+            f"Nothing was measured: {folder} holds an earlier loop that finished"
+            f"{f' on {ended}' if ended else ''}, and its model is {result}. To measure again, "
+            "choose another folder."
+        )
+
+    def finish(self, request: str) -> None:
+        self._manifest.finished = self._manifest.finished or f"{datetime.now():%Y-%m-%d %H:%M}"
+        self._manifest.request = request
+        self._save()
+
+    def earlier(self) -> list[tuple[Samples, Signal]]:
+        """The drives and recordings to take as they are. Further rounds follow them."""
+        self._count = self._manifest.earlier
+        return [
+            (read_signal(folder / "sent.npy").samples, read_signal(folder / self._recording))
+            for folder in map(self._round, range(1, self._count + 1))
+        ]
 
     @property
-    def _round(self) -> Path:
-        return self._folder / f"{self._count:02d}"
+    def findings(self) -> list[Finding]:
+        """Which rounds were not measured now, where the user may think that they were."""
+        replayed = self._count - self._measured
+        if not replayed or (self._measure is None and not self._manifest.finished):
+            return []
+        if not self._measured:
+            text = f"Nothing was measured: all {replayed} rounds were replayed from an earlier run."
+            return [Finding("replayed", "warning", text)]
+        text = f"The loop was resumed: {replayed} of its rounds are from an earlier run."
+        return [Finding("replayed", "corrected", text)]
 
-    def set_aside(self) -> Path:
-        """Rename the last round's folder, so that the round is measured again."""
-        names = (self._round.with_suffix(f".unusable{n}") for n in count(1))
-        return self._round.rename(next(name for name in names if not name.exists()))
+    def set_aside(self, first: int) -> list[Path]:
+        """Rename the folders of the rounds from `first` on, so that they are measured again."""
+        moved = []
+        for folder in takewhile(Path.exists, map(self._round, count(first))):
+            names = (folder.with_suffix(f".unusable{n}") for n in count(1))
+            moved.append(folder.rename(next(name for name in names if not name.exists())))
+        return moved
+
+    def _round(self, number: int) -> Path:
+        return self._folder / f"{number:02d}"
+
+    def _is_recorded(self, number: int) -> bool:
+        folder = self._round(number)
+        if (folder / "unfinished").exists():
+            return False
+        found = [path.name for path in folder.glob("output.*")]
+        if found and self._recording not in found and self._round(number + 1).exists():
+            raise UnbendError(
+                f"{folder} holds {found[0]}, not {self._recording}. Give the earlier format."
+            )
+        return self._recording in found
+
+    def _save(self) -> None:
+        write_text(self._path, self._manifest.model_dump_json(indent=2) + "\n")
 
     def __call__(self, drive: Samples) -> Signal:
         self._count += 1
-        folder, (drive_suffix, recording_suffix) = self._round, self._suffixes
-        played, recorded = folder / f"drive{drive_suffix}", folder / f"output{recording_suffix}"
+        folder = self._round(self._count)
+        played, recorded = folder / self._drive, folder / self._recording
         exact, pending = folder / "sent.npy", folder / "unfinished"
-        if recorded.exists() and not pending.exists():
+        if self._is_recorded(self._count):
             sent = read_signal(exact).samples
             if len(sent) != len(drive) or nmse_db(drive, sent) > _SAME_DB:
                 raise UnbendError(
@@ -74,6 +204,8 @@ class Journal:
                     f"{folder} on."
                 )
         else:
+            self._manifest.finished = None
+            self._save()
             write_signal(exact, Signal(drive))
             signal = Signal(drive, self._sample_rate)
             written = write_signal(played, signal, reference_rms=self._level)
@@ -88,6 +220,7 @@ class Journal:
             pending.touch()  # a measurement that is cut short may leave half a recording
             recorded.unlink(missing_ok=True)
             self._measure(played, recorded)
+            self._measured += 1
             if not recorded.exists():
                 raise UnbendError(f"The measurement ended without writing {recorded}.")
         output = read_signal(recorded)

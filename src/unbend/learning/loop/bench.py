@@ -1,98 +1,194 @@
-"""A plant under the rules of a closed loop: what may be sent, and how often."""
+"""A plant under the rules of a closed loop: what may be sent, how often, and what is believed."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unbend import captures
+from unbend.captures import Finding
 from unbend.errors import UnbendError
-from unbend.learning.result import Round
-from unbend.learning.solvers.solution import Progress
-from unbend.measure import nmse_db
+from unbend.learning.loop.consistency import Comparison, compare, same_level
+from unbend.learning.loop.measurement import Measurement
+from unbend.learning.loop.recorder import Recorder, UnusableRecording
 from unbend.measure.blocks import limited, rms
-from unbend.measure.matching import matched
-from unbend.signals import Capture, Samples, Signal, as_samples
+from unbend.signals import Samples, Signal
 
 _MARGIN = 1 - 1e-6  # so that rounding to single precision stays below the peak
-
-
-class UnusableRecording(UnbendError):
-    """The plant's last answer tells nothing about it."""
-
-
-@dataclass(frozen=True, eq=False)
-class Measurement:
-    """A drive and its output, on the wanted signal's time axis.
-
-    Args:
-        known: Where the output was recorded. Elsewhere it is filled in as if it were perfect.
-        gain: The output for each unit of the wanted signal, by least squares.
-    """
-
-    drive: Samples
-    output: Samples
-    known: slice
-    gain: float
+_REMEMBERED = 3
+"""Recordings that a new one may repeat. A longer queue of buffers shows in the ramp."""
+_DOUBT_DB = 0.3
+"""From here on, a gain that differs between unlike drives is checked by repeating one."""
+_STEP_DB = 0.5
+"""More from one round to the next is a step, and less is drift. Attenuators step by 1 dB."""
+_LOAD_DB = 2.0
+"""The most that heat, traps and bias move an amplifier's gain when its load changes."""
+_DRIFT_DB = 0.1
+"""Less drift than this in all may be an error of its estimate, and harms nothing."""
 
 
 class Bench:
-    """Measures a plant. No drive leaves here above `peak`, or above `average` in RMS value."""
+    """Measures a plant. No drive leaves here above `peak`, or above `average` in RMS value.
+
+    Each recording is checked against the earlier ones. A doubt is settled by further measurements,
+    and a broken bench raises `UnusableRecording`. Outputs come with the gain's drift taken out.
+
+    Attributes:
+        adopted: The measurements that were made before this loop began.
+    """
 
     def __init__(
         self,
         plant: Callable[[Samples], ArrayLike | Signal],
-        wanted: Capture,
+        recorder: Recorder,
         peak: float,
         average: float,
-        measurements: int,
-        *,
-        align: bool,
-        receiver_faults: bool,
-        progress: Progress,
+        most: int,
     ) -> None:
-        self.peak, self.average, self.left = peak, average, measurements
-        self.rounds: list[Round] = []
-        self.aligned: captures.Aligned | None = None
-        self._plant, self._wanted, self._progress = plant, wanted, progress
-        self._align, self._receiver_faults = align, receiver_faults
+        self.recorder, self.peak, self.average, self.most = recorder, peak, average, most
+        self._recent: list[Measurement] = []
+        self.adopted: list[Measurement] = []
+        self._plant, self._drift_db, self._unsteady = plant, 0.0, False
+        self._findings: list[Finding] = []
+
+    @property
+    def left(self) -> int:
+        return self.most - len(self.recorder.rounds)
+
+    @property
+    def drift(self) -> float:
+        """The factor by which the gain has changed since the first measurement."""
+        return 10 ** (self._drift_db / 20) if abs(self._drift_db) > _DRIFT_DB else 1.0
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """Of all rounds, and of the bench as a whole."""
+        text = f"The gain drifted by {self._drift_db:+.2f} dB during the loop, which was followed."
+        drifted = [Finding("drift between rounds", "corrected", text)] * (self.drift != 1)
+        return (*self.recorder.findings, *self._findings, *drifted)
 
     def permitted(self, drive: Samples) -> Samples:
         """`drive` within both limits."""
         drive = limited(drive, _MARGIN * self.peak)
         return drive / max(rms(drive) / self.average, 1)
 
-    def measure(self, drive: Samples, purpose: str, x: Samples | None = None) -> Measurement:
-        """Send a drive that is meant for the signal `x`, by default the wanted one."""
-        x, number = self._wanted.x if x is None else x, len(self.rounds) + 1
-        self._progress(f"Measurement {number}: {purpose}", number / (number + self.left))
+    def measure(self, drive: Samples, x: Samples, purpose: str, keep: int = 0) -> Measurement:
+        """Send a drive that is meant for the signal `x`. Checks leave `keep` measurements over."""
+        new = self._send(drive, x, purpose)
+        if _has_step(new) and not self._unsteady and self.left > keep:
+            new = self._send(drive, x, f"{purpose}, again after a gain step")
+            self._unsteady = _has_step(new)  # which is then reported, and not tried again
+        return self._checked(new, purpose, keep)
+
+    def adopt(self, drive: Samples, recording: Signal, signals: Sequence[Samples]) -> None:
+        """Take in a measurement that was made before, for one of `signals`."""
+        match = np.array([np.vdot(x, drive) if len(x) == len(drive) else 0 for x in signals])
+        match /= len(drive) * rms(drive) * rms(signals[0])
+        if (np.abs(match) < 0.5).all():
+            raise UnbendError(
+                "The earlier rounds were recorded for another drive: the signal has changed. Use "
+                "the earlier one, or another folder."
+            )
+        x = signals[int(np.where(np.abs(match) < 0.5, -1, match.real).argmax())]
+        new = self.recorder.take(x, drive, recording, "made earlier")
+        self.adopted.append(self._checked(new, "", keep=self.most))
+
+    def _send(self, drive: Samples, x: Samples, purpose: str) -> Measurement:
+        self.recorder.announce(purpose, self.most)
         drive = self.permitted(drive).astype(x.dtype)
-        self.left -= 1
-        answer = self._plant(drive.copy())
-        if not isinstance(answer, Signal):
-            answer = Signal(as_samples(answer, f"Measurement {number}"))
-        recorded, rate = answer.samples, answer.sample_rate
-        # Aligned to the wanted signal, which unlike the drive is the same in every round.
-        try:
-            aligned = captures.align(
-                Capture(x, recorded, self._wanted.sample_rate, self._wanted.channel, rate),
-                correct=self._align,
-                receiver_faults=self._receiver_faults,
-                fold_input=False,
-                like=self.aligned,
-            )
-        except UnbendError as error:
-            raise UnusableRecording(f"Measurement {number} is unusable. {error}") from error
-        if len(aligned.x) < len(x) / 2:
+        return self.recorder.take(x, drive, self._plant(drive.copy()), purpose)
+
+    def _checked(self, new: Measurement, purpose: str, keep: int) -> Measurement:
+        if self._recent:
+            seen = self._compare(new)
+            if seen.repeats or (abs(seen.gain_db) > _LOAD_DB and same_level(new, self._recent[-1])):
+                self._require_response(new, seen, keep)
+                new, seen = self._again(new, purpose, "stale")
+            if abs(seen.gain_db) > (_STEP_DB if seen.exact else _DOUBT_DB):
+                new, seen = self._settle_gain(new, seen, purpose, keep)
+            self._drift_db += seen.gain_db * seen.exact
+        self._recent = [*self._recent, new][-_REMEMBERED:]
+        return replace(new, output=new.output / self.drift)
+
+    def _again(self, old: Measurement, purpose: str, why: str) -> tuple[Measurement, Comparison]:
+        text = f"Measurement {old.number} seemed {why}, and was made again."
+        self._findings.append(Finding("repeated", "corrected", text))
+        new = self._send(old.drive, old.x, f"{purpose}, again")
+        return new, self._compare(new)
+
+    def _compare(self, new: Measurement) -> Comparison:
+        return compare(new, self._recent)
+
+    def _require_response(self, new: Measurement, seen: Comparison, keep: int) -> None:
+        """Send another signal at another level, and refuse a bench that does not follow it."""
+        last = self._recent[-1]
+        stale = (
+            f"Measurement {new.number} repeats an earlier recording, although its drive differs: "
+            "the generator is stuck on an earlier drive, or the recordings are stale. Check that "
+            "each drive is loaded and playing before the receiver records, and clear its buffers."
+        )
+        deaf = (
+            f"The output's level does not follow the drive's in measurement {new.number}. Turn the "
+            "receiver's automatic gain control (AGC) and ranging off"
+        )
+        normalised = "make sure that the generator does not normalise each file to one level"
+        if self.left < keep + 2:
             raise UnusableRecording(
-                f"Measurement {number} covers only {len(aligned.x)} of the drive's {len(x)} "
-                "samples. Record all of it."
+                stale if seen.repeats else f"{deaf}, {normalised}, and rule out stale recordings.",
+                new.number,
             )
-        self.aligned = aligned
-        known = slice(aligned.start, aligned.start + len(aligned.x))
-        output = (aligned.gain * x).astype(aligned.y.dtype)
-        output[known] = aligned.y
-        error_db = nmse_db(matched(aligned.y, aligned.x), aligned.x)
-        self.rounds.append(Round(purpose, rms(drive), float(np.abs(drive).max()), error_db))
-        return Measurement(drive, output, known, aligned.gain)
+        backwards, level = new.x[::-1].conj(), min(rms(last.drive), rms(new.drive)) / 2
+        try:
+            probe = self._send(backwards * (level / rms(backwards)), backwards, "testing the bench")
+        except UnusableRecording as error:
+            raise UnusableRecording(stale, new.number) from error
+        if same_level(probe, last):
+            # An amplifier whose distortion changed has seen the level change.
+            arrived = abs(new.nmse_db - last.nmse_db) > 3
+            raise UnusableRecording(f"{deaf}." if arrived else f"{deaf}, and {normalised}.", 1)
+
+    def _settle_gain(
+        self, new: Measurement, seen: Comparison, purpose: str, keep: int
+    ) -> tuple[Measurement, Comparison]:
+        """Repeat the last drive, and refuse a gain that has stepped or that follows the level."""
+        last, first = self._recent[-1], new.number
+
+        def step(size_db: float) -> UnusableRecording:
+            return UnusableRecording(
+                f"There is a gain step of {size_db:+.1f} dB between measurements {last.number} "
+                f"and {first}. Turn automatic gain control and ranging off, check the cables and "
+                "attenuators, and restore the earlier gain or start afresh.",
+                first,
+            )
+
+        if self.left <= keep:
+            if _is_off(seen):
+                raise step(seen.gain_db)
+            text = (
+                f"The gain in measurement {first} is {seen.gain_db:+.1f} dB from what was "
+                "expected, and no measurement was left to rule out a gain step."
+            )
+            self._findings.append(Finding("gain between rounds", "warning", text))
+            return new, seen
+        change = compare(self._send(last.drive, last.x, "checking the gain"), [last])
+        if _is_off(change):
+            raise step(change.gain_db)
+        if _is_off(seen) and self.left > keep:
+            new, seen = self._again(new, purpose, "spoilt")
+        if _is_off(seen):
+            raise UnusableRecording(
+                f"The gain in measurement {first} is {seen.gain_db:+.1f} dB from that for the "
+                "drive before: a gain step that follows the level. Turn automatic gain control "
+                "(AGC), ranging and the generator's level control off.",
+                first,
+            )
+        return new, seen if seen.exact else change
+
+
+def _is_off(seen: Comparison) -> bool:
+    """Whether the gain differs by more than drift, or the device under another load, explains."""
+    return abs(seen.gain_db) > (_STEP_DB if seen.exact else _LOAD_DB)
+
+
+def _has_step(measurement: Measurement) -> bool:
+    return any(finding.kind == "gain step" for finding in measurement.findings)

@@ -1,0 +1,104 @@
+"""Whether a recording agrees with earlier ones, given how their drives differ."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+from scipy.ndimage import uniform_filter1d
+
+from unbend.learning.loop.forward import ForwardModel
+from unbend.learning.loop.measurement import Measurement, shared
+from unbend.measure import nmse_db
+from unbend.measure.blocks import decibels, energy, peak
+from unbend.signals import Samples
+
+_SAMPLES = 8192
+"""So many show a gain to 0.01 dB, and a change of the drive that is 15 dB below the noise."""
+_FEWEST = 128
+_ALIKE_DB = -30.0
+"""Between drives so alike, the forward model's own error moves the gain by under 0.02 dB."""
+_FOLLOWED = 0.2
+"""The least share of the expected change that a fresh recording shows. It leaves room for a poor
+forward model. A stale recording shows none."""
+_SIGMAS = 4.0
+_SAME_LEVEL_DB = 1.0
+"""Less than any change of level that a loop makes on purpose, and more than drift."""
+
+
+class Comparison(NamedTuple):
+    """A recording, against what the last one leads one to expect.
+
+    Args:
+        gain_db: How much louder it is than expected.
+        exact: Whether the drives are so alike that `gain_db` cannot be the device's doing.
+        repeats: The number of the measurement that it repeats, although its drive differs.
+    """
+
+    gain_db: float
+    exact: bool
+    repeats: int | None
+
+
+def compare(new: Measurement, earlier: Sequence[Measurement]) -> Comparison:
+    """Judge `new` by a model of the last of `earlier`."""
+    last = earlier[-1]
+    there, here = shared(last, most=_SAMPLES), shared(new, most=_SAMPLES)
+    model = ForwardModel.fitted(last.drive[there], last.output[there])
+    gain_db = _gain_db(new, here, model, np.quantile(np.abs(last.drive[there]), 0.01))
+    if new.x is last.x:
+        # What the model misses in both recordings alike drops out.
+        both = shared(new, last, most=_SAMPLES)
+        if both.stop - both.start >= _FEWEST and nmse_db(new.drive, last.drive) < _ALIKE_DB:
+            expected = last.output[both] + model(new.drive[both]) - model(last.drive[both])
+            heard, due = (abs(np.vdot(new.x[both], v)) for v in (new.output[both], expected))
+            return Comparison(2 * decibels(heard / due), True, _repeated(new, earlier, model))
+    return Comparison(gain_db, False, _repeated(new, earlier, model))
+
+
+def same_level(one: Measurement, other: Measurement) -> bool:
+    """Whether two outputs have about the same power."""
+    return abs(2 * decibels(one.level / other.level)) < _SAME_LEVEL_DB
+
+
+def _gain_db(new: Measurement, at: slice, model: ForwardModel, bottom: float) -> float:
+    """The gain over the model's, at those amplitudes that the model has seen."""
+    amplitude = np.abs(new.drive[at])
+    seen = (bottom <= amplitude) & (amplitude <= model.top)
+    if seen.sum() < _FEWEST:
+        return 0.0
+    reference = new.x[at] * seen
+    heard, due = (abs(np.vdot(reference, v)) for v in (new.output[at], model(new.drive[at])))
+    return 2 * decibels(heard / due)
+
+
+def _repeated(new: Measurement, earlier: Sequence[Measurement], model: ForwardModel) -> int | None:
+    """The measurement from which the output has not moved as the drive has."""
+    earlier = [m for m in earlier if m.x is new.x and same_level(m, new)]
+    at = shared(new, *earlier, most=_SAMPLES)
+    # The model knows nothing of higher amplitudes, and a ramp shows in the level anyway.
+    if not earlier or at.stop - at.start < _FEWEST or peak(new.drive[at]) > 1.2 * model.top:
+        return None
+    window = np.hanning(at.stop - at.start)
+    # Only the signal's own band counts, since the receiver may see no more.
+    power = uniform_filter1d(np.abs(fft.fft(window * new.x[at])) ** 2, 33, mode="wrap")
+    band = power > 0.1 * power.mean()
+
+    def lines(samples: Samples) -> Samples:
+        return fft.fft(window * samples)[band]
+
+    heard, due = lines(new.output[at]), lines(model(new.drive[at]))
+    # Alignment sets gain, phase and delay afresh in each round, so they tell nothing.
+    free = np.linalg.qr(np.column_stack([heard, heard * fft.fftfreq(len(window))[band]]))[0]
+    for old in reversed(earlier):
+        changes = heard - lines(old.output[at]), due - lines(model(old.drive[at]))
+        moved, expected = (change - free @ (free.conj().T @ change) for change in changes)
+        size = energy(expected)
+        # Too little is left to tell from the model's error, or to move a figure that is reported.
+        if size < max(0.05 * energy(changes[1]), 1e-7 * energy(heard)):
+            continue
+        share = np.vdot(expected, moved) / size
+        spread = np.linalg.norm(expected * (moved - share * expected)) / size
+        if abs(share) < _FOLLOWED and _SIGMAS * spread < 1 - _FOLLOWED:
+            return old.number
+    return None

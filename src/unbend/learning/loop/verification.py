@@ -1,0 +1,81 @@
+"""Measuring trained models on the device, and the evidence for the one that is chosen."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from unbend.learning.loop.bench import Bench
+from unbend.learning.loop.measurement import Measurement, shared
+from unbend.learning.loop.ramp import level_for
+from unbend.learning.result import Evidence, measured
+from unbend.learning.selection.candidates import decide
+from unbend.learning.solvers.solution import Trained
+from unbend.learning.split import Split
+from unbend.learning.task import Task
+from unbend.measure import TransferCurve, nmse_db
+from unbend.measure.blocks import rms
+from unbend.models.model import Model
+from unbend.signals import Samples
+
+
+class Verified(NamedTuple):
+    """A model, its measurement, and the NMSE of that on the validation part."""
+
+    trained: Trained
+    model: Model
+    measurement: Measurement
+    error_db: float
+
+
+def shortlist(found: list[Trained], count: int) -> list[Trained]:
+    """The model that validation would choose, and then the best of the others."""
+    first, _ = decide(found, [trained.validation_db for trained in found])
+    others = sorted(found[:first] + found[first + 1 :], key=lambda trained: trained.validation_db)
+    return [found[first], *others][:count]
+
+
+def verify(bench: Bench, x: Samples, task: Task, trained: Trained, parts: Split) -> Verified:
+    """Measure a model as it is to be returned, and keep a measurement for `at_equal_power`."""
+    model = task.template.model(trained.equation.structure, trained.values)
+    model = within_average(model, x, bench.average)
+    measurement = bench.measure(model(x), x, "checking a model", keep=1)
+    part = slice(parts.validation.start, parts.validation.stop)
+    error_db = nmse_db(measurement.output[part], model.gain * x[part])
+    return Verified(trained, model, measurement, error_db)
+
+
+def within_average(model: Model, x: Samples, average: float) -> Model:
+    """The model, backed off at its input until its drive for `x` keeps the average limit.
+
+    Scaling the drive instead would put the correction at the wrong amplitudes.
+    """
+    while (excess := max(rms(model(x, periodic=p)) for p in (False, True)) / average) > 1:
+        excess *= 1.001
+        scaling = replace(model.scaling, input_limit=model.scaling.input_limit * excess)
+        model = with_gain(replace(model, scaling=scaling), model.gain / excess)
+    return model
+
+
+def with_gain(model: Model, gain: float) -> Model:
+    """The same predistorter, stated to have another gain."""
+    return replace(model, conditions=replace(model.conditions, gain=gain))
+
+
+def at_equal_power(bench: Bench, curve: TransferCurve, linearized: Measurement) -> Measurement:
+    """The bare device at the output power of `linearized`."""
+    x = linearized.x
+    for made in bench.adopted:
+        # 1 % in level moves third-order distortion by under 0.2 dB.
+        if made.x is x and made.is_bare and abs(made.level / linearized.level - 1) < 0.01:
+            return made
+    return bench.measure(
+        level_for(curve, x, rms(linearized.output)) * x, x, "alone, at equal power"
+    )
+
+
+def evidence(
+    parts: Split, alone: Measurement, equal: Measurement, linearized: Measurement
+) -> Evidence:
+    known = shared(alone, equal, linearized)
+    test = slice(max(parts.test.start, known.start), min(parts.test.stop, known.stop))
+    outputs = (m.output[test] for m in (alone, equal, linearized))
+    return measured(linearized.x[test], linearized.drive[test], *outputs)
