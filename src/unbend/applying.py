@@ -1,6 +1,5 @@
 """Running a model over a recording or a file."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,20 +12,29 @@ from unbend.files import PathLike
 from unbend.formats import Source, Written, write_blocks
 from unbend.measure.blocks import energy, peak
 from unbend.measure.matching import best_gain, exact_lag
+from unbend.models.admission import Level
 from unbend.models.model import Model
 from unbend.signals import Capture, Samples
 
 _BLOCK, _KNOWN = 1 << 21, 1 << 16
 
 
-def apply_to_file(model: Model, source: Source, path: PathLike, periodic: bool) -> Written:
-    """Write the model's output for `source`, holding one block in memory at a time."""
-    model.conditions.check_rate(source.sample_rate)
+def apply_to_file(
+    model: Model, source: Source, path: PathLike, periodic: bool, level: Level
+) -> Written:
+    """Write the model's output for `source`, holding one block in memory at a time.
+
+    Args:
+        level: What `admit` found for this source.
+    """
     length, margin = source.length, model.program.memory + model.program.latency
+
+    def run(x: Samples, periodic: bool) -> Samples:
+        return model.limited(x if level.scale == 1 else level.scale * x, periodic=periodic)
 
     def blocks() -> Iterator[Samples]:
         if length <= _BLOCK:
-            yield model(source.read(), periodic=periodic)
+            yield run(source.read(), periodic)
             return
         for start in range(0, length, _BLOCK):
             first, stop = max(start - margin, 0), min(start + _BLOCK, length)
@@ -35,14 +43,14 @@ def apply_to_file(model: Model, source: Source, path: PathLike, periodic: bool) 
                 x, first = np.concatenate([source.read(length - margin), x]), -margin
             if periodic and stop + margin > length:
                 x = np.concatenate([x, source.read(0, margin)])
-            yield model(x)[start - first : stop - first]
+            yield run(x, False)[start - first : stop - first]
 
     # A generator sets its level by a waveform's RMS value, which a predistorter changes.
-    level = None
-    if model.role == "predistorter" and str(path).lower().endswith(".wv") and length:
-        level = math.sqrt(sum(map(energy, source.blocks())) / length) or None
+    original = level.original_rms if model.role == "predistorter" else None
     rate = source.sample_rate or model.sample_rate
-    return write_blocks(path, blocks, length, rate, reference_rms=level, markers=source.markers)
+    return write_blocks(
+        path, blocks, length, rate, reference_rms=original or None, markers=source.markers
+    )
 
 
 def equalize(model: Model, capture: Capture) -> Samples:
@@ -50,6 +58,11 @@ def equalize(model: Model, capture: Capture) -> Samples:
 
     They are found against `capture.x`, what was sent. The result lies on its time axis.
     """
+    return equalized(model, capture)[0]
+
+
+def equalized(model: Model, capture: Capture) -> tuple[Samples, Samples]:
+    """What `equalize` returns, and the recording as the model got it."""
     if model.role != "equalizer":
         raise UnbendError(f"A reference is for an equalizer, and this model is a {model.role}.")
     model.conditions.check_rate(capture.sample_rate)
@@ -62,7 +75,8 @@ def equalize(model: Model, capture: Capture) -> Samples:
     sent = aligned.x[:_KNOWN] * np.hanning(len(aligned.x[:_KNOWN]))
     heard = output[aligned.start :][: len(sent)] * np.hanning(len(sent))
     lag = exact_lag(np.fft.fft(heard) * np.fft.fft(sent).conj(), 2)
-    return Recording(output, model.is_complex, delay=Curve(lag)).read(0, len(output))
+    output = Recording(output, model.is_complex, delay=Curve(lag)).read(0, len(output))
+    return output, level * received
 
 
 def _level(model: Model, sent: Samples, received: Samples) -> tuple[complex, complex]:

@@ -1,10 +1,12 @@
-"""Writing and showing what `fit`, `loop` and `demo` learned."""
+"""Writing and showing the results of a run."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from unbend.errors import UnbendError
+from unbend.files import Staging, refuse_overwriting, sparing, together
 
 if TYPE_CHECKING:
     from unbend.learning.result import Result
@@ -12,7 +14,6 @@ if TYPE_CHECKING:
 
 def check_folder(out: Path, inputs: Iterable[str | Path | None]) -> None:
     """Refuse, before any work is done, a folder whose files would overwrite an input."""
-    from unbend.files import refuse_overwriting
     from unbend.formats import source_files
     from unbend.report.fitting import FILES
 
@@ -22,11 +23,20 @@ def check_folder(out: Path, inputs: Iterable[str | Path | None]) -> None:
     refuse_overwriting(sources, [out / name for name in FILES])
 
 
-def publish(result: "Result", out: Path, title: str, json: bool) -> None:
-    from unbend.report import fitting
-    from unbend.report.terminal import as_json, show
+def run_folder(out: Path, command: str) -> AbstractContextManager[Staging]:
+    """Replace a run's files together. Those of a closed loop cost measurements, and are kept."""
+    if not (out / "rounds").is_dir():
+        return together(out)
+    return sparing(out, None if command == "loop" else command)
 
-    fitting.write(out, result, title)
+
+def publish(result: "Result", out: Path, title: str, json: bool, command: str) -> None:
+    from unbend.report import fitting
+    from unbend.report.terminal import as_json, show, tell
+
+    with run_folder(out, command) as run:
+        fitting.write(run.folder, result, title)
+    tell(*run.notes)
     if json:
         print(as_json(result.metrics))
     else:

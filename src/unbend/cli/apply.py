@@ -1,9 +1,13 @@
 """`unbend apply`."""
 
+from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from unbend.cli._options import Json, SampleRate, SampleType
+from unbend.errors import UnbendError
 
+_GENERATOR_FILES = (".wv", ".wfm")
 _SAME_RECEIVER = (
     "This assumes the receiver's state at the time of the fit: the same level, phase, DC and "
     "mirror, and no frequency offset. Give --reference to find them afresh."
@@ -16,6 +20,7 @@ def apply(
     output: Path,
     /,
     *,
+    level: Literal["learned", "as-is"] | None = None,
     reference: str | None = None,
     periodic: bool | None = None,
     sample_rate: SampleRate = None,
@@ -28,29 +33,48 @@ def apply(
         model: A model.json.
         input: The wanted signal for a predistorter, or the received one for an equalizer.
         output: The file to write. Its extension picks the format.
+        level: Scale the input to the level that the model learned, or take it as it is. By
+            default a .wv file is scaled, and another is refused if its level is far off.
         reference: For an equalizer, what was sent. The recording is first aligned to it.
         periodic: Take the signal as a loop. By default only when writing a .wv file.
     """
     import unbend
     from unbend import formats
-    from unbend.applying import apply_to_file, equalize
-    from unbend.files import refuse_overwriting
-    from unbend.report.terminal import as_json, show
+    from unbend.applying import apply_to_file, equalized
+    from unbend.files import refuse_overwriting, sparing
+    from unbend.models.admission import admit, equalized_level
+    from unbend.report.terminal import as_json, show, tell
 
     sources = [file for path in (input, reference) if path for file in formats.source_files(path)]
     refuse_overwriting([model, *sources], formats.target_files(output))
     loaded, notes = unbend.load(model), []
     if reference is None:
         source = formats.open_signal(input, sample_rate, sample_type=sample_type)
-        looped = output.suffix.lower() == ".wv" if periodic is None else periodic
-        written, length = apply_to_file(loaded, source, output, looped), source.length
+        loaded.conditions.check_rate(source.sample_rate)
+        # A generator sets the level at which it plays such a file, whatever the samples are.
+        if level is None and sources[0].suffix.lower() in _GENERATOR_FILES:
+            level = "learned"
+        found, length = admit(loaded, source.blocks, level), source.length
+        looped = output.suffix.lower() in _GENERATOR_FILES if periodic is None else periodic
+        write = partial(apply_to_file, loaded, source, periodic=looped, level=found)
         notes = [_SAME_RECEIVER] * (loaded.role == "equalizer")
+    elif level is not None:
+        raise UnbendError("With --reference the level is found afresh. Leave out --level.")
     else:
         capture = formats.read_capture(reference, input, sample_rate, sample_type=sample_type)
-        signal = unbend.Signal(equalize(loaded, capture), capture.sample_rate or loaded.sample_rate)
-        written, length = formats.write_signal(output, signal), len(signal.samples)
+        samples, received = equalized(loaded, capture)
+        found = equalized_level(loaded, received)
+        signal, length = (
+            unbend.Signal(samples, capture.sample_rate or loaded.sample_rate),
+            len(samples),
+        )
+        write = partial(formats.write_signal, signal=signal)
+    with sparing(output.parent, "apply", output.name) as out:
+        written = write(out.folder / output.name)
+    tell(*out.notes)
     notes += written.notes
     if json:
-        print(as_json({"samples": length, "scale": written.scale, "notes": notes}))
+        levels = {"input_scale": found.scale, "level_db": found.db, "limited_share": found.limited}
+        print(as_json({"samples": length, "scale": written.scale, **levels, "notes": notes}))
     else:
-        show(*notes, f"Wrote {length:,} samples to {output}")
+        show(str(found), *notes, f"Wrote {length:,} samples to {output}")

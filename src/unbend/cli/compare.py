@@ -9,6 +9,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from unbend.cli import _options as option
+from unbend.cli._results import run_folder
 from unbend.errors import UnbendError
 from unbend.options import Role, Training
 
@@ -51,9 +52,9 @@ def compare(
         scheduler: A Dask scheduler's address. Its workers then do the work.
     """
     from unbend import formats
-    from unbend.files import refuse_overwriting
+    from unbend.files import printable, refuse_overwriting
     from unbend.report import comparison as report
-    from unbend.report.terminal import as_json, progress_bar, show
+    from unbend.report.terminal import as_json, progress_bar, show, tell
     from unbend.studies import compare as study
 
     pairs = _paired(captures, outputs, sample_type)
@@ -68,7 +69,10 @@ def compare(
     read = partial(formats.read_capture, sample_rate=sample_rate, sample_type=sample_type)
     with progress_bar() as progress:
         result = study.compare(
-            {name: partial(read, *pair) for name, pair in zip(names, pairs, strict=True)},
+            {
+                printable(name): partial(read, *pair)
+                for name, pair in zip(names, pairs, strict=True)
+            },
             models,
             budgets=budgets,
             taps=taps or (),
@@ -84,7 +88,9 @@ def compare(
     if not result.summaries:
         first = result.trials[0]
         raise UnbendError(f"Every trial failed. The first, on {first.capture}: {first.error}")
-    report.write(out, result)
+    with run_folder(out, "compare") as run:
+        report.write(run.folder, result)
+    tell(*run.notes)
     if json:
         print(as_json(report.figures(result)))
     else:

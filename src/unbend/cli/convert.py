@@ -23,18 +23,21 @@ def convert(
         output_type: Sample type of a raw or SigMF output, such as ci16.
     """
     from unbend import formats
-    from unbend.files import refuse_overwriting
-    from unbend.report.terminal import show
+    from unbend.files import refuse_overwriting, sparing
+    from unbend.report.terminal import show, tell
 
     refuse_overwriting(formats.source_files(input), formats.target_files(output))
     source = formats.open_signal(input, sample_rate, sample_type=sample_type)
-    written = formats.write_blocks(
-        output,
-        source.blocks,
-        source.length,
-        source.sample_rate,
-        sample_type=output_type,
-        markers=source.markers,
-    )
+    # The copy may become the only one of a recording, so it has no author.
+    with sparing(output.parent, None, output.name) as out:
+        written = formats.write_blocks(
+            out.folder / output.name,
+            source.blocks,
+            source.length,
+            source.sample_rate,
+            sample_type=output_type,
+            markers=source.markers,
+        )
+    tell(*out.notes)
     kind = "complex" if source.is_complex else "real"
     show(f"Wrote {source.length:,} {kind} samples to {output}.", *written.notes)

@@ -31,4 +31,4 @@ def demo(
         return
     with progress_bar() as progress:
         result = linearize_amplifier(seed, progress)
-    publish(result, out, "Unbend demo: a simulated amplifier with memory and noise", json)
+    publish(result, out, "Unbend demo: a simulated amplifier with memory and noise", json, "demo")

@@ -49,6 +49,7 @@ def export(
         entries: The entries in each look-up table.
     """
     from unbend import deploy, formats
+    from unbend.deploy.exporting import Exported
     from unbend.files import refuse_overwriting
     from unbend.models.file import load
     from unbend.report import export as report
@@ -58,6 +59,11 @@ def export(
     inputs = [model, *(formats.source_files(calibrate) if calibrate else [])]
     refuse_overwriting(inputs, [page])
     signal = formats.read_signal(calibrate, sample_type=sample_type) if calibrate else None
+
+    def write_page(exported: Exported, folder: Path) -> None:
+        if exported.word_lengths:
+            report.write_report(folder / page.name, exported, floor_db)
+
     exported = deploy.export(
         loaded,
         to,
@@ -74,11 +80,9 @@ def export(
         vectors=vectors,
         entries=entries,
         spare=inputs,
+        beside=write_page,
     )
-    names = [path.name for path in exported.files]
-    if exported.word_lengths:
-        report.write_report(page, exported, floor_db)
-        names.append(page.name)
+    names = [path.name for path in exported.files] + [page.name] * bool(exported.word_lengths)
     if json:
         print(as_json(report.figures(exported)))
         return

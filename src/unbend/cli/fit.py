@@ -43,4 +43,4 @@ def fit(
     with progress_bar() as progress:
         result = unbend.fit(capture, choice, progress=progress, **vars(options))
     names = " and ".join(Path(path).name for path in (input, output) if path)
-    publish(result, out, f"Unbend: {names}", json)
+    publish(result, out, f"Unbend: {names}", json, "fit")

@@ -75,9 +75,10 @@ def generate(
         phases: For multitone: random (the default), newman for a low PAPR, or equal for a high one.
     """
     from unbend import formats, measure
+    from unbend.files import sparing
     from unbend.report.measurement import measurement
     from unbend.report.measurement_page import figures_table
-    from unbend.report.terminal import as_json, show
+    from unbend.report.terminal import as_json, show, tell
     from unbend.signals import Signal
     from unbend.waveforms.recipe import Recipe, recipe_path, write_recipe
 
@@ -129,8 +130,11 @@ def generate(
             f"Crest-factor reduction took the envelope's PAPR from {before:.2f} to {after:.2f} dB, "
             f"at a cost of {cost:.2f} % EVM."
         )
-    written = formats.write_signal(out, signal, sample_type=sample_type)
-    write_recipe(out, recipe)
+    with sparing(out.parent, "generate", out.name) as staging:
+        staged = staging.folder / out.name
+        written = formats.write_signal(staged, signal, sample_type=sample_type)
+        write_recipe(staged, recipe)
+    tell(*staging.notes)
     result.notes.extend(written.notes)
     if json:
         print(as_json({**result.figures(), "crest_factor_reduction": crest}))

@@ -93,8 +93,8 @@ def loop(
                 show(str(pause), "Then run the same command again.")
             return
         result = replace(result, findings=(*result.findings, *journal.findings))
-        publish(result, out, f"Unbend: closed loop on {Path(input).name}", json)
-        journal.finish(request)
+        publish(result, out, f"Unbend: closed loop on {Path(input).name}", json, "loop")
+        journal.finish(request, out / "model.json")
 
 
 def _bench(

@@ -3,6 +3,8 @@ from pathlib import Path
 from cyclopts import App
 
 from unbend.cli._options import Hertz, Json, SampleRate, SampleType, Seed
+from unbend.cli._results import run_folder
+from unbend.files import printable
 
 reproduce = App(name="reproduce", help="Rerun a paper's experiments, beside its published figures.")
 
@@ -38,7 +40,7 @@ def rof(
     from unbend import formats, plants
     from unbend.files import refuse_overwriting
     from unbend.report import rof as report
-    from unbend.report.terminal import as_json, progress_bar, show
+    from unbend.report.terminal import as_json, progress_bar, show, tell
     from unbend.studies import rof as study
 
     refuse_overwriting(
@@ -48,8 +50,10 @@ def rof(
     setup = study.Setup(laser, bias and bias * 1e-3, depth, floor, carrier, channels, seed)
     with progress_bar() as progress:
         result = study.reproduce(setup, networks=networks, sweeps=sweeps, progress=progress)
-    name = curve.name if curve else "built in"
-    report.write(out, result, name)
+    name = printable(curve.name) if curve else "built in"
+    with run_folder(out, "reproduce") as run:
+        report.write(run.folder, result, name)
+    tell(*run.notes)
     if json:
         print(as_json(result.figures))
     else:
@@ -85,7 +89,7 @@ def attention(
     from unbend.files import refuse_overwriting
     from unbend.formats import read_capture, source_files
     from unbend.report import attention as report
-    from unbend.report.terminal import as_json, progress_bar, show
+    from unbend.report.terminal import as_json, progress_bar, show, tell
     from unbend.studies import attention as study
 
     captures = None
@@ -93,13 +97,15 @@ def attention(
         sources = [file for path in (input, output) if path for file in source_files(path)]
         refuse_overwriting(sources, [out / name for name in report.FILES])
         capture = read_capture(input, output, sample_rate, sample_type=sample_type)
-        captures = {Path(output or input).name or input: capture}
+        captures = {printable(Path(output or input).name or input): capture}
     plan = study.FULL if full else study.QUICK
     with progress_bar() as progress:
         levels = study.reproduce(
             captures, plan, seed=seed, workers=workers, scheduler=scheduler, progress=progress
         )
-    report.write(out, levels)
+    with run_folder(out, "reproduce") as run:
+        report.write(run.folder, levels)
+    tell(*run.notes)
     if json:
         print(as_json(report.figures(levels)))
     else:

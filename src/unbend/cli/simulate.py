@@ -60,9 +60,9 @@ def simulate(
 
     from unbend import formats, plants
     from unbend.errors import require_positive
-    from unbend.files import refuse_overwriting
+    from unbend.files import refuse_overwriting, sparing
     from unbend.report.table import Table
-    from unbend.report.terminal import as_json, show
+    from unbend.report.terminal import as_json, show, tell
     from unbend.signals import Signal
 
     require_positive(full_scale, "The full scale")
@@ -94,7 +94,12 @@ def simulate(
             )
     samples = device(drive)
     figures["output_peak"] = float(np.abs(samples).max())
-    notes = formats.write_signal(output, Signal(samples, signal.sample_rate)).notes
+    with sparing(output.parent, "simulate", output.name) as out:
+        written = formats.write_signal(
+            out.folder / output.name, Signal(samples, signal.sample_rate)
+        )
+    tell(*out.notes)
+    notes = written.notes
     if json:
         print(as_json(figures | {"plant": plant, "notes": notes}))
     else:

@@ -1,7 +1,7 @@
 """Writing a model out, in any of the export formats."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Unpack, get_args
@@ -61,6 +61,7 @@ def export(
     vectors: int = 2000,
     entries: int = 256,
     spare: Iterable[PathLike] = (),
+    beside: Callable[[Exported, Path], None] | None = None,
     **formats: Unpack[Formats],
 ) -> Exported:
     """Write `model` into the folder `out`. For the arguments not listed, see `quantize`.
@@ -74,6 +75,7 @@ def export(
         vectors: The samples in the golden vectors.
         entries: The entries in each look-up table of a memory polynomial.
         spare: Files that must not be overwritten.
+        beside: Writes further files into the folder that it is given, to be replaced with these.
     """
     if to not in get_args(Target):
         raise UnbendError(f"Cannot export to {to!r}. Choose from {', '.join(get_args(Target))}.")
@@ -116,9 +118,12 @@ def export(
     refuse_overwriting([*spare, *([built / DESIGN_FILE] if built else [])], paths)
     if not (folder / DESIGN_FILE).exists() and (foreign := [p for p in paths if p.exists()]):
         raise UnbendError(f"{foreign[0]} is not from an earlier export. Choose another folder.")
+    exported = Exported(paths, fixed, figures, tuple(compared), clocks)
     with replacing(folder / DESIGN_FILE) as scratch:
         for file, content in files.items():
             scratch.with_name(file).write_bytes(
                 content.encode() if isinstance(content, str) else content
             )
-    return Exported(paths, fixed, figures, tuple(compared), clocks)
+        if beside:
+            beside(exported, scratch.parent)
+    return exported

@@ -9,7 +9,7 @@ from unbend.captures import Receiver
 from unbend.errors import UnbendError
 from unbend.learning.records import Problem, Record
 from unbend.learning.split import Split
-from unbend.measure import TransferCurve, spectrum
+from unbend.measure import TransferCurve
 from unbend.measure.band import channel_of
 from unbend.measure.blocks import peak as peak_of
 from unbend.measure.blocks import rms
@@ -131,10 +131,7 @@ def pose(
     output_scale = peak_of(target[known])
     if peak is not None and 0.5 < peak / output_scale < 2:
         output_scale = peak  # which saves the model two multiplications
-    loudest = max(np.array_split(typical, 1 + (len(typical) >> 16)), key=lambda s: s[::8].var())
-    density = spectrum(loudest, segment=min(128, len(loudest))).density
-    shape_db = tuple(np.round(10 * np.log10(density / density.max() + 1e-12), 1).tolist())
-    seen = replace(template.conditions, input_rms=rms(loudest), input_spectrum_db=shape_db)
+    seen = template.conditions.with_input(typical)
     template = replace(template, conditions=seen, scaling=Scaling(input_limit, output_scale, peak))
     record = template.record(source, target, parts.training, parts.validation, gain=source_gain)
     problem = Problem((record,), emphasis(adjacent_db, seen))

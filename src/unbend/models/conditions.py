@@ -1,11 +1,12 @@
 """What a model was learned for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.measure.blocks import rms
+from unbend.measure.blocks import BLOCK, peak, rms
+from unbend.measure.welch import FEWEST, spectrum
 from unbend.options import Role
 from unbend.signals import Channel, Samples
 
@@ -26,6 +27,15 @@ class Conditions:
     gain: float | None = None
     input_rms: float = 1.0
     input_spectrum_db: tuple[float, ...] = (0.0,)
+
+    def with_input(self, x: Samples) -> "Conditions":
+        """These conditions with the level and the spectrum of the loudest stretch of `x`."""
+        loudest = max(np.array_split(x, 1 + len(x) // BLOCK), key=lambda s: s[::8].var())
+        density = np.ones(1)
+        if len(loudest) >= FEWEST and loudest.any():
+            density = spectrum(loudest / peak(loudest), segment=min(128, len(loudest))).density
+        shape_db = np.round(10 * np.log10(density / density.max() + 1e-12), 1)
+        return replace(self, input_rms=rms(loudest), input_spectrum_db=tuple(shape_db.tolist()))
 
     def noise(self, length: int, is_complex: bool, seed: int) -> Samples:
         """Gaussian noise with the input's spectrum and level."""

@@ -38,6 +38,7 @@ class Manifest(pydantic.BaseModel):
         bench: What made the recordings, in words.
         earlier: So many rounds are of a loop that chose other drives, and cannot be replayed.
         finished: When the loop ended, and `request` for what.
+        result: A digest of the model file that it wrote, which `fit` may since have replaced.
     """
 
     version: Literal[1] = 1
@@ -45,11 +46,16 @@ class Manifest(pydantic.BaseModel):
     earlier: int = 0
     finished: str | None = None
     request: str | None = None
+    result: str | None = None
 
 
 def fingerprint(samples: Samples, *settings: object) -> str:
     """A text that changes with the samples and with any setting."""
     return hashlib.sha256(samples.tobytes() + repr(settings).encode()).hexdigest()
+
+
+def _digest(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
 class Journal:
@@ -129,6 +135,8 @@ class Journal:
         ended, folder = self._manifest.finished, self._folder.parent
         if not (result.exists() and (ended or self._released)):
             return None
+        if self._manifest.result not in (None, _digest(result)):
+            return None
         if ended and request != self._manifest.request:
             raise UnbendError(
                 f"{folder} holds a finished loop for another drive: the signal or the options "
@@ -140,9 +148,9 @@ class Journal:
             "choose another folder."
         )
 
-    def finish(self, request: str) -> None:
+    def finish(self, request: str, result: Path) -> None:
         self._manifest.finished = self._manifest.finished or f"{datetime.now():%Y-%m-%d %H:%M}"
-        self._manifest.request = request
+        self._manifest.request, self._manifest.result = request, _digest(result)
         self._save()
 
     def earlier(self) -> list[tuple[Samples, Signal]]:

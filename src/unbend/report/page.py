@@ -4,10 +4,12 @@ import base64
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import jinja2
 from matplotlib.figure import Figure
 
+from unbend.errors import UnbendError
 from unbend.files import PathLike, write_text
 from unbend.report.table import Table
 
@@ -33,5 +35,7 @@ def new_figure(width: float = 5.4, height: float = 3.6) -> Figure:
 
 def write_page(path: PathLike, title: str, parts: Sequence[str | Table | Plot]) -> None:
     """Write paragraphs, tables and plots, in order, as an HTML file that needs no other."""
+    if Path(path).is_file() and Path(path).suffix.lower() not in (".html", ".htm"):
+        raise UnbendError(f"{path} exists, and is no report. Name a file that ends in .html.")
     environment = jinja2.Environment(loader=jinja2.PackageLoader("unbend.report"), autoescape=True)
     write_text(path, environment.get_template("page.html").render(title=title, parts=parts))

@@ -1,6 +1,7 @@
 """Tables, JSON and progress in the terminal."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -30,6 +31,12 @@ def show(*parts: str | Table) -> None:
         console.print(part.title, style="bold")
         console.print(table)
         console.print(f"{part.note}\n" if part.note else "")
+
+
+def tell(*notes: str) -> None:
+    """Print to stderr what the user must not miss, even where stdout is for a program."""
+    for note in notes:
+        print(f"unbend: {note}", file=sys.stderr)
 
 
 def as_json(figures: object) -> str:
