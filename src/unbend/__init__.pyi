@@ -13,6 +13,7 @@ from .formats import write_signal as write_signal
 from .learning.fitting import fit as fit
 from .learning.loop.linearize import linearize as linearize
 from .learning.result import Result as Result
+from .learning.spec.crest import cfr as cfr
 from .learning.tracking import Tracker as Tracker
 from .models.agmpnn import AGMPNN as AGMPNN
 from .models.ann import ANN as ANN

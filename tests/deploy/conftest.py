@@ -9,6 +9,7 @@ import pytest
 import unbend
 from unbend.captures import Receiver
 from unbend.graph.expression import ONE, Complex, constant
+from unbend.models.cfr import Cfr
 from unbend.models.conditions import Conditions
 from unbend.models.network import Equation, Network
 from unbend.models.scaling import Scaling
@@ -70,6 +71,10 @@ MODELS = {
     "stranger": lambda: drawn(Stranger()),
     "real, in counts": lambda: drawn(unbend.AGMPNN(2, 2, 2), is_complex=False, unit=32767.0),
     "I/Q correction": lambda: drawn(unbend.MPM(2, 2), corrects_iq=True),
+    "crest-factor reduction": lambda: replace(
+        drawn(unbend.MPM(2, 2), unit=100.0),
+        cfr=Cfr(60.0, ((1.0, 0.0), (0.6, 0.1), (0.2, -0.1)), (0.4, 0.8), 140.0),
+    ),
     "equalizer, in microvolts": equalizer,
 }
 

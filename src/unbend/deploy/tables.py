@@ -61,6 +61,10 @@ def _settings(fixed: FixedModel) -> dict[str, Any]:
     settings |= {name: getattr(model, name) for name in ("role", "is_complex", "sample_rate")}
     settings |= {**vars(model.scaling), "gain": model.gain}
     settings |= {"bits": fixed.bits, "input_lsb": fixed.input_lsb, "output_lsb": fixed.output_lsb}
+    if model.cfr:
+        real, imag = zip(*model.cfr.pulse, strict=True)
+        settings |= {"cfr_threshold": model.cfr.threshold, "cfr_steps": model.cfr.steps}
+        settings |= {"cfr_pulse_real": real, "cfr_pulse_imag": imag}
     numbers = {}
     if model.receiver:
         settings["receiver_mirrored"] = model.receiver.mirrored

@@ -1,5 +1,7 @@
 """Following a device that drifts, one block at a time."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -53,7 +55,9 @@ class Tracker:
         self.model, self.at_limit, self._memory = model, False, memory
         self._quiet_samples, self._following = 0, False
         self._names = list(model.coefficients)
-        self._history = max(model.program.memory - model.program.latency, 0)
+        # Crest-factor reduction lies outside what is learned.
+        self._program = replace(model, cfr=None).program
+        self._history = max(self._program.memory - self._program.latency, 0)
         typical = model.typical_input(8192)
         if model.receiver is not None:
             typical = typical / abs(model.receiver.gain)
@@ -81,11 +85,11 @@ class Tracker:
         model = self.model
         x, y = as_samples(x, "The input"), as_samples(y, "The output")
         source, target = self._posed(x, y)
-        span = range(self._history, len(source) - model.program.latency)
+        span = range(self._history, len(source) - self._program.latency)
         if len(span) < 16:
             raise UnbendError(
                 f"A block of {len(source)} samples is too short for the model's memory. "
-                f"Use at least {model.program.memory + 16}."
+                f"Use at least {self._program.memory + 16}."
             )
         # Samples that the model's limiters would have touched say nothing about its coefficients.
         counted = (np.abs(source) <= 1).astype(np.float32)

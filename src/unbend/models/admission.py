@@ -17,6 +17,7 @@ _FAR_PAST = 1.5
 # More samples limited than this hold the ACLR near -45 dBc. But a predistorter with a high gain
 # limits its own signal as much, so that counts only against one that is 1 dB louder.
 _MOST_LIMITED, _LOUDER_DB = 1e-3, 1.0
+_LOUDER_FOR_CFR_DB = 0.5  # which adds half to its EVM
 _OTHER_UNITS = 0.01  # below any back-off in use, and above the ratio of 1 to an 8-bit full scale
 # One tone within the learned band is at most 18 dB denser than it, in a spectrum of 128 bins. The
 # skirts of unwindowed OFDM hold up to 2 % of its power.
@@ -69,6 +70,11 @@ def admit(
             f"{100 * level.limited:.2g} % of its samples would be limited. It {where} the model "
             f"learned. {_CHOICE}"
         )
+    if choice is None and model.cfr and level.db > _LOUDER_FOR_CFR_DB:
+        raise UnbendError(
+            f"The signal {where} the model learned, so its crest-factor reduction would add far "
+            f"more EVM than it was set to. {_CHOICE}"
+        )
     if choice is None and 0 < level.peak < _OTHER_UNITS:
         raise UnbendError(
             f"The signal seems to be in other units than the capture: it {where} the model "
@@ -104,6 +110,7 @@ def _survey(model: Model, blocks: Iterable[Samples], scale: float = 1.0) -> Leve
     """One pass over the signal, in the memory of one block."""
     receiver, learned = model.receiver, model.conditions
     unit = abs(receiver.gain) if receiver else 1.0
+    top = model.cfr.full_scale if model.cfr else model.scaling.input_limit
     density = np.zeros(len(learned.input_spectrum_db))
     count, limited, peak, energy, loudest = 0, 0, 0.0, 0.0, 0.0
     for block in blocks:
@@ -113,7 +120,7 @@ def _survey(model: Model, blocks: Iterable[Samples], scale: float = 1.0) -> Leve
             model.limited(block[:1])  # which refuses it, and names the cause
         block = block if scale == 1 else scale * block
         block = unit * receiver.undo(block) if receiver else block
-        envelope = np.abs(block).astype(float, copy=False) / (unit * model.scaling.input_limit)
+        envelope = np.abs(block).astype(float, copy=False) / (unit * top)
         count, limited = count + len(block), limited + int(np.count_nonzero(envelope > 1))
         peak, energy = max(peak, envelope.max()), energy + np.einsum("i,i", envelope, envelope)
         seen = learned.with_input(block)
@@ -121,7 +128,7 @@ def _survey(model: Model, blocks: Iterable[Samples], scale: float = 1.0) -> Leve
         if len(seen.input_spectrum_db) == len(density):
             density += _shares(seen.input_spectrum_db) * seen.input_rms**2 * len(block)
     count = max(count, 1)
-    rms = math.sqrt(energy / count) * unit * model.scaling.input_limit
+    rms = math.sqrt(energy / count) * unit * top
     return Level(scale, 2 * decibels(loudest), float(peak), limited / count, rms, density)
 
 

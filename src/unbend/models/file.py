@@ -11,6 +11,7 @@ from pydantic import Field
 from unbend.captures import Receiver
 from unbend.errors import UnbendError
 from unbend.files import PathLike, write_text
+from unbend.models.cfr import Cfr
 from unbend.models.conditions import Conditions
 from unbend.models.model import Model
 from unbend.models.network import Equation, Network
@@ -23,6 +24,7 @@ VERSION = 2
 _SINCE_VERSION_2: dict[tuple[str, ...], object] = {
     ("channel", "centre"): 0.0,
     ("channel", "layout"): [],
+    ("cfr",): None,
 }
 """The path of each optional field, and the value for which it is left out of the file.
 
@@ -71,6 +73,7 @@ class _File(_Strict):
     gain: _Scale | None
     receiver: _Receiver | None
     modulator: bool
+    cfr: Cfr | None = None
     parameters: int
     coefficients: dict[str, _Value]
     input_spectrum_db: Annotated[
@@ -89,6 +92,7 @@ def save(model: Model, path: PathLike) -> None:
         "is_complex": model.is_complex,
         "modulator": model.network.equation.corrects_iq,
         "receiver": None,
+        "cfr": model.cfr,
         **vars(model.scaling),
         **vars(model.conditions),
         "coefficients": dict(model.coefficients),
@@ -155,6 +159,8 @@ def _model(text: str) -> Model:
         raise UnbendError(f"Its structure has sizes that {family.__name__} does not take.")
     if (file.role == "predistorter") != (file.peak is not None):
         raise UnbendError("A predistorter has a peak, and no other model does.")
+    if file.cfr and file.role != "predistorter":
+        raise UnbendError("Only a predistorter has crest-factor reduction.")
     receiver = None
     if file.receiver is not None:
         pairs = (file.receiver.dc, file.receiver.image, file.receiver.gain)
@@ -172,4 +178,4 @@ def _model(text: str) -> Model:
         part(**{field.name: getattr(file, field.name) for field in dataclasses.fields(part)})
         for part in _PARTS
     )
-    return Model(Network(equation, file.coefficients), scaling, conditions, receiver)
+    return Model(Network(equation, file.coefficients), scaling, conditions, receiver, file.cfr)

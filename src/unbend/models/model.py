@@ -17,6 +17,7 @@ from unbend.graph.expression import ZERO, Complex, Real, coefficient, sources
 from unbend.graph.ports import stacked
 from unbend.graph.program import Program, schedule
 from unbend.graph.stream import Processor, Stream
+from unbend.models.cfr import Cfr
 from unbend.models.conditions import Conditions
 from unbend.models.network import Network, suffix
 from unbend.models.scaling import LIMITERS, SILENCERS, Scaling
@@ -32,12 +33,14 @@ class Model:
 
     Args:
         receiver: The receiver state that an equalizer undoes first.
+        cfr: The crest-factor reduction that a predistorter applies first.
     """
 
     network: Network
     scaling: Scaling
     conditions: Conditions
     receiver: Receiver | None = None
+    cfr: Cfr | None = None
 
     structure = property(attrgetter("network.equation.structure"))
     is_complex = property(attrgetter("network.equation.is_complex"))
@@ -85,7 +88,7 @@ class Model:
 
     @cached_property
     def full_scale(self) -> float:
-        return self.scaling.full_scale(self.receiver)
+        return self.cfr.full_scale if self.cfr else self.scaling.full_scale(self.receiver)
 
     @cached_property
     def program(self) -> Program:
@@ -103,7 +106,9 @@ class Model:
 
     def values(self, input_unit: float = 1.0, output_unit: float = 1.0) -> dict[str, float]:
         """The program's coefficients, for inputs and outputs that count in these units."""
-        inward = self.scaling.input_values(self.receiver, self.is_complex, input_unit)
+        inward = self.cfr.values(input_unit) if self.cfr else {}
+        unit = self.cfr.threshold if self.cfr else input_unit
+        inward |= self.scaling.input_values(self.receiver, self.is_complex, unit)
         values = {**self.coefficients, **inward, **self.scaling.output_values(output_unit)}
         if self._restless:
             unscaled = self._processor_of(self.network.equation.named(self._unscaled), values)
@@ -140,9 +145,9 @@ class Model:
 
     @cached_property
     def _inputs(self) -> list[Complex]:
-        return [
-            self.scaling.inward(x, self.receiver) for x in sources(self.network.equation.inputs)
-        ]
+        ports = sources(self.network.equation.inputs)
+        reduced = map(self.cfr.build, ports) if self.cfr else ports
+        return [self.scaling.inward(x, self.receiver) for x in reduced]
 
     @cached_property
     def _unscaled(self) -> Sequence[Complex]:

@@ -1,0 +1,1 @@
+"""The most output power within a spec: crest-factor reduction, the search and its verdict."""
