@@ -10,6 +10,7 @@ from unbend import Channel, UnbendError
 from unbend.measure import (
     aclr,
     demodulate,
+    estimate_channel,
     evm_percent,
     find_tones,
     intermodulation,
@@ -116,6 +117,9 @@ def test_any_carriers_are_generated_demodulated_and_found(make, channel):
     x, rate = waveform.samples, waveform.sample_rate
     assert aclr(x, rate, channel).worst_of_all_db < -90
     assert max(demodulate(np.roll(x, 7), waveform).carrier_evm_percent) < 0.02
+    assert np.array(estimate_channel(x, rate).each) == pytest.approx(
+        np.array(channel.each), abs=0.8e6
+    )
 
 
 def test_error_in_a_gap_is_no_evm():

@@ -1,6 +1,8 @@
 """Where in the spectrum a signal lies."""
 
+import math
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,11 +10,13 @@ from numpy.typing import ArrayLike
 from unbend.errors import UnbendError
 from unbend.measure.blocks import audible
 from unbend.measure.welch import Spectrum, spectrum
-from unbend.signals import Channel, Samples, as_samples
+from unbend.signals import Carrier, Channel, Samples, as_samples
 from unbend.waveforms.multicarrier import FILL
 from unbend.waveforms.numerology import NUMEROLOGIES
 
 _MOST_CARRIERS = 32
+_WIDEST_GUARD = 0.245
+"""The widest notch between contiguous carriers, as a part of their width."""
 
 
 def occupied_bandwidth(samples: ArrayLike, sample_rate: float, fraction: float = 0.99) -> float:
@@ -21,7 +25,7 @@ def occupied_bandwidth(samples: ArrayLike, sample_rate: float, fraction: float =
         raise UnbendError(f"The fraction of the power must lie between 0 and 1, not {fraction}.")
     x = audible(samples)
     fine = spectrum(x, sample_rate, _segment(x.size, 1 << 14))
-    edges, below = _integral(fine, fine.density)
+    edges, below = fine.integral(fine.density)
     low, high = np.interp(np.array([1 - fraction, 1 + fraction]) / 2 * below[-1], below, edges)
     return float(high - low)
 
@@ -29,8 +33,8 @@ def occupied_bandwidth(samples: ArrayLike, sample_rate: float, fraction: float =
 def estimate_channel(samples: ArrayLike, sample_rate: float) -> Channel | None:
     """The channel that a signal appears to be made for, guard bands included.
 
-    A real signal's lies at its carrier. None for a complex signal that is off centre, a real one
-    that reaches down to 0 Hz, or one with no clear band.
+    A real signal's lies at its carrier. None for a real one that reaches down to 0 Hz, or for one
+    with no clear band.
     """
     x = as_samples(samples)
     if x.size < 256:
@@ -38,13 +42,62 @@ def estimate_channel(samples: ArrayLike, sample_rate: float) -> Channel | None:
     fine = spectrum(_excerpt(x), sample_rate, _segment(x.size, 1 << 13))
     if not fine.density.any():
         return None
+    if len(blocks := _blocks(fine)) < 2:
+        found = _contiguous(fine, sample_rate)
+        return found if found and found.reach <= sample_rate else None
+    cuts = [-math.inf, *((a.high + b.low) / 2 for a, b in pairwise(blocks)), math.inf]
+    carriers: list[Carrier] = []
+    for low, high in pairwise(cuts):
+        own = fine.density * ((low <= fine.frequency) & (fine.frequency < high))
+        if (found := _contiguous(Spectrum(fine.frequency, own), sample_rate)) is None:
+            return None
+        carriers += found.each
+    apart = all(a.high <= b.low + fine.step for a, b in pairwise(carriers))
+    return channel if apart and (channel := Channel.of(carriers)).reach <= sample_rate else None
+
+
+def _level(fine: Spectrum) -> Samples:
+    """The density, relative to that below which half of the power lies."""
     ranked = np.sort(fine.density)
-    level = fine.density / ranked[np.searchsorted(np.cumsum(ranked), ranked.sum() / 2)]
+    return fine.density / ranked[np.searchsorted(np.cumsum(ranked), ranked.sum() / 2)]
+
+
+def _blocks(fine: Spectrum) -> list[Carrier]:
+    """The stretches that hold signal, parted where a gap is wider than any two guard bands."""
+    level = _level(fine)
+    edges, below = fine.integral(level)
+    # A carrier may be 10 dB weaker than the others. Distortion is weaker still.
+    runs = _runs(level > 0.1).tolist()
+    while len(runs) > 1:
+        starts, stops = np.transpose(runs)
+        widths = stops - starts
+        parting = (starts[1:] - stops[:-1]) / np.maximum(widths[1:], widths[:-1])
+        if parting[n := int(parting.argmin())] >= _WIDEST_GUARD:
+            break
+        runs[n : n + 2] = [[runs[n][0], runs[n + 1][1]]]
+    return [
+        Carrier.between(float(edges[start]), float(edges[stop]))
+        for start, stop in runs
+        if below[stop] - below[start] > 0.01 * below[-1]
+    ]
+
+
+def _runs(above: Samples) -> Samples:
+    """The start and stop of each run of true values."""
+    return np.flatnonzero(np.diff(np.concatenate([[False], above, [False]]))).reshape(-1, 2)
+
+
+def _contiguous(fine: Spectrum, sample_rate: float) -> Channel | None:
+    """The equal carriers that one block holds."""
+    level = _level(fine)
     low, high = _edges(fine, level, 0.3)
     width = high - low
-    centre = 0.0 if np.iscomplexobj(x) else (low + high) / 2
-    room = 2 * min(centre, sample_rate / 2 - centre) if centre else sample_rate
-    if not 12 * fine.step < width < FILL * room or abs(low + high - 2 * centre) > 0.1 * width:
+    centre, room = (low + high) / 2, sample_rate
+    if fine.frequency[0] >= 0:
+        room = 2 * min(centre, sample_rate / 2 - centre)
+    elif abs(centre) <= 0.05 * width:  # by a frequency error, or a spectrum that slopes
+        centre = 0.0
+    if not 12 * fine.step < width < FILL * room:
         return None
     if width / FILL < (skirt := _skirt(fine, level, width)) < room:
         return Channel(skirt, centre=centre)
@@ -80,17 +133,10 @@ def _segment(length: int, longest: int) -> int:
     return min(longest, max(64, 1 << (length // 8).bit_length()))
 
 
-def _integral(fine: Spectrum, values: Samples) -> tuple[Samples, Samples]:
-    """The edges of the bins, and the sum of `values` below each edge."""
-    edges = np.append(fine.frequency, fine.frequency[-1] + fine.step) - fine.step / 2
-    return edges, np.append(0, np.cumsum(values))
-
-
 def _edges(fine: Spectrum, level: Samples, threshold: float) -> tuple[float, float]:
     """The outermost crossings of `threshold`. Spurs with under 1 % of the power do not count."""
-    above = np.concatenate([[False], level > threshold, [False]])
-    starts, stops = np.flatnonzero(np.diff(above)).reshape(-1, 2).T
-    edges, below = _integral(fine, level)
+    starts, stops = _runs(level > threshold).T
+    edges, below = fine.integral(level)
     power = np.cumsum(below[stops] - below[starts])
     first, last = np.searchsorted(power, (0.01 * power[-1], 0.99 * power[-1]))
     return float(edges[starts[first]]), float(edges[stops[last]])
@@ -117,7 +163,7 @@ def _skirt(fine: Spectrum, level: Samples, width: float) -> float:
 
 def _carriers(fine: Spectrum, level: Samples, centre: float, width: float) -> tuple[int, float]:
     """The number of equal carriers, and the gap between two, that explains the notches best."""
-    edges, depth = _integral(fine, 0.5 - np.minimum(level, 1))
+    edges, depth = fine.integral(0.5 - np.minimum(level, 1))
     best, found = 1.0, (1, 0.0)
     for count in range(2, _MOST_CARRIERS + 1):
         gaps = np.linspace(0.01, 0.25, 97)[:, None] * width / count
@@ -128,7 +174,7 @@ def _carriers(fine: Spectrum, level: Samples, centre: float, width: float) -> tu
         if scores.max() > best:
             best, found = scores.max(), (count, float(gaps[scores.argmax(), 0]))
     # Gaps wider than the widest tried lie between tones or separate bands, not between carriers.
-    return found if found[1] < 0.245 * width / found[0] else (1, 0.0)
+    return found if found[1] < _WIDEST_GUARD * width / found[0] else (1, 0.0)
 
 
 def _is_guard_band(gap: float, spacing: float) -> bool:
