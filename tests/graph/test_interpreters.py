@@ -110,3 +110,31 @@ def test_a_part_of_a_machine_equals_the_whole_with_zeros():
     part = machine.only([1, 2], {"a", "b"})
     whole = machine.run(machine.load({"a": 0.5, "b": 2.0, "c": 0.0}), x, 0, 300)
     np.testing.assert_array_equal(part.run(part.load({"a": 0.5, "b": 2.0}), x, 0, 300), whole[1:])
+
+
+@given(st.integers(1, 5), st.integers(-9, 9), st.integers(1, 700))
+def test_a_stride_gives_every_few_results_of_the_whole(stride, start, length):
+    x = np.random.default_rng(length).normal(size=(length, 2)).astype("f4").view("c8")[:, 0]
+    z = (source(True).delay(-3) * source(True).delay(4).envelope).delay(0)
+    machine = Machine(program([z + z.delay(7), z.delay(1) * z], True))
+    whole, part = (
+        machine.run(machine.load({}), x, start, length + 9),
+        machine.only([0, 1], (), stride),
+    )
+    np.testing.assert_allclose(
+        part.run(part.load({}), x, start, length + 9), whole[:, ::stride], rtol=1e-6, atol=1e-6
+    )
+
+
+@given(st.integers(0, 10_000))
+def test_sums_that_share_their_signals_equal_their_equations(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=200).astype(np.float32)
+    signals, exact = [source(False).re], [np.pad(x.astype(float), (0, 40))]
+    for _ in range(8):
+        reads = zip(rng.integers(-2, 0, 5) % len(signals), rng.integers(0, 3, 5), strict=True)
+        terms = [(int(n), int(lag), rng.uniform(-0.5, 0.5)) for n, lag in reads]
+        total = sum((signals[n].delay(lag) * e.constant(w) for n, lag, w in terms), e.ZERO)
+        signals.append(total.delay(0))
+        exact.append(sum(w * late(exact[n], lag) for n, lag, w in terms))
+    np.testing.assert_allclose(run(signals, x), np.array(exact)[:, :200], atol=1e-5)

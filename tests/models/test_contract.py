@@ -33,6 +33,16 @@ def test_a_stream_equals_one_call(model, noise, cuts):
         np.testing.assert_array_equal(np.concatenate([*blocks, stream.flush()]), model(x))
 
 
+def test_a_stream_takes_long_and_short_blocks_and_can_be_copied_midway(model, noise):
+    x, stream = noise(12_000), model.stream()
+    blocks = [stream.push(x[a:b]) for a, b in pairwise([0, 1, 5000, 5003, 5300])]
+    with pytest.raises(unbend.UnbendError, match="NaN"):
+        stream.push(np.array([0, np.nan]))
+    stream = copy.deepcopy(stream)
+    blocks += [stream.push(x[5300:5400]), stream.push(x[5400:]), stream.flush()]
+    np.testing.assert_array_equal(np.concatenate(blocks), model(x))
+
+
 def test_blocks_on_several_cores_join_exactly(model, noise):
     x, stream = noise(300_001), model.stream()
     blocks = [stream.push(block) for block in np.array_split(x, 7)]

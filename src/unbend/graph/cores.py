@@ -37,3 +37,9 @@ def on_all_cores(work: Callable[[Job], Done], jobs: Sequence[Job]) -> Iterator[D
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def each_on_all_cores(work: Callable[[Job], None], jobs: Sequence[Job]) -> None:
+    """Do `work` for every job."""
+    for _ in on_all_cores(work, jobs):
+        pass

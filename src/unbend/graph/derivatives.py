@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from itertools import chain
 
 from unbend.graph.expression import ONE, ZERO, Node, Real, Tap, Term, constant, in_order
@@ -30,11 +31,19 @@ def _dependent(signals: Sequence[Real], names: Collection[str]) -> dict[Node, No
     return reached
 
 
-def derivatives(signal: Real, names: Sequence[str]) -> list[Real]:
-    """d signal[n] / d coefficient for each name: the chain rule, from the output backwards."""
+def derivatives(signal: Real, names: Sequence[str], summed: bool = False) -> list[Real]:
+    """d signal[n] / d coefficient for each name: the chain rule, from the output backwards.
+
+    If only their sums over all time matter (`summed`), each term may be shifted in time. All lags
+    of a node then share one sensitivity, as in back-propagation through time.
+    """
     dependent = _dependent([signal], set(names))
     # A node that is read at several lags has a sensitivity at each of them.
     sensitivity: dict[Node, dict[int, list[Term]]] = defaultdict(lambda: defaultdict(list))
+
+    @cache
+    def moved(taps: tuple[Tap, ...], lag: int) -> tuple[Tap, ...]:
+        return tuple(Tap(n, 0 if n.op == "coefficient" else at + lag) for n, at in taps)
 
     def spread(terms: tuple[Term, ...], outer: Real, now: int) -> None:
         if not outer:
@@ -43,8 +52,9 @@ def derivatives(signal: Real, names: Sequence[str]) -> list[Real]:
         for sign, factors in terms:
             for index, (node, lag) in enumerate(factors):
                 if node in dependent:
-                    rest = [Tap(n, at + now) for n, at in factors[:index] + factors[index + 1 :]]
-                    sensitivity[node][now + lag].append(Term(sign * own_sign, (*taps, *rest)))
+                    both = taps + moved(factors[:index] + factors[index + 1 :], now)
+                    both, at = (moved(both, -lag), 0) if summed else (both, now + lag)
+                    sensitivity[node][at].append(Term(sign * own_sign, both))
 
     spread(signal.terms, ONE, 0)
     result = dict.fromkeys(names, ZERO)

@@ -7,8 +7,9 @@ another structure costs nothing.
 
 import ctypes
 import functools
+import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import llvmlite.binding as llvm
@@ -122,35 +123,53 @@ class _Builder(ir.IRBuilder):
         return _Tile(self, self.pick(one, one, [0] * TILE))
 
     def loop(
-        self, start: ir.Value, stop: ir.Value, carried: ir.Value, body: Callable[..., ir.Value]
-    ) -> ir.Value:
-        """`for i in range(start, stop): carried = body(i, carried)`"""
+        self,
+        start: ir.Value,
+        stop: ir.Value,
+        body: Callable[..., Sequence[ir.Value]],
+        *carried: ir.Value,
+    ) -> list[ir.Value]:
+        """`for i in range(start, stop): carried = body(i, *carried)`"""
         before = self.block
-        head, inside, after = (self.append_basic_block() for _ in range(3))
-        self.branch(head)
-        self.position_at_end(head)
-        index, value = self.phi(_INT), self.phi(carried.type)
-        index.add_incoming(start, before)
-        value.add_incoming(carried, before)
-        self.cbranch(self.icmp_signed("<", index, stop), inside, after)
+        inside, after = (self.append_basic_block() for _ in range(2))
+        self.cbranch(self.icmp_signed("<", start, stop), inside, after)
         self.position_at_end(inside)
-        value.add_incoming(body(index, value), self.block)
-        index.add_incoming(self.add(index, _INT(1)), self.block)
-        self.branch(head)
+        index, *values = phis = [self.phi(value.type) for value in (start, *carried)]
+        updated, following = body(index, *values), self.add(index, _INT(1))
+        last = self.block
+        self.cbranch(self.icmp_signed("<", following, stop), inside, after)
         self.position_at_end(after)
-        return value
+        results = [self.phi(value.type) for value in carried]
+        for phi, first, later in zip(
+            [*phis, *results],
+            [start, *carried, *carried],
+            [following, *updated, *updated],
+            strict=True,
+        ):
+            phi.add_incoming(first, before)
+            phi.add_incoming(later, last)
+        return results
 
 
 def _build(function: ir.Function) -> None:
-    steps, reads, lines, weights, biases, work, x, out = function.args[:8]
-    step_count, line_count, tiles, warm_up, x_row, out_row = function.args[8:]
+    call, tiles, whole = function.args
     code = _Builder(function.append_basic_block())
+    *addresses, step_count, line_count, warm_up, fold, x_row, out_row = code.fields(
+        call, _INT(0), 15
+    )
+    pointers = (code.inttoptr(address, _POINTER) for address in addresses)
+    steps, reads, lines, weights, biases, work, x, out, factors = pointers
 
-    def add_term(signals: int, term: ir.Value, total: ir.Value) -> ir.Value:
-        product = code.spread(weights, term)
-        for place in code.fields(reads, term, 2)[:signals]:
-            product *= _Tile(code, code.floats(work, place))
-        return (product + _Tile(code, total)).value
+    def add_term(signals: int, read: ir.Value, *totals: ir.Value) -> list[ir.Value]:
+        places, first = code.fields(reads, read, 2)[:signals], code.mul(read, _INT(2))
+        factors = [_Tile(code, code.floats(work, place)) for place in places]
+        return [
+            (
+                math.prod(factors, start=code.spread(weights, code.add(first, _INT(n))))
+                + _Tile(code, total)
+            ).value
+            for n, total in enumerate(totals)
+        ]
 
     def finish(op: str, total: ir.Value, place: ir.Value, row: ir.Value, tile: ir.Value) -> None:
         size = _INT(TILE if op in ("read", "write") else 2 * TILE)
@@ -169,16 +188,28 @@ def _build(function: ir.Function) -> None:
                 )
                 lanes = [i + part * TILE for i in range(TILE) for part in (0, 1)]
                 total = code.pick(*i_and_q, lanes=lanes)
-            # Tiles that only fill the delay lines land on the first result, which overwrites them.
-            column = code.sub(tile, warm_up)
-            column = code.select(code.icmp_signed(">", column, _INT(0)), column, _INT(0))
-            code.put(total, out, code.add(code.mul(row, out_row), code.mul(column, size)))
+            column, first = code.sub(tile, warm_up), code.mul(row, out_row)
+            with (
+                code.if_then(code.icmp_signed(">=", column, _INT(0))),
+                code.if_else(code.icmp_signed("<", fold, _INT(0))) as (plain, folding),
+            ):
+                with plain:
+                    code.put(total, out, code.add(first, code.mul(column, size)))
+                with folding:
+                    factor = code.floats(factors, code.mul(column, size), size.constant)
+                    at = code.add(first, code.mul(code.and_(column, fold), size))
+                    product = code.fmul(total, factor, flags=["contract"])
+                    before = code.floats(out, at, size.constant)
+                    code.put(code.fadd(product, before, flags=["contract"]), out, at)
 
-    def run_step(tile: ir.Value, step: ir.Value, start: ir.Value) -> ir.Value:
-        op, place, row, middle, stop = code.fields(steps, step, 5)
-        total = code.spread(biases, step).value
-        total = code.loop(start, middle, total, functools.partial(add_term, 1))
-        total = code.loop(middle, stop, total, functools.partial(add_term, 2))
+    def run_step(
+        tile: ir.Value, step: ir.Value, start: ir.Value, total: ir.Value
+    ) -> list[ir.Value]:
+        op, place, row, paired, single, stop = code.fields(steps, step, 6)
+        following = code.spread(biases, code.add(step, _INT(1))).value
+        one, two = (functools.partial(add_term, signals) for signals in (1, 2))
+        total, following = code.loop(start, paired, one, total, following)
+        (total,) = code.loop(single, stop, two, *code.loop(paired, single, one, total))
         done = code.append_basic_block()
         switch = code.switch(op, done)
         for number, name in enumerate(OPS):
@@ -187,18 +218,20 @@ def _build(function: ir.Function) -> None:
             finish(name, total, place, row, tile)
             code.branch(done)
         code.position_at_end(done)
-        return stop
+        return [stop, following]
 
-    def move_line(line: ir.Value, nothing: ir.Value) -> ir.Value:
+    def move_line(line: ir.Value) -> list[ir.Value]:
         (place,) = code.fields(lines, line, 1)
         code.put(code.floats(work, code.add(place, _INT(TILE)), LINE), work, place)
-        return nothing
+        return []
 
-    def run_tile(tile: ir.Value, nothing: ir.Value) -> ir.Value:
-        code.loop(_INT(0), step_count, _INT(0), functools.partial(run_step, tile))
-        return code.loop(_INT(0), line_count, nothing, move_line)
+    def run_tile(tile: ir.Value) -> list[ir.Value]:
+        first = code.spread(biases, _INT(0)).value
+        code.loop(_INT(0), step_count, functools.partial(run_step, tile), _INT(0), first)
+        moving = code.select(code.icmp_signed("<", tile, whole), line_count, _INT(0))
+        return code.loop(_INT(0), moving, move_line)
 
-    code.loop(_INT(0), tiles, _INT(0), run_tile)
+    code.loop(_INT(0), tiles, run_tile)
     code.ret_void()
 
 
@@ -207,7 +240,7 @@ def _compile() -> tuple[Callable[..., None], llvm.ExecutionEngine]:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     module = ir.Module()
-    _build(ir.Function(module, ir.FunctionType(ir.VoidType(), [_POINTER] * 8 + [_INT] * 6), "run"))
+    _build(ir.Function(module, ir.FunctionType(ir.VoidType(), [_POINTER, _INT, _INT]), "run"))
     target = llvm.Target.from_default_triple().create_target_machine(
         llvm.get_host_cpu_name(), _FEATURES.flatten(), jit=True
     )
@@ -215,7 +248,7 @@ def _compile() -> tuple[Callable[..., None], llvm.ExecutionEngine]:
         llvm.parse_assembly(str(module), llvm.create_context()), target
     )
     engine.finalize_object()
-    signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 8, *[ctypes.c_int64] * 6)
+    signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
     return signature(engine.get_function_address("run")), engine  # the engine owns the code
 
 
@@ -223,17 +256,23 @@ _COMPILING = threading.Lock()
 
 
 def compiled() -> Callable[..., None]:
-    """The kernel. It releases the GIL, and takes the addresses of eight arrays, then six counts.
+    """The kernel. It releases the GIL.
+
+    It takes the address of a call, the tiles to run, and the tiles after which the delay lines move
+    on. A call is 64-bit integers: the addresses of nine arrays, then six counts.
 
     steps: For each step its number in `OPS`, its place in `work`, its row of `x` or `out`, and
-        where in `reads` its terms of one signal, and then those of two, end.
-    reads: For each term, the places in `work` of its signals.
+        where in `reads` three kinds end: the signals that it shares with the next step, its own
+        terms of one signal, and those of two.
+    reads: For each read, the places in `work` of its signals.
     lines: The places of the cache lines that hold past samples, each just before its step's tile.
-    weights: For each term, its sign times its stored factor.
-    biases: For each step, the sum of its terms that read no signal.
+    weights: For each read, its factor in its own step and in the next.
+    biases: For each step, the sum of its terms that read no signal, and one spare.
     work: All tiles. The first holds the real part of a result until its pair is written.
     x, out: A row of whole tiles for each port.
-    counts: Steps, lines, tiles, tiles whose results are dropped, floats in a row of `x` and `out`.
+    factors: When folding, one for each float of an unfolded row of results.
+    counts: Steps, lines, tiles whose results are dropped, the fold, and the floats in a row of `x`
+        and of `out`. Unless the fold is -1, tile n times its factors is added to tile `n & fold`.
     """
     with _COMPILING:
         return _compile()[0]

@@ -1,11 +1,11 @@
 """A graph as a causal list of steps: the form that every interpreter and exporter reads."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import NamedTuple
 
-from unbend.graph.expression import Complex, Function, Leaf, Node, Real, Term, in_order
+from unbend.graph.expression import Complex, Function, Leaf, Node, Real, in_order
 from unbend.graph.ports import Port, Ports, lanes
 
 
@@ -93,25 +93,28 @@ def schedule(
     nodes = in_order(signals)
     time = dict.fromkeys(results, 0)
     for node in reversed(nodes + results):
+        now = time[node]
         for _, factors in node.terms:
             for read, lag in factors:
-                due = time[node] + lag
-                time[read] = min(time.get(read, due), due)
+                if read not in time or now + lag < time[read]:
+                    time[read] = now + lag
     leaves = [node for node in nodes if node.op == "input"]
     latency = max([0, *(-time[node] for node in leaves)])
     time.update(dict.fromkeys(leaves, -latency))
 
     position: dict[Node, int] = {}
 
-    def product(term: Term, now: int) -> Product:
-        operands = [
-            Operand(position[n], now + lag - time[n] if n.terms or n.op == "input" else 0)
-            for n, lag in term.factors
-        ]
-        return Product(term.sign, tuple(operands))
+    operand = cache(Operand)  # a Jacobian has many terms, and few distinct operands
 
     def step(node: Node) -> Step:
-        return Step(node.op, tuple(product(term, time[node]) for term in node.terms), node.label)
+        now, products = time[node], []
+        for sign, factors in node.terms:
+            read = [
+                operand(position[n], now + lag - time[n] if n.terms or n.op == "input" else 0)
+                for n, lag in factors
+            ]
+            products.append(Product(sign, tuple(read)))
+        return Step(node.op, tuple(products), node.label)
 
     steps: dict[Step, int] = {}
     for node in nodes:
@@ -121,3 +124,30 @@ def schedule(
         for tag, groups in (tags or {}).items()
     }
     return Program((*steps, *map(step, results)), inputs, ports, latency, tagged)
+
+
+def fused(program: Program) -> Program:
+    """The program with each function of a lone sum doing that sum itself, unrounded.
+
+    That saves a store. In integers, a small sample's envelope is lost if its square is rounded.
+    """
+    steps = list(program.steps)
+    for index, step in enumerate(steps):
+        match step.products:
+            case [(1, [(source, 0)])] if step.op != "sum" and steps[source].op == "sum":
+                steps[index] = step._replace(products=steps[source].products)
+    used = set(program.results)
+    for index in reversed(range(len(steps))):
+        if index in used:
+            used.update(i for _, operands in steps[index].products for i, _ in operands)
+    place = {old: new for new, old in enumerate(sorted(used))}
+
+    def moved(step: Step) -> Step:
+        products = (
+            Product(sign, tuple(Operand(place[i], delay) for i, delay in operands))
+            for sign, operands in step.products
+        )
+        return step._replace(products=tuple(products))
+
+    tags = {tag: [[place[i] for i in g] for g in groups] for tag, groups in program.tags.items()}
+    return replace(program, steps=tuple(moved(steps[i]) for i in place), tags=tags)

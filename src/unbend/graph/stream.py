@@ -6,15 +6,16 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unbend.graph.cores import core_count, on_all_cores
-from unbend.graph.floating import Machine, whole_tiles
-from unbend.graph.ports import admitted, stacked
-from unbend.graph.program import Program
+from unbend.graph.cores import core_count, each_on_all_cores, on_all_cores
+from unbend.graph.floating import Machine, Running, whole_tiles
+from unbend.graph.ports import admitted, excerpt, stacked
+from unbend.graph.program import Program, fused
 from unbend.measure.blocks import limited
 from unbend.signals import Samples
 
 _BLOCK = 1 << 16  # samples that a core converts and runs while they are in its cache
 _SHARE = 1 << 17  # below this many samples, starting a thread costs more than it saves
+_SHORT = 1 << 12  # samples that a stream runs at a time; BLAS starts no threads for so few
 _FAR = 1e9  # times full scale: squaring a larger sample could overflow float32
 
 
@@ -22,19 +23,25 @@ class Processor:
     """A program with its values. `full_scale` is where the program limits its input."""
 
     def __init__(self, program: Program, values: Mapping[str, float], full_scale: float) -> None:
-        self._program, self._far = program, _FAR * full_scale
-        self._machine = Machine(program)
+        self._program, self.far = program, _FAR * full_scale
+        self._machine = Machine(fused(program))
         self.latency, self.history = self._machine.latency, self._machine.history
         self.nothing = stacked(np.empty((len(program.inputs), 0), self._machine.input_type))
+        self._kinds = "fdFD" if self.nothing.dtype.kind == "c" else "fd"
+        self._ports = self.nothing.shape[:-1]
         self._loaded = self._machine.load(values)
+
+    def shaped(self, x: ArrayLike) -> Samples:
+        """`x` as an array of the ports' samples, of any size."""
+        ready = type(x) is np.ndarray and x.dtype.char in self._kinds and x.ndim > 0
+        if ready and x.shape[:-1] == self._ports:  # type: ignore[union-attr]
+            return x  # type: ignore[return-value]
+        return admitted(x, self._program.inputs)
 
     def admit(self, x: ArrayLike) -> tuple[Samples, float]:
         """`x` as samples that are safe to run, and their RMS value."""
         # The energy shows whether an array is finite, which spares a pass over it.
-        kinds = "fdFD" if self.nothing.dtype.kind == "c" else "fd"
-        ready = isinstance(x, np.ndarray) and x.dtype.char in kinds and x.ndim > 0
-        ready = ready and np.shape(x)[:-1] == self.nothing.shape[:-1]
-        samples = np.asarray(x) if ready else admitted(x, self._program.inputs)
+        samples = self.shaped(x)
 
         def energy(part: slice) -> float:
             # Unlike a dot product, this starts no BLAS threads.
@@ -42,11 +49,15 @@ class Processor:
             return float(np.einsum("i,i", reals, reals))
 
         root = math.sqrt(sum(on_all_cores(energy, _shares(0, samples.shape[-1]))))
-        if not root < self._far:
+        if not root < self.far:
             wide = admitted(samples, self._program.inputs).astype(np.result_type(samples, float))
-            samples = limited(wide, self._far)
+            samples = limited(wide, self.far)
             root = float(np.linalg.norm(samples))
         return samples, root / math.sqrt(max(samples.size, 1))
+
+    def running(self) -> Running:
+        """The machine, for blocks of up to `_SHORT` samples."""
+        return Running(self._machine, self._loaded, len(self._program.inputs), _SHORT)
 
     def run(self, x: Samples, periodic: bool = False) -> Samples:
         """The output for all of `x`, which is zero beyond its ends unless `periodic`."""
@@ -70,8 +81,7 @@ class Processor:
                 last = min(first + _BLOCK, part.stop)
                 self._machine.run(self._loaded, x, first, last, out[:, first - start :])
 
-        for _ in on_all_cores(fill, _shares(start, stop)):
-            pass
+        each_on_all_cores(fill, _shares(start, stop))
         return stacked(out[:, : stop - start])
 
 
@@ -93,25 +103,44 @@ class Stream:
 
     def __init__(self, processor: Processor) -> None:
         self.latency = processor.latency
-        self._processor = processor
+        self._processor, self._running = processor, processor.running()
+        self._memory = processor.history + processor.latency
+        self._safe_energy = min(processor.far**2, float(np.finfo(np.float32).max))
+        self._early = 0  # results still to come that belong before the first sample
         self._reset()
-
-    def _reset(self) -> None:
-        self._kept = self._processor.nothing
-        self._done = 0  # samples at the start of `_kept` whose results have been returned
 
     def push(self, block: ArrayLike) -> Samples:
         """Take the next samples and return the results that they complete."""
-        samples, _ = self._processor.admit(block)
-        x = np.concatenate((self._kept, samples), axis=-1, dtype=self._kept.dtype)
-        stop = max(x.shape[-1] - self.latency, self._done)
-        out = self._processor.span(x, self._done, stop)
-        first = max(stop - self._processor.history, 0)
-        self._kept, self._done = x[..., first:].copy(), stop - first
+        x = self._processor.shaped(block)
+        if x.shape[-1] > _SHORT:
+            out = self._long(self._processor.admit(x)[0])
+        else:
+            is_safe = abs(complex(np.vdot(x, x))) < self._safe_energy
+            out = self._running.advance(x if is_safe else self._processor.admit(x)[0])
+        if self._early:
+            out, self._early = out[..., self._early :], max(self._early - out.shape[-1], 0)
         return out
 
     def flush(self) -> Samples:
         """Return the results held back, as if silence followed, and start afresh."""
-        out = self._processor.span(self._kept, self._done, self._kept.shape[-1])
+        out = self.push(self._silence(self.latency))
         self._reset()
+        return out
+
+    def _reset(self) -> None:
+        self._in_turn(self._silence(self._memory))
+        self._early = self.latency
+
+    def _silence(self, length: int) -> Samples:
+        return excerpt(self._processor.nothing, 0, length)
+
+    def _in_turn(self, x: Samples) -> Samples:
+        starts = range(0, max(x.shape[-1], 1), _SHORT)
+        return np.hstack([self._running.advance(x[..., i : i + _SHORT]) for i in starts])
+
+    def _long(self, x: Samples) -> Samples:
+        """Only its first results need the past, so the block can run on all cores."""
+        out = self._processor.span(x, -self.latency, x.shape[-1] - self.latency)
+        out[..., : self._memory] = self._in_turn(x[..., : self._memory])
+        self._in_turn(x[..., max(x.shape[-1] - self._memory, self._memory) :])
         return out

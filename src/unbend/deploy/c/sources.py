@@ -73,10 +73,12 @@ def _pieces(program: Program) -> Iterator[Piece]:
         if step.is_stored or step.op == "input":
             continue
         signals = [
-            sum(not program.steps[i].is_stored for i, _ in pair) for _, pair in step.products
+            [(delay, i) for i, delay in pair if not program.steps[i].is_stored]
+            for _, pair in step.products
         ]
-        order = sorted(range(len(signals)), key=signals.__getitem__)
-        cuts = [0, *range(signals.count(0) + _PIECE, len(order), _PIECE), len(order)]
+        keys = [(len(read), read if len(read) == 1 else []) for read in signals]
+        order = sorted(range(len(keys)), key=keys.__getitem__)
+        cuts = [0, *range(signals.count([]) + _PIECE, len(order), _PIECE), len(order)]
         for start, stop in pairwise(cuts):
             yield Piece(index, order[start:stop], start == 0, stop == len(order))
 

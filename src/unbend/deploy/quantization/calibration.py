@@ -27,12 +27,11 @@ from unbend.graph.fixed.scaling import (
     HEADROOM,
     choose_tops,
     describe,
-    fused,
     lower,
     reaches,
     round_together,
 )
-from unbend.graph.program import Program
+from unbend.graph.program import Program, fused
 from unbend.measure import nmse_db
 from unbend.models.model import Model
 from unbend.models.scaling import SILENCERS

@@ -5,14 +5,13 @@ A step's `top` is the power of two that its words reach. Inputs and results have
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.graph.fixed.interpreter import Addend, IntegerProgram, Stage, largest
 from unbend.graph.fixed.tables import HALF_POWERS, tabulate
-from unbend.graph.program import Operand, Product, Program, Step
+from unbend.graph.program import Program, Step
 from unbend.signals import Samples
 
 HEADROOM = 1.5
@@ -21,33 +20,6 @@ HEADROOM = 1.5
 _FIXED_TOPS = {"input": 0, "exp": 0, "limit": 1, "step": 1}
 _NEVER_NEGATIVE = ("relu", "step", "sqrt", "reciprocal", "exp", "limit")
 _ACCUMULATOR_BITS = 59
-
-
-def fused(program: Program) -> Program:
-    """The program with each function of a lone sum doing that sum itself, unrounded.
-
-    The envelope of a small sample is lost if its square is first rounded to a word.
-    """
-    steps = list(program.steps)
-    for index, step in enumerate(steps):
-        match step.products:
-            case [(1, [(source, 0)])] if step.op != "sum" and steps[source].op == "sum":
-                steps[index] = step._replace(products=steps[source].products)
-    used = set(program.results)
-    for index in reversed(range(len(steps))):
-        if index in used:
-            used.update(i for _, operands in steps[index].products for i, _ in operands)
-    place = {old: new for new, old in enumerate(sorted(used))}
-
-    def moved(step: Step) -> Step:
-        products = (
-            Product(sign, tuple(Operand(place[i], delay) for i, delay in operands))
-            for sign, operands in step.products
-        )
-        return step._replace(products=tuple(products))
-
-    tags = {tag: [[place[i] for i in g] for g in groups] for tag, groups in program.tags.items()}
-    return replace(program, steps=tuple(moved(steps[i]) for i in place), tags=tags)
 
 
 def describe(program: Program, index: int) -> str:
