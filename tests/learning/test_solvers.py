@@ -5,9 +5,11 @@ from hypothesis import strategies as st
 from scipy.optimize import least_squares
 
 import unbend
+from unbend.graph import cores
 from unbend.learning.records import Problem, Record
 from unbend.learning.selection.stepwise import grow, shrink
 from unbend.learning.solvers.adam import adam
+from unbend.learning.solvers.batches import batches
 from unbend.learning.solvers.correlations import linear_normal
 from unbend.learning.solvers.objective import Objective
 from unbend.learning.solvers.training import train
@@ -95,3 +97,44 @@ def test_stepwise_selection_agrees_with_trying_everything(seed):
     _, (kept, values), *_ = shrink(gram, gradient, np.arange(7))
     assert error(kept) == pytest.approx(min(error(np.delete(range(7), i)) for i in range(7)))
     np.testing.assert_allclose(values, np.linalg.lstsq(matrix[:, kept], target)[0], atol=1e-6)
+
+
+def weighted_objective(structure, is_complex, emphasis=None, length=30_000):
+    """Two records, one of them with a weight and with gaps, and random values."""
+    rng = np.random.default_rng(0)
+    x, y = (white(length, n) if is_complex else white(length, n).real.copy() for n in (0, 1))
+    counted = (rng.random(length) < 0.8).astype("f4")
+    spans = (range(3, length // 2), range(length // 2 + 7, length))
+    records = Record(x, y, spans), Record(y, x, spans[:1], weight=3.0, counted=counted)
+    equation = Equation(structure, is_complex)
+    values = {name: 0.3 * rng.normal() for name in equation.starts()}
+    return Objective(equation, Problem(records, emphasis), values), values
+
+
+@pytest.mark.parametrize("emphasis", [None, lambda f: 1 + 3 * (abs(f) > 0.2)])
+@pytest.mark.parametrize("is_complex", [True, False])
+@pytest.mark.parametrize(
+    "structure",
+    [unbend.FilterAttention([-2, 0, 5], 1, (2,), output_taps=[-1, 3]), unbend.AGMPNN(3, 2, 2)],
+)
+def test_backward_pass_and_sketch_agree_with_the_whole_jacobian(structure, is_complex, emphasis):
+    objective, values = weighted_objective(structure, is_complex, emphasis)
+    spans = objective.problem.training
+    exact, quick = (objective.normal(values, spans, precise) for precise in (True, False))
+    assert quick.error == pytest.approx(exact.error, rel=1e-5)
+    np.testing.assert_allclose(quick.gradient, exact.gradient, rtol=1e-3, atol=1e-5)
+    assert np.linalg.norm(quick.gram - exact.gram) < 0.15 * np.linalg.norm(exact.gram)
+    name = objective.names[0]
+    up, down = (objective.error(values | {name: values[name] + d}, spans) for d in (0.001, -0.001))
+    assert (down - up) / 0.004 == pytest.approx(quick.gradient[0], rel=0.01, abs=1e-4)
+
+
+def test_sixteen_cores_have_work_and_give_the_bits_of_one(monkeypatch):
+    found = []
+    for count in (1, 16):
+        monkeypatch.setattr(cores, "core_count", lambda count=count: count)
+        objective, values = weighted_objective(unbend.RVFTDNN(9, (16,)), True, length=44_000)
+        with cores.single_threaded_blas():
+            found.append(objective.normal(values, objective.problem.training))
+    assert len([*batches(objective.problem.training, 8, 0)]) >= 16
+    np.testing.assert_equal(*map(vars, found))

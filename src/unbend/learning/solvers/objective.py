@@ -1,20 +1,25 @@
 """An equation's error on a problem, and the normal equations that lower it."""
 
 import copy
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import iadd
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unbend.graph.cores import on_all_cores
 from unbend.graph.derivatives import derivatives
-from unbend.graph.expression import Complex
-from unbend.graph.floating import Loaded, Machine
+from unbend.graph.expression import ZERO, Complex, sources
+from unbend.graph.floating import Loaded, Machine, aligned_zeros, whole_tiles
+from unbend.graph.kernel import TILE
 from unbend.graph.ports import lanes
 from unbend.graph.program import schedule
-from unbend.learning.records import BLOCK, Problem, Span, Spans, cut, length
+from unbend.learning.records import BLOCK, Problem, Spans, cut, length
+from unbend.learning.solvers.batches import Batch, batches, emphasized
+from unbend.learning.solvers.sketching import power_of_two, sketched_gram
 from unbend.models.network import Equation
 from unbend.signals import Samples
 
@@ -22,11 +27,11 @@ Values = dict[str, float]
 Matrix = NDArray[np.float64]
 
 _SAMPLES_FOR_EACH, _WIDEST_STRIDE = 12, 4
-
-
-def _reals(rows: Samples, count: int, dtype: type = np.float32) -> Samples:
-    """As `count` rows of real numbers, in each of which the outputs follow one another."""
-    return rows.view(np.float32).reshape(count, -1).astype(dtype, copy=False)
+"""Up to the usual oversampling, the samples between two that are taken show little that is new."""
+_COLUMNS_FOR_EACH, _FEWEST_COLUMNS = 8, 2048
+"""A step from a sketch with 8 columns for each coefficient misses about an eighth of its gain."""
+_MOST_KEPT = 1 << 19  # samples whose batches are kept for the next pass
+Done = TypeVar("Done")
 
 
 @dataclass(frozen=True)
@@ -73,24 +78,26 @@ class Objective:
         ]
         self._forward = Machine(schedule(equation.inputs, equation.named(self._signals)))
         self.history, self.latency = self._forward.history, self._forward.latency
+        self._whole = self
+        self._rows: Sequence[int] = range(len(self.names))
+        self._kept: Collection[str] = {*names, *held}
         self._energies: dict[Spans, float] = {}
+        self._batches: dict[Spans, list[Batch]] = {}
+        self._machines: dict[str | int, Machine] = {}  # Jacobians go by their strides
 
     def on(self, problem: Problem) -> "Objective":
         """The same objective on other samples, without laying out its programs again."""
         other = copy.copy(self)
-        other.problem, other._energies = problem, {}
+        other.problem, other._energies, other._batches = problem, {}, {}
         return other
 
     def only(self, kept: Collection[str]) -> "Objective":
         """The objective of some of the coefficients, with the others at zero."""
         other = copy.copy(self)
-        rows = [row for row, name in enumerate(self.names) if name in kept]
-        other.names = [self.names[row] for row in rows]
-        ports = range(len(self._signals))
-        other._forward = self._forward.only(ports, kept)
-        other._jacobian = self._jacobian.only(
-            [r * len(ports) + p for r in rows for p in ports], kept
-        )
+        other._rows = [r for r, name in zip(self._rows, self.names, strict=True) if name in kept]
+        other.names = [self._whole.names[row] for row in other._rows]
+        other._forward = self._forward.only(range(len(self._signals)), kept)
+        other._kept, other._machines = set(kept), {}
         return other
 
     def named(self, vector: Matrix) -> Values:
@@ -109,16 +116,53 @@ class Objective:
         named = (self.equation.named(row, f"{n} ") for n, row in enumerate(self.derivatives))
         return Machine(schedule(self.equation.inputs, {k: v for d in named for k, v in d.items()}))
 
-    def _weighted(self, rows: Samples, span: Span) -> Samples:
-        rows = span.weighted(rows)
-        if self.problem.emphasis is not None:
-            rows = np.fft.fft(rows, norm="ortho")
-            rows *= self.problem.emphasis(np.fft.fftfreq(len(span.at))).astype(np.float32)
-        return rows
+    @cached_property
+    def _backward(self) -> Machine:
+        """From the inputs and then a residual for each output, the derivatives times those."""
+        ports = self.equation.inputs + self.equation.outputs
+        residuals = sources(ports)[len(self.equation.inputs) :]
+        pairs = zip(residuals, self._signals, strict=True)
+        overlap = sum((r.re * y.re + r.im * y.im for r, y in pairs), ZERO)
+        sums = derivatives(overlap, self.names, summed=True)
+        return Machine(schedule(ports, dict(zip(self.names, sums, strict=True))))
 
-    def _residual(self, loaded: Loaded, span: Span) -> Samples:
-        output = self._forward.run(loaded, span.record.source, span.at.start, span.at.stop)
-        return self._weighted(span.of(span.record.target) - output, span)
+    def _own_backward(self) -> Machine:
+        if "backward" not in self._machines:
+            self._machines["backward"] = self._whole._backward.only(self._rows, self._kept)
+        return self._machines["backward"]
+
+    def _own_jacobian(self, values: Mapping[str, float], stride: int) -> Machine:
+        # Where a search asks what a wide model could add, most values are zero, and most terms.
+        nonzero = {name for name in self._kept if values[name]}
+        ports = len(self._signals)
+        rows = [row * ports + port for row in self._rows for port in range(ports)]
+        if self._whole is self and len(nonzero) < len(self._kept):
+            return self._whole._jacobian.only(rows, nonzero, stride)
+        if stride not in self._machines:
+            self._machines[stride] = self._whole._jacobian.only(rows, self._kept, stride)
+        return self._machines[stride]
+
+    def _cut(self, spans: Spans) -> list[Batch]:
+        cuts = self._batches.get(spans) or [*batches(spans, self.history, self.latency)]
+        return cuts if length(spans) > _MOST_KEPT else self._batches.setdefault(spans, cuts)
+
+    def _each(self, work: Callable[[Batch], Done], spans: Spans) -> Iterator[Done]:
+        """`work` on every batch of `spans`."""
+        # A batch holds on to its arrays, and a copy lets go of them.
+        held = length(spans) <= _MOST_KEPT
+        return on_all_cores(lambda batch: work(batch if held else replace(batch)), self._cut(spans))
+
+    def _residual(self, loaded: Loaded, batch: Batch) -> Samples:
+        with np.errstate(all="ignore"):  # a wild trial step is rejected by its infinite error
+            output = self._forward.run(loaded, batch.source, 0, batch.source.shape[-1])
+            return emphasized((batch.target - output) * batch.weight, self.problem.emphasis)
+
+    def _back(self, loaded: Loaded, source: Samples, residual: Samples) -> Matrix:
+        """The sum of each derivative times `residual`."""
+        x, machine = np.vstack([source, residual]), self._own_backward()
+        reach, sums = self.history + self.latency, aligned_zeros((len(self.names), TILE))
+        machine.fold(loaded, x, -reach, np.ones(whole_tiles(x.shape[-1] + 2 * reach)), sums)
+        return sums.sum(axis=1).astype(float)
 
     def energy(self, spans: Spans) -> float:
         if spans not in self._energies:
@@ -129,57 +173,71 @@ class Objective:
     def error(self, values: Mapping[str, float], spans: Spans) -> float:
         """The weighted error over `spans`, relative to the target's energy there."""
         loaded = self._forward.load(values)
-        size = 16 * BLOCK if self.problem.emphasis is None else BLOCK
-        with np.errstate(all="ignore"):  # a wild trial step is rejected by its infinite error
-            rows = (self._residual(loaded, span) for span in cut(spans, size))
-            error = sum(float(np.vdot(row, row).real) for row in rows) / self.energy(spans)
-        return error if np.isfinite(error) else np.inf
+        error = sum(self._each(lambda batch: _energy(self._residual(loaded, batch)), spans))
+        return error / self.energy(spans) if np.isfinite(error) else np.inf
+
+    def gradient(self, values: Mapping[str, float], spans: Spans) -> tuple[Matrix, float]:
+        """The `gradient` and the `error` of the normal equations, by one backward pass."""
+        forward, backward = self._forward.load(values), self._own_backward().load(values)
+
+        def back(batch: Batch) -> Matrix:
+            residual = self._residual(forward, batch)
+            weighted = emphasized(residual, self.problem.emphasis) * batch.weight
+            sums = self._back(backward, batch.source, weighted)
+            return np.append(sums, _energy(residual))
+
+        total = sum(self._each(back, spans), np.zeros(len(self.names) + 1)) / self.energy(spans)
+        return total[:-1], float(total[-1])
+
+    def gram(self, values: Mapping[str, float], spans: Spans, used: int = 0) -> Matrix:
+        """A Gram matrix that is good enough to shape a damped step.
+
+        It is sketched in single precision from every few samples: enough for all coefficients, or
+        for as many as will be `used`.
+        """
+        size, emphasis = len(self.names), self.problem.emphasis
+        spare = length(spans) // (_SAMPLES_FOR_EACH * (used or size))
+        stride = 1 if emphasis else power_of_two(min(spare, _WIDEST_STRIDE))
+        machine = self._own_jacobian(values, stride)
+        columns = max(_COLUMNS_FOR_EACH * (used or size), _FEWEST_COLUMNS) // len(self.lanes)
+        gram = sketched_gram(
+            machine, machine.load(values), self._cut(spans), size, columns, emphasis
+        )
+        return gram / self.energy(spans)
 
     def normal(
         self, values: Mapping[str, float], spans: Spans, precise: bool = False, used: int = 0
     ) -> Normal:
-        """The normal equations at `values`, added up block by block.
+        """The normal equations at `values`: with the `gram` above or, if `precise`, exact ones."""
+        if not precise:
+            return Normal(self.gram(values, spans, used), *self.gradient(values, spans))
+        machine, size = self._own_jacobian(values, 1), len(self.names)
+        forward, loaded = self._forward.load(values), machine.load(values)
 
-        The gradient comes from every sample. Unless `precise`, the Gram matrix only shapes a
-        damped step, so it is taken in single precision and from every few samples: enough for
-        all coefficients, or for as many as will be `used`.
-        """
-        loaded, loaded_jacobian = self._forward.load(values), self._jacobian.load(values)
-        size, dtype = len(self.names), np.float64 if precise else np.float32
-        spare = length(spans) // (_SAMPLES_FOR_EACH * (used or size))
-        stride = 1 if precise else min(max(spare, 1), _WIDEST_STRIDE)
+        def add_up(batch: Batch) -> Samples:
+            residual = self._residual(forward, batch)
+            total = np.zeros((size + 1, size + 1))
+            for start in range(0, batch.length, BLOCK):
+                block = slice(start, start + BLOCK)
+                rows = aligned_zeros((len(residual) * (size + 1), BLOCK), machine.output_type)
+                machine.fold(loaded, batch.source, start, batch.weight[0, block], rows)
+                rows = emphasized(rows, self.problem.emphasis)
+                rows[-len(residual) :] = residual[:, block]
+                wide = rows.view(np.float32).reshape(size + 1, -1).astype(float)
+                total += wide @ wide.T
+            return total
 
-        def add_up(blocks: Spans) -> tuple[Matrix, Matrix, float]:
-            gradient, error, kept = np.zeros(size), 0.0, []
-            room: Samples = np.empty((size * len(self._signals), BLOCK), self._jacobian.output_type)
-            for span in blocks:
-                at, source = span.at, span.record.source
-                rows = self._jacobian.run(loaded_jacobian, source, at.start, at.stop, room)
-                rows = self._weighted(rows, span)
-                (residual,) = _reals(self._residual(loaded, span), 1, dtype)
-                gradient += _reals(rows, size, dtype) @ residual
-                error += float(residual @ residual)
-                kept.append(rows[:, ::stride].copy())
-            rows = _reals(np.hstack(kept), size, dtype)
-            return stride * (rows @ rows.T), gradient, error
-
-        # The shares do not depend on the number of cores, so neither does the rounding.
-        blocks = cut(spans, BLOCK)
-        count = 2 * -(len(blocks) // -(8 * stride))
-        shares = [blocks[i::count] for i in range(min(count, len(blocks)))]
-        gram, gradient, error = np.zeros((size, size)), np.zeros(size), 0.0
-        for part in on_all_cores(add_up, shares):
-            gram += part[0]
-            gradient, error = gradient + part[1], error + part[2]
-        energy = self.energy(spans)
-        return Normal(gram / energy, gradient / energy, error / energy)
+        both = reduce(iadd, self._each(add_up, spans), np.zeros((size + 1, size + 1)))
+        both /= self.energy(spans)
+        return Normal(both[:-1, :-1], both[:-1, -1], float(both[-1, -1]))
 
     def batch_gradient(
         self, values: Mapping[str, float], source: Samples, target: Samples, weights: Samples
     ) -> Matrix:
         """The sum of each derivative times the weighted residual, over all these samples."""
-        size = source.shape[-1]
-        output = self._forward.run(self._forward.load(values), source, 0, size)
-        rows = self._jacobian.run(self._jacobian.load(values), source, 0, size)
-        residual = _reals((target - output) * weights, 1)[0]
-        return (_reals(rows, len(self.names)) @ residual).astype(float)
+        output = self._forward.run(self._forward.load(values), source, 0, source.shape[-1])
+        return self._back(self._own_backward().load(values), source, (target - output) * weights)
+
+
+def _energy(rows: Samples) -> float:
+    return float(np.vdot(rows, rows).real)
