@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from unbend import Capture, plants, waveforms
+from unbend import Capture, UnbendError, plants, waveforms
 from unbend.captures import align, undo_all
 from unbend.measure import nmse_db
 
@@ -231,3 +231,20 @@ def test_a_laser_that_rings_at_the_peaks_is_neither_broken_nor_noisy(km, seed):
     aligned = align(Capture(x, plant(x)))
     assert [f.message for f in aligned.findings if f.severity == "warning"] == []
     assert len(aligned.x) > 32700
+
+
+@pytest.mark.parametrize("km", [0, 10, 25])
+def test_two_tones_through_a_ringing_laser_are_in_step_and_have_no_spur(km):
+    plant = plants.Link(plants.RateEquationLaser(), plants.Fiber(km)).plant(16e9, noise_db=-50)
+    x = waveforms.multitone(16384, 16e9, 800e6).at_carrier(2.2e9).samples
+    aligned = align(Capture(x, plant(x)))
+    assert "spur" not in faults(aligned)
+    assert abs(aligned.delay) < 1
+
+
+def test_a_tone_that_a_turning_device_doubles_is_related_and_another_tone_is_not():
+    n, noise = np.arange(8192), 1e-3 * white(8192, np.random.default_rng(0))
+    x, other = (0.5 + 0.3 * np.cos(2 * np.pi * k * n / 8192) + 0j for k in (201, 263))
+    assert faults(align(Capture(x, x * np.sinc(abs(x)) + noise))) == []
+    with pytest.raises(UnbendError):
+        align(Capture(x, other * np.sinc(abs(other)) + noise))

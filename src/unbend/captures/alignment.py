@@ -135,7 +135,9 @@ def _untouched(
         findings += spurs(recording, rows, capture.sample_rate, remove_spurs)
         findings += noise(x, rows, excerpts, 1, None, refuse=correct)
         findings += health.gain_changes(x, rows, excerpts, recording)
-        lag = peak_lag(x.excerpts(excerpts.starts, excerpts.length), rows, FARTHEST)
+        # Tones in which the search found no peak have none that would tell their lag.
+        if not (correct and x.tonal):
+            lag = peak_lag(x.excerpts(excerpts.starts, excerpts.length), rows, FARTHEST)
         findings += health.uncorrected(delayed(recording, lag), len(x))
     recording = recording if remove_spurs else replace(recording, spurs=())
     y = recording.read(0, len(run)) if recording.spurs else capture.y[: len(run)]

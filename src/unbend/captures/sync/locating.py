@@ -60,13 +60,10 @@ def locate(x: Stimulus, recording: Recording) -> Run:
 
 def _likely_ratios(x: Stimulus, recording: Recording) -> list[float]:
     """Simple ratios of sample rates that would account for the two signals' widths."""
-    if recording.ratio != 1 or len(x) < FEWEST_SAMPLES:
+    # A few tones match a few others at some ratio, whatever those are.
+    if recording.ratio != 1 or len(x) < FEWEST_SAMPLES or x.tonal:
         return []
     sent, heard = (loud_stretch(samples) for samples in (x.samples, recording.raw))
-    # A few tones match a few others at some ratio, whatever those are.
-    lines = np.sort(abs(np.fft.fft(sent - sent.mean())) ** 2)
-    if lines[-16:].sum() > 0.8 * lines.sum():
-        return []
     widths = [occupied_bandwidth(v - v.mean(), 1.0, 0.8) for v in (sent, heard)]
     rough = widths[0] / widths[1]
     near = {Fraction(round(rough * below), below) for below in (*range(1, 9), 16, 25)}

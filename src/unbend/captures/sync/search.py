@@ -118,6 +118,8 @@ def _candidates(x: Stimulus, probe: Samples, first: int, count: int) -> Iterator
     size = fft.next_fast_len(length + min(count, 7 * length), real=True)
     hop = size - length + 1
     is_complex = np.iscomplexobj(probe)
+    # Real tones that the device turned match a tenth worse in step than at some far delay.
+    toll = 0.03 if not is_complex and x.tonal else 0.003
     short = math.ceil(x.oversampling / 2)
     for gap in (0, min(3 * short, length // 8), min(short, length // 8)) if is_complex else (0,):
         piece = _product(probe, gap)
@@ -134,7 +136,7 @@ def _candidates(x: Stimulus, probe: Samples, first: int, count: int) -> Iterator
                 match = abs(fft.ifft(spectra * pattern)[:, :hop]).reshape(-1)[:lags]
                 if count <= 2 * BLOCK:
                     # A few tones match at many delays, of which the shortest is the likeliest.
-                    match *= 1 - 0.003 * np.log1p(abs(start + np.arange(lags) - first - count // 2))
+                    match *= 1 - toll * np.log1p(abs(start + np.arange(lags) - first - count // 2))
                 peaks[kind] = max(peaks[kind], (float(match.max()), start + int(match.argmax())))
         yield from ((bool(kind), start) for kind, (_, start) in enumerate(peaks))
 

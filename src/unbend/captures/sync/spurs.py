@@ -50,25 +50,25 @@ def _strongest(x: Stimulus, recording: Recording, near: Excerpts) -> float | Non
         taper = taper * np.exp(2j * np.pi * (recording.phase(times) - recording.frequency * times))
 
     def lines(rows: Samples, prominence: float) -> tuple[Samples, Samples]:
-        """The power at every fourth of a line, and where it peaks so far above the lines around."""
+        """The power at every fourth of a line, and where it is so far above the lines around."""
         placed = np.zeros(4 * fft.next_fast_len(size), complex)
         placed[index - index.min()] = rows * taper
         power = abs(fft.fft(placed) * 2 / index.size) ** 2
         around = np.repeat(median_filter(power[::4], 129, mode="wrap"), 4)
-        tops = power == maximum_filter1d(power, 3, mode="wrap")
-        return power, tops & (power > prominence * around)
+        return power, power > prominence * around
 
     rows = near.read(recording)
     left, total = near.regression.residual(rows), np.mean(abs(rows) ** 2)
     power, found = lines(left, _SPUR)
+    found &= power == maximum_filter1d(power, 3, mode="wrap")
     found &= power > max(NEGLIGIBLE * left.var(), _WEAKEST * total)
     frequencies = fft.fftfreq(len(power))
     for known in (0, *(spur.frequency for spur in recording.spurs)):  # 0 is the DC offset
         found &= abs(frequencies - (known - recording.frequency) * recording.step) > _LOBE / size
     for distorted in _distortions(x, x.excerpts(near.starts, near.length)) if found.any() else ():
         own, there = lines(distorted / np.sqrt(np.mean(abs(distorted) ** 2)), _OWN)
-        # The device's line is within one of theirs, and no filter lifts it 20 dB above that.
-        found &= 100 * maximum_filter1d(own * there, 9, mode="wrap") < power / total
+        # The device's line lies on one of theirs, and no filter lifts it 20 dB above that.
+        found &= 100 * maximum_filter1d(own * there, 3, mode="wrap") < power / total
     if not found.any():
         return None
     line = int((power * found).argmax())

@@ -36,7 +36,8 @@ def steady(x: Stimulus, run: Run, samples: int = BLOCK) -> Excerpts | None:
     ):
         return None
     # The terms could turn a few independent values into any others, so a gain must do there.
-    if len(run) < x.telling_length:
+    # But from a few tones they make only those tones' products, which 4,096 samples tell apart.
+    if len(run) < x.telling_length and not (x.tonal and len(run) >= 4096 and _swings(rows)):
         sent = x.excerpts(excerpts.starts, excerpts.length)
         if abs(np.corrcoef(sent.reshape(-1), rows.reshape(-1))[0, 1]) ** 2 < 0.7:
             return None
@@ -54,6 +55,11 @@ def steady(x: Stimulus, run: Run, samples: int = BLOCK) -> Excerpts | None:
         if ((abs(values) > harmless) & (explained > _SIGMAS**2 * noise)).any():
             return None
     return excerpts
+
+
+def _swings(rows: Samples) -> bool:
+    """Whether each row goes through the whole signal, as a slow sweep's or a drift's do not."""
+    return bool(rows.mean(axis=1).var() < 0.01 * rows.var())
 
 
 def misfits(

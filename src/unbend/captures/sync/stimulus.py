@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -61,6 +62,13 @@ class Stimulus:
     def telling_length(self) -> float:
         """Samples that hold more independent values than a long filter could match by chance."""
         return 100 * self.oversampling
+
+    @cached_property
+    def tonal(self) -> bool:
+        """Whether most of its power lies in a few lines."""
+        loud = loud_stretch(self.samples)
+        lines = np.sort(abs(np.fft.fft(loud - loud.mean())) ** 2)
+        return bool(lines[-16:].sum() > 0.8 * lines.sum())
 
     def excerpts(self, starts: Samples, length: int, stride: int = 1) -> Samples:
         """Equally long stretches in double precision, one in each row."""
