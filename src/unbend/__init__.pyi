@@ -25,6 +25,7 @@ from .models.gmp import GMP as GMP
 from .models.model import Model as Model
 from .models.mpm import MPM as MPM
 from .models.rvftdnn import RVFTDNN as RVFTDNN
+from .models.spline import Spline as Spline
 from .signals import Capture as Capture
 from .signals import Channel as Channel
 from .signals import Signal as Signal

@@ -72,8 +72,8 @@ class Training:
                 )
             if name in _LEAST:
                 whole_number(value, f"The {name}", 2**63 if name == "seed" else 10**9, _LEAST[name])
-            elif name in ("gain", "peak", "average"):
-                require_positive(value, f"The {name}")
+            elif name in ("gain", "peak", "average", "observation_bandwidth"):
+                require_positive(value, f"The {name.replace('_', ' ')}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +90,8 @@ class Options(Training):
         adjacent_db: How much more the error in the adjacent channels counts than the rest.
         faults: Whose DC offset and I/Q imbalance the recordings show. A predistorter cancels the
             transmitter's. By default they are the receiver's.
+        observation_bandwidth: The width in Hz that the receiver passes, around the channel. By
+            default it is found from the recording, where it is narrower than the distortion.
         seed: The same seed gives the same model.
     """
 
@@ -99,6 +101,7 @@ class Options(Training):
     peak: float | None = None
     adjacent_db: float = 0.0
     faults: Literal["receiver", "transmitter"] | None = None
+    observation_bandwidth: float | None = None
     seed: int = 0
 
 

@@ -194,3 +194,31 @@ def test_the_cost_of_a_memory_polynomial_by_hand(draw):
 def test_impossible_sizes_are_refused(make, cause):
     with pytest.raises(unbend.UnbendError, match=cause):
         make()
+
+
+@given(TAPS, st.integers(2, 9), st.integers(1, 2))
+def test_a_spline_is_a_sum_of_truncated_powers(draw, noise, taps, knots, degree):
+    def equation(x, _, c):
+        y = (
+            c(term(0, 1, 9)) * x * np.roll(abs(x), 9)
+            + c(term(0, 2, 9)) * x * np.roll(abs(x), 9) ** 2
+        )
+        for lag in taps:
+            v, later = np.roll(x, lag), np.roll(abs(x), lag + 50)
+            y += v * (c(term(lag, 0)) + c(term(lag, 1, lag + 50)) * later)
+            y += v * c(f"x[{lag}](|x[{lag + 50}]|-0.5)+^{degree}") * (later - 0.5).clip(0) ** degree
+            for knot in np.arange(1, knots) / knots:
+                piece = (abs(v) - knot).clip(0) ** degree
+                y += v * c(f"x[{lag}](|x[{lag}]|-{knot:.4g})+^{degree}") * piece
+        return y
+
+    sizes = {"knots": knots, "cross_knots": 2, "degree": degree, "envelope_taps": [9]}
+    check(draw(unbend.Spline(taps, 1, [50], 1, **sizes)), noise(300), equation)
+
+
+def test_a_signed_polynomial_of_real_samples_has_every_order(draw, noise):
+    def equation(x, c, _):
+        names = ["x[0]", "x[0]x[0]^1", "x[0]|x[0]|^2", "x[0]x[0]^3", "x[0]|x[0]|^4"]
+        return np.polynomial.polynomial.polyval(x, [0, *map(c.get, names)])
+
+    check(draw(unbend.MPM(1, 3, signed=True), is_complex=False), noise(300, False), equation)

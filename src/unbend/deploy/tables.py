@@ -103,10 +103,16 @@ def _tables(fixed: FixedModel, split: bool = True) -> dict[str, Columns]:
     if isinstance(structure, Polynomial):
         terms = [term for term in structure.monomials() if term.name in learned]
         tables["terms"] = {
-            **{field: [int(getattr(term, field)) for term in terms] for field in Monomial._fields},
+            **{field: [getattr(term, field) + 0 for term in terms] for field in _fields(terms)},
             **values([learned[term.name] for term in terms]),
         }
     return tables
+
+
+def _fields(terms: list[Monomial]) -> list[str]:
+    """The columns that describe terms. Those that few models need are left out if all zero."""
+    used = {name for name in ("knot", "signed") if any(getattr(term, name) for term in terms)}
+    return [name for name in Monomial._fields if name in used or name not in ("knot", "signed")]
 
 
 def _lookup(model: Model, entries: int) -> Columns:
@@ -114,15 +120,17 @@ def _lookup(model: Model, entries: int) -> Columns:
     if not isinstance(model.structure, Polynomial):
         return {}
     learned, envelope = _learned(model), np.linspace(0, 1, entries)
-    gains: dict[tuple[int, int, bool], Any] = {}
+    gains: dict[tuple[int, int, bool, bool], Any] = {}
     for term in model.structure.monomials():
         if term.name in learned:
-            key = (term.lag, term.envelope_lag, term.conjugate)
-            gains[key] = gains.get(key, 0) + learned[term.name] * envelope**term.power
+            key = (term.lag, term.envelope_lag, term.conjugate, term.signed)
+            shape = np.maximum(envelope - term.knot, 0) ** term.power
+            gains[key] = gains.get(key, 0) + learned[term.name] * shape
     return {
         **{
             name: [int(key[i]) for key in gains]
-            for i, name in enumerate(("lag", "envelope_lag", "conjugate"))
+            for i, name in enumerate(("lag", "envelope_lag", "conjugate", "signed"))
+            if name != "signed" or any(key[i] for key in gains)
         },
         "magnitude": (envelope * model.scaling.input_limit).tolist(),
         "gain": [

@@ -22,6 +22,7 @@ from unbend.signals import Channel
 
 VERSION = 2
 _SINCE_VERSION_2: dict[tuple[str, ...], object] = {
+    ("structure", "signed"): False,
     ("channel", "centre"): 0.0,
     ("channel", "layout"): [],
     ("cfr",): None,

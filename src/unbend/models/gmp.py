@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from unbend.graph.expression import Complex
-from unbend.models.polynomial import Monomial, Polynomial
+from unbend.models.polynomial import Monomial, Polynomial, with_signed
 from unbend.models.structure import SearchSpace, Taps, Weights, lags, size
 
 
@@ -25,6 +25,7 @@ class GMP(Polynomial):
         linear_taps: Further lags with a linear term only.
         conjugate_taps: The lags of the conjugate terms, for I/Q imbalance.
         constant: Whether there is an e.
+        signed: For real samples, adds the even orders: x[n-l-m]^k beside |x[n-l-m]|^k for odd k.
     """
 
     family = "gmp"
@@ -36,6 +37,7 @@ class GMP(Polynomial):
     linear_taps: Taps = 0
     conjugate_taps: Taps = 0
     constant: bool = False
+    signed: bool = False
 
     def __post_init__(self) -> None:
         self._set(
@@ -55,6 +57,9 @@ class GMP(Polynomial):
         return (*range(-reach, 0), *range(1, reach + 1))
 
     def monomials(self) -> Iterator[Monomial]:
+        return with_signed(self._unsigned()) if self.signed else self._unsigned()
+
+    def _unsigned(self) -> Iterator[Monomial]:
         taps = lags(self.taps)
         for n in taps:
             yield from (Monomial(n, n, k) for k in range(self.orders))
@@ -81,4 +86,5 @@ class GMP(Polynomial):
             linear_taps=space.window,
             conjugate_taps=space.within(-20, 20) if space.conjugates else 0,
             constant=space.phase_sensitive,
+            signed=space.phase_sensitive and not space.is_complex,
         )

@@ -57,11 +57,44 @@ def _wiener_hammerstein(x: Samples) -> Samples:
     return w / (level * b1 * (1.5 / 0.8) * (0.9 / 0.6))
 
 
+def _saturating(v: Samples, sharpness: float) -> Samples:
+    """Rapp's limiter, whose output tends to 0.75."""
+    return v / (1 + np.abs(v / 0.75) ** sharpness) ** (1 / sharpness)
+
+
+def _doherty(x: Samples) -> Samples:
+    """The carrier device compresses up to the knee, where the peaking device turns on."""
+    from scipy.signal import lfilter
+
+    v = _fir(x, [0.95, 0.08 + 0.05j, -0.03 - 0.04j])
+    r, knee = np.abs(v), 0.33
+    carrier, peaking = np.minimum(r, knee) ** 2, np.tanh(2 * np.maximum(r - knee, 0))
+    droop = 0.08 * lfilter([0.2], [1, -0.8], r**2 / (1 + r**2))
+    gain = (1 - carrier + 0.18 * peaking - droop) * np.exp(1j * (0.9 * carrier - 0.2 * peaking))
+    return _fir(_saturating(v * gain, 5), [0.97, 0.05 - 0.04j, -0.02 + 0.03j])
+
+
+def _expanding(x: Samples) -> Samples:
+    """Deep class AB: the gain rises by 2 dB out of the crossover region, and then saturates."""
+    v = _fir(x, [0.96, 0.05 - 0.05j, -0.01 + 0.04j])
+    conducting = 1 - np.exp(-((np.abs(v) / 0.3) ** 2))
+    return _saturating(v * (1 + 0.26 * conducting) * np.exp(-0.15j * conducting), 4)
+
+
+def _echoing(x: Samples) -> Samples:
+    """The solid-state amplifier between mismatched cables, which return weak, late copies."""
+    v = _solid_state(_fir(x, [1, *[0] * 10, 0.04j]))
+    return _fir(v, [1, *[0] * 22, -0.07])
+
+
 AMPLIFIERS: dict[str, Callable[[Samples], Samples]] = {
     "default": _solid_state,
     "saleh": _saleh,
     "rapp": _rapp,
     "wiener-hammerstein": _wiener_hammerstein,
+    "doherty": _doherty,
+    "expanding": _expanding,
+    "echo": _echoing,
 }
 
 

@@ -1,0 +1,115 @@
+"""What one capture shows of a device, and how far that can be trusted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unbend.learning.device.model import Device, filtered
+from unbend.learning.device.observation import observed_band
+from unbend.learning.device.posterior import Posterior
+from unbend.learning.device.stretches import FREQUENCY, Stretches
+from unbend.learning.device.unknowns import Unknowns
+from unbend.learning.records import BLOCK, Problem, Record
+from unbend.learning.task import scaled
+from unbend.measure.blocks import peak
+from unbend.measure.matching import best_gain
+from unbend.signals import Samples
+
+_FEW, _MANY = 6 * BLOCK, 32 * BLOCK
+"""The samples on which the estimate is found, and those on which it is then refined."""
+_MOST_STEPS, _SETTLED = 8, 0.02  # a gain in log likelihood of 0.02 per sample is about 0.1 dB
+_DRAWS, _NUDGE = 6, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Identified:
+    """A device in the capture's units, with what is not known of it.
+
+    Args:
+        nudged: Devices a tenth of the way to random draws of the posterior.
+        misfit: At each `FREQUENCY`, the density of the device's own output that the model misses.
+        irregular: The part of the distortion's power that two filters around one curve, with a
+            supply that sags, do not explain. The higher, the less the model is like the device.
+        oversampling: Samples for each independent value of the input.
+    """
+
+    device: Device
+    nudged: Sequence[Device]
+    misfit: Samples
+    irregular: float
+    oversampling: float
+
+    def deviations(self, drive: Samples) -> Samples:
+        """Rows of what the output for `drive` may differ by, given the posterior."""
+        output = self.device(drive)
+        return np.array([(other(drive) - output) / _NUDGE for other in self.nudged])
+
+
+def identify(
+    x: Samples,
+    y: Samples,
+    spans: Sequence[range],
+    *,
+    phase_sensitive: bool = False,
+    observed: tuple[float, float] | None = None,
+) -> Identified:
+    """Fit a device to the `spans` of its aligned input and output.
+
+    Args:
+        phase_sensitive: Whether it may have I/Q imbalance and carrier leakage.
+        observed: The band that the receiver passes, in cycles per sample. By default it is found.
+    """
+    unit, gain, is_complex = peak(x), abs(best_gain(y, x)), np.iscomplexobj(y)
+    record = Record(scaled(x, unit, is_complex), scaled(y, unit * gain, is_complex), tuple(spans))
+    few, many = (Stretches.of(Problem((record,)).thinned(n).training) for n in (_FEW, _MANY))
+    unknowns = Unknowns(many, phase_sensitive)
+    posterior = Posterior(unknowns, top=1.1)
+
+    def error(residual: Samples) -> float:
+        return float(np.mean(abs(residual[few.counted]) ** 2))
+
+    # The filters come first, so that memory is left with only what they cannot explain.
+    errors = []
+    for kinds in ((), ("envelope",), ("envelope", "matching", "orders")):
+        unknowns.admit(*kinds)
+        for _ in range(_MOST_STEPS):
+            if posterior.step(few) < (_SETTLED if kinds else 5 * _SETTLED):
+                break
+            posterior.top = max(posterior.top, 1.03 * peak(unknowns.inner(posterior.point, many.x)))
+        errors.append(error(posterior.residual(few)))
+    if posterior.step(many) > _SETTLED / 2:
+        posterior.step(many)
+    device = posterior.device
+    u = device.inner(few.x)
+    z = device.bent(u)
+    distortion = error(z - best_gain(z, u) * u) + errors[0] - errors[2]
+    if observed is None and is_complex:
+        observed = observed_band(device, unknowns.sent)
+
+    def in_units(one: Device) -> Device:
+        top, leakage = one.top * unit, one.leakage * unit
+        return replace(one, top=top, gain=gain, leakage=leakage, observed=observed)
+
+    return Identified(
+        in_units(device),
+        [*map(in_units, posterior.nudges(_DRAWS, _NUDGE))],
+        _misfit(many, posterior.residual(many), unknowns.in_band) * (unit * gain) ** 2,
+        max(errors[1] - errors[2], 0) / max(distortion, 1e-12),
+        unknowns.oversampling,
+    )
+
+
+def _misfit(data: Stretches, residual: Samples, in_band: Samples) -> Samples:
+    """The density of what grows with the envelope. Noise, spurs and unknown skirts do not."""
+    power, density = abs(data.x[data.counted]) ** 2, np.zeros_like(FREQUENCY)
+    rise = (power - power.mean()) / power.var() * power.mean()
+    for band in (in_band, 1 - in_band):
+        left = filtered(residual, band)
+        error = abs(left[data.counted]) ** 2 + 1e-30
+        # The part of the error that is in proportion to the power, if that is clear of the
+        # scatter by three standard errors, where four samples count as one.
+        shares = rise * (error / error.mean() - 1)
+        share = shares.mean() - 3 * shares.std() * (4 / len(shares)) ** 0.5
+        density += np.clip(share, 0, 1) * data.density(left, 48)
+    return density
