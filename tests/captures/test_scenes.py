@@ -156,7 +156,7 @@ def error_db(aligned, clean):
     return nmse_db(heard, clean[aligned.start :][: len(heard)])
 
 
-@pytest.mark.parametrize("seed", range(1000, 1110))
+@pytest.mark.parametrize("seed", [*range(1000, 1110), 2104, 7319])  # with spurs at a band's edge
 def test_only_a_spur_is_found_and_only_noise_is_left(seed):
     case = scene(seed)
     aligned = align(case.capture)

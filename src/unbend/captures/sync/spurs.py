@@ -54,7 +54,9 @@ def _strongest(x: Stimulus, recording: Recording, near: Excerpts) -> float | Non
         placed = np.zeros(4 * fft.next_fast_len(size), complex)
         placed[index - index.min()] = rows * taper
         power = abs(fft.fft(placed) * 2 / index.size) ** 2
-        around = np.repeat(median_filter(power[::4], 129, mode="wrap"), 4)
+        # At the edge of a band, the lines on its higher side count.
+        middle = median_filter(power[::4], 65, mode="wrap")
+        around = np.repeat(np.maximum(np.roll(middle, 32), np.roll(middle, -32)), 4)
         return power, power > prominence * around
 
     rows = near.read(recording)
