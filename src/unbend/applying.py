@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from unbend.captures import align, undo_all
+from unbend.captures.blind import account
+from unbend.captures.blind.stream import BlindStream
 from unbend.captures.sync.recording import Curve, Recording
 from unbend.errors import UnbendError
 from unbend.files import PathLike
 from unbend.formats import Source, Written, write_blocks
 from unbend.measure.blocks import energy, peak
 from unbend.measure.matching import best_gain, exact_lag
-from unbend.models.admission import Level
+from unbend.models.admission import Level, admit
 from unbend.models.model import Model
 from unbend.signals import Capture, Samples
 
@@ -51,6 +54,26 @@ def apply_to_file(
     return write_blocks(
         path, blocks, length, rate, reference_rms=original or None, markers=source.markers
     )
+
+
+def receive_to_file(
+    model: Model, source: Source, path: PathLike, periodic: bool
+) -> tuple[Written, Level]:
+    """Like `apply_to_file`, but through a blind receiver, which finds the level as it goes."""
+    stream, known, receiver = model.stream(), model.blind, model.receiver
+    assert isinstance(stream, BlindStream) and known and receiver
+    blocks = partial(stream.whole, source.read, source.length, periodic)
+    rate = source.sample_rate or model.sample_rate
+    written = write_blocks(path, blocks, source.length, rate, markers=source.markers)
+    if (lock := stream.lock) is None:
+        level = admit(model, source.blocks, None)
+    else:
+        shift = stream.learned.dc - lock.level * lock.dc
+        shift = shift.conjugate() if receiver.mirrored else shift
+        level = admit(model, lambda: (lock.level * b + shift for b in source.blocks()), "as-is")
+        level = replace(level, scale=lock.level)
+    notes = account.found(known, lock), account.unresolved(known, model.is_complex)
+    return replace(written, notes=(*notes, *written.notes)), level
 
 
 def equalize(model: Model, capture: Capture) -> Samples:

@@ -113,10 +113,13 @@ class FitOptions(Options):
         role: Where the model sits. By default before the device, as a predistorter.
         twins: Out-of-band augmentation: a predistorter also trains on pairs that are clean outside
             the band. By default a search does, unless over 1 % of the samples lie past a turnover.
+        blind: Give an equalizer a blind receiver, which finds each recording's gain, DC, timing
+            and carrier phase with no reference.
     """
 
     role: Role | None = None
     twins: bool | None = None
+    blind: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)

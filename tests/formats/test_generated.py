@@ -32,10 +32,10 @@ def test_rate_and_channel_come_from_the_recipe(tmp_path, name, recipe):
     assert (capture.sample_rate, capture.channel) == (waveform.sample_rate, waveform.channel)
 
 
-def test_a_waveform_at_a_carrier_has_a_rate_and_no_channel(tmp_path):
+def test_a_waveform_at_a_carrier_has_a_rate_and_its_channel(tmp_path):
     waveform = generate(tx := tmp_path / "tx.npy", Recipe("ofdm", 20e6, carrier=100e6))
     capture = read_capture(tx, tx)
-    assert (capture.sample_rate, capture.channel) == (waveform.sample_rate, None)
+    assert (capture.sample_rate, capture.channel) == (waveform.sample_rate, Channel(20e6, 1, 100e6))
 
 
 def test_a_given_rate_overrules_the_recipe(tmp_path):

@@ -120,7 +120,7 @@ def test_a_reference_carries_an_equalizer_over(run, capture, fresh):
     np.save("later.npy", -5j * np.pad(amplifier()(fresh), (123, 0)))
     run("apply", "model.json", "later.npy", "out.npy", "--reference", "sent.npy")
     assert nmse_db(np.load("out.npy")[64:8000], fresh[64:8000]) < -38
-    assert "assumes" in run("apply", "model.json", "rx.npy", "out.npy").out
+    assert "assumes" in run("apply", "model.json", "rx.npy", "out.npy", "--level", "as-is").out
 
 
 def test_a_loop_on_a_virtual_plant(run):

@@ -26,3 +26,8 @@ class Receiver:
         if self.image:
             w = w - self.image * np.conj(w)
         return w if self.gain == 1 else w / self.gain
+
+    def unmirrored(self, clean: Samples) -> Samples:
+        """The raw samples, but for the mirror, that `undo` would make `clean` of."""
+        w = clean * self.gain
+        return (w + self.image * np.conj(w)) / (1 - abs(self.image) ** 2) + self.dc

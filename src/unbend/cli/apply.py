@@ -1,6 +1,5 @@
 """`unbend apply`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -35,12 +34,13 @@ def apply(
         output: The file to write. Its extension picks the format.
         level: Scale the input to the level that the model learned, or take it as it is. By
             default a .wv file is scaled, and another is refused if its level is far off.
+            An equalizer's blind receiver finds the level itself, and as-is turns it off.
         reference: For an equalizer, what was sent. The recording is first aligned to it.
         periodic: Take the signal as a loop. By default only when writing a .wv file.
     """
     import unbend
     from unbend import formats
-    from unbend.applying import apply_to_file, equalized
+    from unbend.applying import apply_to_file, equalized, receive_to_file
     from unbend.files import refuse_overwriting, sparing
     from unbend.models.admission import admit, equalized_level
     from unbend.report.terminal import as_json, show, tell
@@ -48,29 +48,30 @@ def apply(
     sources = [file for path in (input, reference) if path for file in formats.source_files(path)]
     refuse_overwriting([model, *sources], formats.target_files(output))
     loaded, notes = unbend.load(model), []
-    if reference is None:
-        source = formats.open_signal(input, sample_rate, sample_type=sample_type)
-        loaded.conditions.check_rate(source.sample_rate)
-        # A generator sets the level at which it plays such a file, whatever the samples are.
-        if level is None and sources[0].suffix.lower() in _GENERATOR_FILES:
-            level = "learned"
-        found, length = admit(loaded, source.blocks, level), source.length
-        looped = output.suffix.lower() in _GENERATOR_FILES if periodic is None else periodic
-        write = partial(apply_to_file, loaded, source, periodic=looped, level=found)
-        notes = [_SAME_RECEIVER] * (loaded.role == "equalizer")
-    elif level is not None:
+    if reference is not None and level is not None:
         raise UnbendError("With --reference the level is found afresh. Leave out --level.")
-    else:
-        capture = formats.read_capture(reference, input, sample_rate, sample_type=sample_type)
-        samples, received = equalized(loaded, capture)
-        found = equalized_level(loaded, received)
-        signal, length = (
-            unbend.Signal(samples, capture.sample_rate or loaded.sample_rate),
-            len(samples),
-        )
-        write = partial(formats.write_signal, signal=signal)
     with sparing(output.parent, "apply", output.name) as out:
-        written = write(out.folder / output.name)
+        path = out.folder / output.name
+        if reference is None:
+            source = formats.open_signal(input, sample_rate, sample_type=sample_type)
+            loaded.conditions.check_rate(source.sample_rate)
+            looped = output.suffix.lower() in _GENERATOR_FILES if periodic is None else periodic
+            length = source.length
+            if loaded.blind and level != "as-is":
+                written, found = receive_to_file(loaded, source, path, looped)
+            else:
+                # A generator sets the level at which it plays such a file, whatever its samples.
+                if level is None and sources[0].suffix.lower() in _GENERATOR_FILES:
+                    level = "learned"
+                found = admit(loaded, source.blocks, level)
+                written = apply_to_file(loaded, source, path, looped, found)
+                notes = [_SAME_RECEIVER] * (loaded.role == "equalizer")
+        else:
+            capture = formats.read_capture(reference, input, sample_rate, sample_type=sample_type)
+            samples, received = equalized(loaded, capture)
+            found, length = equalized_level(loaded, received), len(samples)
+            rate = capture.sample_rate or loaded.sample_rate
+            written = formats.write_signal(path, unbend.Signal(samples, rate))
     tell(*out.notes)
     notes += written.notes
     if json:

@@ -1,22 +1,20 @@
 """`unbend generate`."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
-
-from cyclopts import Parameter, Token
+from typing import Literal
 
 from unbend.cli._options import Carriers, Json, OptionalHertz, SampleType, Seed, channel_from
 from unbend.errors import UnbendError
 
 _CARRIER_WIDTH = 20e6
+_SAMPLES_PER_PAM_SYMBOL = 4
 
 
-def _order(_: object, tokens: Sequence[Token]) -> int:
-    match = re.fullmatch(r"qpsk|(?:qam-?)?(\d+)(?:[- ]?qam)?", tokens[0].value.lower())
+def _order(text: str) -> int:
+    match = re.fullmatch(r"qpsk|(?:[qp]am-?)?(\d+)(?:[- ]?[qp]am)?", text.lower())
     if match is None:
-        raise ValueError("Choose QPSK, 16QAM, 64QAM, 256QAM, 1024QAM or 4096QAM.")
+        raise UnbendError("Choose QPSK, 16QAM, 64QAM, 256QAM, 1024QAM, 4096QAM or PAM4.")
     return int(match[1] or 4)
 
 
@@ -24,12 +22,12 @@ def generate(
     out: Path,
     /,
     *,
-    kind: Literal["ofdm", "nr", "wifi", "qam", "multitone"] | None = None,
+    kind: Literal["ofdm", "nr", "wifi", "qam", "pam", "multitone"] | None = None,
     bandwidth: OptionalHertz = None,
     carriers: Carriers = "1",
     sample_rate: OptionalHertz = None,
     oversampling: float | None = None,
-    modulation: Annotated[int | None, Parameter(converter=_order)] = None,
+    modulation: str | None = None,
     papr: float | None = None,
     carrier_frequency: OptionalHertz = None,
     length: int | None = None,
@@ -54,11 +52,12 @@ def generate(
 
     Args:
         out: The file to write. Its suffix names the format.
-        kind: Plain OFDM (the default), 5G NR, 802.11ax-like OFDM, single-carrier QAM, or tones.
+        kind: Plain OFDM (the default), 5G NR, 802.11ax-like OFDM, single-carrier QAM, PAM or tones.
         bandwidth: Total width of all carriers, as 100MHz. By default 20 MHz for each.
         sample_rate: By default 30.72 MS/s times a power of two, at least 4.5 times the bandwidth.
-        oversampling: The sample rate as a multiple of the bandwidth.
-        modulation: QPSK, 16QAM, 64QAM (the default), 256QAM, 1024QAM or 4096QAM.
+        oversampling: The sample rate as a multiple of the bandwidth, or of PAM's symbol rate.
+        modulation: QPSK, 16QAM, 64QAM (the default), 256QAM, 1024QAM or 4096QAM; or PAM2, PAM4,
+            PAM8 or PAM16.
         papr: Reduce the crest factor to this PAPR, in dB.
         carrier_frequency: Write a real passband waveform at this frequency.
         length: Samples in the loop, by default 65,536 or more. Not for nr and wifi.
@@ -69,8 +68,9 @@ def generate(
         test_model: An NR test model of FR1: TM1.1, TM3.1, TM3.1a or TM3.1b.
         duplex: For a test model. By default fdd.
         guard_interval_us: For wifi: 0.8 (the default), 1.6 or 3.2.
-        rolloff: For qam, of the root-raised-cosine filter. By default 0.22.
-        symbol_rate: For qam. By default as high as the bandwidth allows.
+        rolloff: For qam, of the root-raised-cosine filter. By default 0.22, and for pam 0.3.
+        symbol_rate: For qam. By default as high as the bandwidth allows. PAM needs it, and by
+            default has four samples a symbol.
         tones: For multitone, how many. By default 2.
         phases: For multitone: random (the default), newman for a low PAPR, or equal for a high one.
     """
@@ -80,9 +80,16 @@ def generate(
     from unbend.report.measurement_page import figures_table
     from unbend.report.terminal import as_json, show, tell
     from unbend.signals import Signal
+    from unbend.waveforms.pulses import ROLLOFF
     from unbend.waveforms.recipe import Recipe, recipe_path, write_recipe
 
     formats.target_files(out)
+    is_pam = kind == "pam" or "pam" in (modulation or "").lower()
+    if is_pam:
+        if symbol_rate is None or bandwidth or kind not in (None, "pam"):
+            raise UnbendError("PAM takes a --symbol-rate, and no --bandwidth or other --kind.")
+        bandwidth = symbol_rate * (1 + (ROLLOFF if rolloff is None else rolloff))
+        oversampling = oversampling or (None if sample_rate else _SAMPLES_PER_PAM_SYMBOL)
     count = int(carriers) if carriers.isdecimal() else None
     if bandwidth is None and count is not None:
         bandwidth = _CARRIER_WIDTH * max(count, 1)
@@ -91,9 +98,9 @@ def generate(
     if oversampling is not None:
         if sample_rate is not None:
             raise UnbendError("--sample-rate and --oversampling set the same thing. Give one.")
-        sample_rate = oversampling * channel.reach
+        sample_rate = oversampling * ((is_pam and symbol_rate) or channel.reach)
     recipe = Recipe(
-        kind or ("nr" if test_model else "ofdm"),
+        kind or ("pam" if is_pam else "nr" if test_model else "ofdm"),
         channel.bandwidth,
         sample_rate,
         seed,
@@ -101,7 +108,7 @@ def generate(
         carrier=carrier_frequency,
         length=length,
         duration=None if duration_ms is None else duration_ms / 1e3,
-        order=modulation,
+        order=None if modulation is None else _order(modulation),
         carriers=None if count == 1 else count,
         layout=None if count else tuple((c.centre, c.width) for c in channel.each),
         subcarriers=subcarriers,

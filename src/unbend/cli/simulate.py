@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from unbend.cli._links import link_from
 from unbend.cli._options import Json, OptionalHertz, SampleRate, Seed
 from unbend.errors import UnbendError
 
@@ -82,7 +83,7 @@ def simulate(
         )
     levels: dict[str, Any] = {"drive_db": drive_db, "noise_db": noise_db, "seed": seed}
     if plant in plants.catalog.TRANSMITTERS:
-        link = _link(plant, curve, bias, depth, fiber_km, remote_amplifier, seed)
+        link = link_from(plant, curve, bias, depth, fiber_km, remote_amplifier, seed)
         device = link.plant(signal.sample_rate, carrier, **levels)
         figures |= _budget(link)
     else:
@@ -107,31 +108,6 @@ def simulate(
         show(Table(f"Simulated plant: {plant}", (), rows), *notes, f"Wrote {output}")
 
 
-def _link(
-    name: str,
-    curve: Path | None,
-    bias: float | None,
-    depth: float | None,
-    fiber_km: float | None,
-    amplifier: str | None,
-    seed: int,
-) -> "Link":
-    from unbend import plants
-
-    if curve and name != "laser":
-        raise UnbendError("A light-current curve describes a static laser. Use --plant laser.")
-    given = {
-        "curve": curve and plants.read_light_current(curve),
-        "bias": bias if bias is None or name == "mzm" else bias * 1e-3,
-        "depth": depth,
-    }
-    return plants.Link(
-        plants.catalog.TRANSMITTERS[name](**{k: v for k, v in given.items() if v is not None}),
-        plants.Fiber(plants.catalog.FIBER_KM if fiber_km is None else fiber_km),
-        amplifier=plants.amplifier(amplifier, seed=seed + 1) if amplifier else None,
-    )
-
-
 def _budget(link: "Link") -> dict[str, float]:
     import numpy as np
 
@@ -143,5 +119,5 @@ def _budget(link: "Link") -> dict[str, float]:
     elif isinstance(source, RateEquationLaser):
         figures = {"threshold_ma": source.threshold, "bias_ma": source.bias}
     power = float(source.power(np.zeros(1))[0])
-    figures |= {"launched_mw": power, "received_mw": power * link.fiber.transmission}
+    figures |= {"launched_mw": power, "received_mw": link.received_power}
     return {key: 1e3 * value for key, value in figures.items()}

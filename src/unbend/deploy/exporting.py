@@ -1,6 +1,7 @@
 """Writing a model out, in any of the export formats."""
 
 import dataclasses
+import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Literal, Unpack, get_args
 
 from numpy.typing import ArrayLike
 
+from unbend.captures.blind.account import required
 from unbend.deploy import tables
 from unbend.deploy.c.sources import c_files
 from unbend.deploy.codegen import check_name
@@ -38,6 +40,7 @@ class Exported:
         precision: The figures of `fixed` on the calibration signal.
         word_lengths: Those of every word length, if they were compared.
         latency_clocks: Of the Verilog core.
+        requires: What the design around an equalizer must supply, in place of its blind receiver.
     """
 
     files: tuple[Path, ...]
@@ -45,6 +48,7 @@ class Exported:
     precision: Precision
     word_lengths: tuple[Precision, ...]
     latency_clocks: int | None
+    requires: str
 
 
 def export(
@@ -113,12 +117,14 @@ def export(
         files = tables.csv_files(fixed, entries)
         files = files if to == "csv" else {"words.csv": files["words.csv"]}
     files = {**files, DESIGN_FILE: design.model_dump_json(indent=1) + "\n"}
+    if requires := required(model.blind) if model.blind else "":
+        files = {**files, "receiver.txt": textwrap.fill(requires, 100) + "\n"}
 
     paths = tuple(folder / file for file in files)
     refuse_overwriting([*spare, *([built / DESIGN_FILE] if built else [])], paths)
     if not (folder / DESIGN_FILE).exists() and (foreign := [p for p in paths if p.exists()]):
         raise UnbendError(f"{foreign[0]} is not from an earlier export. Choose another folder.")
-    exported = Exported(paths, fixed, figures, tuple(compared), clocks)
+    exported = Exported(paths, fixed, figures, tuple(compared), clocks, requires)
     with replacing(folder / DESIGN_FILE) as scratch:
         for file, content in files.items():
             scratch.with_name(file).write_bytes(

@@ -207,7 +207,7 @@ def _only(path: PathLike, sample_rate: float | None, sample_type: str | None) ->
     recipe, known = recipe_of(file, source.read), source.sample_rate or sample_rate
     if recipe is None or not math.isclose(known or recipe.rate, recipe.rate, rel_tol=1e-6):
         return source
-    channel = None if recipe.carrier else recipe.channel
+    channel = replace(recipe.channel, centre=recipe.channel.centre + (recipe.carrier or 0))
     return replace(source, sample_rate=source.sample_rate or recipe.rate, channel=channel)
 
 

@@ -48,7 +48,10 @@ def fit(
     with single_threaded_blas():
         progress("Aligning", 0.0)
         aligned = captures.align(
-            capture, correct=options.align, receiver_faults=not template.corrects_iq
+            capture,
+            correct=options.align,
+            receiver_faults=not template.corrects_iq,
+            remove_spurs=role != "equalizer",  # which will meet them again in service
         )
         x, y, curve = aligned.x, aligned.y, None
         parts = split(x, given.program.memory if given else 0)
@@ -75,6 +78,8 @@ def fit(
     best, reason = decide(found, [trained.validation_db for trained in found])
     trained = found[best]
     fitted = task.template.model(trained.equation.structure, trained.values)
+    if role == "equalizer" and options.blind:
+        fitted = fitted.with_blind_receiver(aligned)
     progress("Done", 1.0)
     return Result(
         fitted,

@@ -1,10 +1,12 @@
 """The figures by which a signal is judged. In dB, lower is better throughout."""
 
 from unbend.measure.band import estimate_channel, occupied_bandwidth
+from unbend.measure.decisions import ErrorRates, error_rates
 from unbend.measure.demodulation import Demodulated, demodulate
 from unbend.measure.emission import Emissions, emissions
 from unbend.measure.envelope import Ccdf, ccdf, papr_db, power_db
 from unbend.measure.error import evm_percent, nmse_db
+from unbend.measure.eye_diagram import Eye, eye
 from unbend.measure.leakage import Aclr, aclr
 from unbend.measure.masks import Mask, Segment
 from unbend.measure.power import Compression, compression
@@ -18,6 +20,8 @@ __all__ = [
     "Compression",
     "Demodulated",
     "Emissions",
+    "ErrorRates",
+    "Eye",
     "Intermodulation",
     "Mask",
     "Segment",
@@ -28,8 +32,10 @@ __all__ = [
     "compression",
     "demodulate",
     "emissions",
+    "error_rates",
     "estimate_channel",
     "evm_percent",
+    "eye",
     "find_tones",
     "intermodulation",
     "nmse_db",

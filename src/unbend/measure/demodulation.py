@@ -47,6 +47,22 @@ def demodulate(
         equalize: Remove one complex gain for each subcarrier, as an OFDM receiver does.
             If False, one for each carrier, so that linear distortion counts as error.
     """
+    carriers, whole = reception(samples, waveform, start)
+    modulation = waveform.modulation
+    assert modulation is not None
+    counted = modulation.allocated & whole[:, :, None]
+    sent, results = modulation.symbols * counted, []
+    for lines, modem, symbols in zip(carriers, modulation.modems, sent, strict=True):
+        symbols = symbols[: modem.shape[0], : modem.shape[1]]
+        trials = (_equalized(found, symbols, equalize) for found in modem.readings(lines))
+        results.append(max(trials, key=itemgetter(1)))
+    received, evm = zip(*results, strict=True)
+    held = whole.any(axis=0)
+    return Demodulated(padded(received)[:, held], sent[:, held], counted[:, held], evm)
+
+
+def reception(samples: ArrayLike, waveform: Waveform, start: int) -> tuple[list[Symbols], Mask]:
+    """Each carrier's spectral lines without their delay, and which of its symbols are whole."""
     y, modulation = audible(samples), waveform.modulation
     if modulation is None:
         raise UnbendError("This waveform carries no symbols. Use evm_percent on its samples.")
@@ -57,22 +73,14 @@ def demodulate(
             "Align them first, with unbend.captures.align."
         )
     whole = padded([_held(modem, start, y.size, length) for modem in modulation.modems])
-    counted = modulation.allocated & whole[:, :, None]
-    if counted.any(axis=2).sum(axis=1).min() < 2:
+    if (modulation.allocated.any(axis=2) & whole).sum(axis=1).min() < 2:
         raise UnbendError(
             f"{y.size} samples hold fewer than two whole symbols. Record more of the waveform."
         )
     heard, ideal = np.fft.fft(_completed(y, waveform.samples, start)), np.fft.fft(waveform.samples)
-    sent, results = modulation.symbols * counted, []
-    for centre, modem, symbols in zip(waveform.centres, modulation.modems, sent, strict=True):
-        lines = centre + modem.lines
-        readings = modem.readings(_on_time(heard[lines], ideal[lines]))
-        symbols = symbols[: modem.shape[0], : modem.shape[1]]
-        trials = (_equalized(found, symbols, equalize) for found in readings)
-        results.append(max(trials, key=itemgetter(1)))
-    received, evm = zip(*results, strict=True)
-    held = whole.any(axis=0)
-    return Demodulated(padded(received)[:, held], sent[:, held], counted[:, held], evm)
+    pairs = zip(waveform.centres, modulation.modems, strict=True)
+    lines = (centre + modem.lines for centre, modem in pairs)
+    return [_on_time(heard[at], ideal[at]) for at in lines], whole
 
 
 def _held(modem: Modem, start: int, size: int, length: int) -> Mask:

@@ -9,6 +9,7 @@ import pydantic
 from pydantic import Field
 
 from unbend.captures import Receiver
+from unbend.captures.blind.signature import Signature
 from unbend.errors import UnbendError
 from unbend.files import PathLike, write_text
 from unbend.models.cfr import Cfr
@@ -26,6 +27,7 @@ _SINCE_VERSION_2: dict[tuple[str, ...], object] = {
     ("channel", "centre"): 0.0,
     ("channel", "layout"): [],
     ("cfr",): None,
+    ("blind",): None,
 }
 """The path of each optional field, and the value for which it is left out of the file.
 
@@ -73,6 +75,7 @@ class _File(_Strict):
     peak: _Scale | None
     gain: _Scale | None
     receiver: _Receiver | None
+    blind: Signature | None = None
     modulator: bool
     cfr: Cfr | None = None
     parameters: int
@@ -94,6 +97,7 @@ def save(model: Model, path: PathLike) -> None:
         "modulator": model.network.equation.corrects_iq,
         "receiver": None,
         "cfr": model.cfr,
+        "blind": model.blind,
         **vars(model.scaling),
         **vars(model.conditions),
         "coefficients": dict(model.coefficients),
@@ -162,6 +166,8 @@ def _model(text: str) -> Model:
         raise UnbendError("A predistorter has a peak, and no other model does.")
     if file.cfr and file.role != "predistorter":
         raise UnbendError("Only a predistorter has crest-factor reduction.")
+    if file.blind and (file.role != "equalizer" or file.receiver is None):
+        raise UnbendError("Only an equalizer with a receiver has a blind one.")
     receiver = None
     if file.receiver is not None:
         pairs = (file.receiver.dc, file.receiver.image, file.receiver.gain)
@@ -179,4 +185,6 @@ def _model(text: str) -> Model:
         part(**{field.name: getattr(file, field.name) for field in dataclasses.fields(part)})
         for part in _PARTS
     )
-    return Model(Network(equation, file.coefficients), scaling, conditions, receiver, file.cfr)
+    return Model(
+        Network(equation, file.coefficients), scaling, conditions, receiver, file.cfr, file.blind
+    )

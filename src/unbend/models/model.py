@@ -9,7 +9,10 @@ from operator import attrgetter
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unbend.captures import Receiver
+from unbend.captures import Aligned, Receiver
+from unbend.captures.blind.lock import Estimator
+from unbend.captures.blind.signature import Signature, signature_of
+from unbend.captures.blind.stream import BlindStream
 from unbend.errors import UnbendError
 from unbend.files import PathLike
 from unbend.graph.counting import Cost, count
@@ -34,6 +37,7 @@ class Model:
     Args:
         receiver: The receiver state that an equalizer undoes first.
         cfr: The crest-factor reduction that a predistorter applies first.
+        blind: What lets an equalizer bring each recording to that state, with no reference.
     """
 
     network: Network
@@ -41,6 +45,7 @@ class Model:
     conditions: Conditions
     receiver: Receiver | None = None
     cfr: Cfr | None = None
+    blind: Signature | None = None
 
     structure = property(attrgetter("network.equation.structure"))
     is_complex = property(attrgetter("network.equation.is_complex"))
@@ -60,20 +65,40 @@ class Model:
             self.conditions.check_rate(x.sample_rate)
             x = x.samples
         samples, level = self._processor.admit(x)
+        if self.blind and isinstance(stream := self.stream(), BlindStream):
+            return np.concatenate(
+                [*stream.whole(lambda a, b: samples[a:b], len(samples), periodic)]
+            )
         self._check_level(samples, level)
         return self._processor.run(samples, periodic)
 
     def limited(self, x: Samples, *, periodic: bool = False) -> Samples:
-        """Like calling the model, but a level that it would refuse is limited."""
+        """Like calling the model, but with no blind receiver, and limiting what it would refuse."""
         return self._processor.run(self._processor.admit(x)[0], periodic)
 
     def with_values(self, coefficients: Mapping[str, float]) -> "Model":
         """The same model with other coefficients."""
         return replace(self, network=replace(self.network, coefficients=coefficients))
 
-    def stream(self) -> Stream:
+    def without_blind_receiver(self) -> "Model":
+        """The equalizer alone, for a receiver that is as it was at the time of the fit."""
+        return replace(self, blind=None)
+
+    def with_blind_receiver(self, aligned: Aligned) -> "Model":
+        """The equalizer behind a blind receiver, learned from the capture that it was fitted on."""
+        return replace(self, blind=signature_of(aligned, self._unmirrored.limited))
+
+    def stream(self) -> Stream | BlindStream:
         """A processor of one block after another. It limits what `model(x)` would refuse."""
-        return Stream(self._processor)
+        if self.blind is None:
+            return Stream(self._processor)
+
+        def admit(block: ArrayLike) -> Samples:
+            samples, _ = self._processor.admit(block)
+            return samples.conj() if self.receiver and self.receiver.mirrored else samples
+
+        estimator = Estimator(self.blind, self._unmirrored.limited, self.is_complex)
+        return BlindStream(estimator, admit, self.program.memory + self.program.latency)
 
     def save(self, path: PathLike) -> None:
         """Write the model file, whole or not at all."""
@@ -138,6 +163,10 @@ class Model:
                 f"level that the model learned (RMS {level:.4g} against {learned:.4g}). "
                 "Scale it to the units of the capture."
             )
+
+    @cached_property
+    def _unmirrored(self) -> "Model":
+        return replace(self, receiver=replace(self.receiver or Receiver(), mirrored=False))
 
     @property
     def _weights(self) -> Weights:

@@ -52,6 +52,11 @@ class Link:
         swing = np.ptp(self.transmitter.power(np.linspace(-1, 1, 65)))
         return float(swing / 2 * self.fiber.transmission * self.photodiode.responsivity)
 
+    @property
+    def received_power(self) -> float:
+        """The light that reaches the photodiode while there is no drive, in W."""
+        return float(self.transmitter.power(np.zeros(1))[0]) * self.fiber.transmission
+
     def plant(
         self,
         sample_rate: float | None,
@@ -149,7 +154,7 @@ class Link:
         `offset` holds the distance of each bin of the optical spectrum from its centre, in Hz.
         """
         light = self.transmitter.emit(np.fft.irfft(spectrum, offset.size, norm="forward"), rate)
-        if self.fiber.length_km:
+        if self.fiber.length_km or self.fiber.attenuator_db:
             response = self.fiber.response(offset, self.transmitter.wavelength)
             light = np.fft.ifft(np.fft.fft(light) * response)
         current = self.photodiode.responsivity * np.abs(light) ** 2

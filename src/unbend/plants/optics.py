@@ -12,21 +12,23 @@ from unbend.signals import Samples
 
 @dataclass(frozen=True)
 class Fiber:
-    """Linear single-mode fiber. The defaults are those of standard fiber at 1550 nm."""
+    """Linear single-mode fiber and an attenuator. By default, standard fiber at 1550 nm."""
 
     length_km: float = 0.0
     loss_db_per_km: float = 0.2
     dispersion_ps_per_nm_km: float = 17.0
+    attenuator_db: float = 0.0
 
     def __post_init__(self) -> None:
         require_between(self.length_km, 0, 500, "The fiber's length", "km")
         require_between(self.loss_db_per_km, 0, math.inf, "The fiber's loss", "dB/km")
         require_between(self.dispersion_ps_per_nm_km, -1e3, 1e3, "The dispersion", "ps/(nm km)")
+        require_between(self.attenuator_db, 0, 200, "The attenuation", "dB")
 
     @property
     def transmission(self) -> float:
         """The part of the optical power that arrives."""
-        return 10 ** (-self.loss_db_per_km * self.length_km / 10)
+        return 10 ** (-(self.loss_db_per_km * self.length_km + self.attenuator_db) / 10)
 
     def response(self, offset: Samples, wavelength: float) -> Samples:
         """H = sqrt(T) exp(j pi D L lambda^2 f^2 / c), at f = `offset` Hz from the centre."""

@@ -21,6 +21,7 @@ def figures(exported: Exported) -> dict[str, object]:
         "latency_clocks": exported.latency_clocks,
         "word_lengths": exported.word_lengths,
         "files": exported.files,
+        "requires": exported.requires,
     }
 
 
@@ -50,7 +51,10 @@ def tables(exported: Exported, floor_db: float) -> list[Table]:
         f"{floor_db:g} dB in floating point (--floor-db)."
     )
     columns = ("Bits", "NMSE dB", "ACLR dBc", "Loss dB", "")
-    return [Table("Design", (), rows), Table("Cost of fixed point", columns, lengths, note)]
+    return [
+        Table("Design", (), rows, exported.requires),
+        Table("Cost of fixed point", columns, lengths, note),
+    ]
 
 
 def write_report(path: Path, exported: Exported, floor_db: float) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from unbend import measure
 from unbend.errors import UnbendError
 from unbend.measure.band import channel_of
+from unbend.measure.eye_diagram import has_eye
 from unbend.measure.leakage import Definition
 from unbend.measure.limits import Limit, aclr_limits, evm_limits
 from unbend.measure.power import power_figures
@@ -53,6 +54,8 @@ class Measurement:
     emissions: measure.Emissions | None
     compression: measure.Compression | None
     levels: Levels
+    errors: measure.ErrorRates | None
+    eye: measure.Eye | None
 
     @property
     def power(self) -> dict[str, float | None]:
@@ -82,6 +85,8 @@ class Measurement:
             "power": self.power,
             "demodulated_evm_percent": found and found.evm_percent,
             "carrier_evm_percent": found and found.carrier_evm_percent,
+            "errors": self.errors and self.errors.figures(),
+            "eye_openings": self.eye and self.eye.openings,
             "limits": [{**asdict(limit), "within": limit.within} for limit in self.limits],
             "findings": self.aligned.findings if self.aligned else (),
             "notes": self.notes,
@@ -160,14 +165,20 @@ def measurement(
         emitted = measure.emissions(y, rate, band.channel, mask, levels.dbm_offset)
         limits.append(Limit(f"Emissions over the mask {emitted.name}", -emitted.margin_db, 0, "dB"))
 
-    found = None
+    found = errors = eye = None
     if waveform is not None and waveform.modulation is not None:
         received, start = (aligned.y, aligned.start) if aligned else (y, 0)
         try:
             found = measure.demodulate(received, waveform, start=start)
         except UnbendError as error:
             notes.append(f"No demodulated EVM: {error}")
-        if found:
+        if found and aligned:
+            from unbend.captures.passes import demodulate_passes
+
+            passes = demodulate_passes(aligned, waveform) if aligned.repeats > 1 else found
+            errors = measure.error_rates(passes, waveform.modulation)
+            eye = measure.eye(received, waveform, start=start) if has_eye(waveform) else None
+        if found and waveform.modulation.scheme == "QAM":
             worst = max(found.carrier_evm_percent)
             limits += evm_limits(worst, waveform.modulation.order, waveform.standard)
     elif aligned and waveform is None:
@@ -195,6 +206,8 @@ def measurement(
         emitted,
         measure.compression(measure.transfer_curve(aligned.x, aligned.y)) if aligned else None,
         levels,
+        errors,
+        eye,
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from unbend.files import PathLike
 from unbend.report.measurement import Measurement
+from unbend.report.optical import error_rows, eye_plot
 from unbend.report.power import power_rows
 from unbend.report.table import Table
 from unbend.signals import Channel
@@ -68,6 +69,12 @@ def figures_table(result: Measurement, title: str = "Measured") -> Table:
         if len(found.carrier_evm_percent) > 1:
             each = ", ".join(f"{evm:.2f}" for evm in found.carrier_evm_percent)
             rows.append(("EVM of each carrier", f"{each} %"))
+    if result.errors:
+        rows += error_rows(result.errors)
+    if result.eye:
+        rows.append(
+            ("Smallest eye opening", f"{min(result.eye.openings):.0%} of the level spacing")
+        )
     return Table(title, (), rows, " ".join(result.notes))
 
 
@@ -125,9 +132,11 @@ def write_measurement(path: PathLike, name: str, result: Measurement) -> None:
     if result.compression:
         caption = "Measured gain and phase against the instantaneous output power."
         figures.append(Plot(plots.gain_plot(result.compression, result.levels), caption))
-    if result.demodulated:
+    if result.demodulated and result.demodulated.sent.imag.any():
         constellation = plots.constellation_plot({"Demodulated": result.demodulated})
         figures.append(Plot(constellation, "Measured symbols after equalization."))
+    if result.eye:
+        figures.append(Plot(eye_plot(result.eye), "Measured eye, behind the demodulator's filter."))
     write_page(path, f"Measurement of {name}", [*tables(result), *figures])
 
 

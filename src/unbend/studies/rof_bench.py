@@ -170,7 +170,9 @@ class Bench:
     def trial(self, hidden: Sequence[int] = (3,)) -> Compensated:
         """Train a compensator with these hidden layers, and score it."""
         capture, began = self.capture, time.perf_counter()
-        result = fit(capture, ANN(hidden), role="equalizer", align=False, seed=self.setup.seed)
+        result = fit(
+            capture, ANN(hidden), role="equalizer", align=False, blind=False, seed=self.setup.seed
+        )
         seconds = time.perf_counter() - began
         output = result.model(self.received)
         return Compensated(result, seconds, output, self.scoring.demodulate(output))

@@ -4,6 +4,7 @@ from unbend.waveforms.crest import reduce_crest
 from unbend.waveforms.multicarrier import ofdm
 from unbend.waveforms.new_radio import as_nr, nr
 from unbend.waveforms.passband import from_passband, to_passband
+from unbend.waveforms.pulses import pam
 from unbend.waveforms.single_carrier import qam
 from unbend.waveforms.tones import multitone
 from unbend.waveforms.waveform import Waveform
@@ -16,6 +17,7 @@ __all__ = [
     "multitone",
     "nr",
     "ofdm",
+    "pam",
     "qam",
     "reduce_crest",
     "to_passband",

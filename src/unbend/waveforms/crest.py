@@ -22,6 +22,8 @@ def reduce_crest(waveform: Waveform, papr_db: float) -> Waveform:
     require_positive(papr_db, "The target PAPR in dB")
     if waveform.carrier:
         raise UnbendError("Reduce the crest factor at baseband, before moving to a carrier.")
+    if not np.iscomplexobj(waveform.samples):
+        raise UnbendError("PAM's peaks are its outer levels. Leave the crest factor as it is.")
     x, response = waveform.samples.copy(), _response(waveform)
     lowest = math.inf
     for _ in range(_MOST_ROUNDS):

@@ -18,6 +18,7 @@ from unbend.waveforms.multicarrier import ofdm
 from unbend.waveforms.new_radio import default_rate, nr
 from unbend.waveforms.nr_test_models import Duplex
 from unbend.waveforms.passband import require_carrier
+from unbend.waveforms.pulses import pam
 from unbend.waveforms.single_carrier import qam
 from unbend.waveforms.tones import Phases, multitone
 from unbend.waveforms.waveform import MAX_LENGTH, Waveform
@@ -38,19 +39,20 @@ _OPTIONS = {
     ),
     "wifi": ("duration", "order", "guard_interval"),
     "qam": ("length", "order", "carriers", "layout", "rolloff", "symbol_rate"),
+    "pam": ("length", "order", "rolloff", "symbol_rate"),
     "multitone": ("length", "tones", "phases"),
 }
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The arguments of `ofdm`, `nr`, `wifi`, `qam` or `multitone`, with None for a default.
+    """The arguments of `ofdm`, `nr`, `wifi`, `qam`, `pam` or `multitone`; None is a default.
 
     `papr_db` is the target of `reduce_crest`, and `carrier` the frequency of `at_carrier`.
     `layout` gives each carrier's centre and width, in place of `bandwidth` and `carriers`.
     """
 
-    kind: Literal["ofdm", "nr", "wifi", "qam", "multitone"]
+    kind: Literal["ofdm", "nr", "wifi", "qam", "pam", "multitone"]
     bandwidth: float
     sample_rate: float | None = None
     seed: int = 0
@@ -114,6 +116,8 @@ class Recipe:
         length = options.pop("length", _DEFAULT_LENGTH)
         while self.length is None and length < MAX_LENGTH and length * self.bandwidth < 2048 * rate:
             length *= 2
+        if self.kind == "pam":
+            return pam(length, rate, options.pop("symbol_rate", 0), seed=self.seed, **options)
         make = ofdm if self.kind == "ofdm" else qam if self.kind == "qam" else multitone
         return make(length, rate, band, seed=self.seed, **options)
 

@@ -53,9 +53,12 @@ class SingleCarrier(Modem):
         return np.fft.fft(symbols[:, 0])[self.lines] * self.response
 
     def demodulate(self, amplitudes: Symbols) -> Symbols:
-        # Sampling once a symbol folds the lines onto one another.
+        return self.sampled(amplitudes * self.response)
+
+    def sampled(self, amplitudes: Symbols) -> Symbols:
+        """The signal once a symbol, which folds its lines onto one another."""
         folded = np.zeros(self.count, complex)
-        np.add.at(folded, self.lines, amplitudes * self.response)
+        np.add.at(folded, self.lines, amplitudes)
         return np.fft.ifft(folded)[:, None]
 
 
@@ -86,8 +89,7 @@ def qam(
     """
     channel = as_channel(bandwidth, carriers)
     widths = lines_per_carrier(length, sample_rate, channel)
-    if not 0 < rolloff <= 1:
-        raise UnbendError(f"The roll-off must be above 0 and at most 1, not {rolloff}.")
+    require_rolloff(rolloff)
     fastest = channel.spacing / (1 + rolloff)
     symbol_rate = 0.96 * fastest if symbol_rate is None else symbol_rate
     require_positive(symbol_rate, "The symbol rate")
@@ -96,11 +98,21 @@ def qam(
             f"{symbol_rate / 1e6:g} Mbaud at a roll-off of {rolloff:g} needs a bandwidth of "
             f"{carriers * symbol_rate * (1 + rolloff) / 1e6:g} MHz. Raise the bandwidth to that."
         )
-    counts = [lines * symbol_rate / channel.spacing for lines in widths]
-    if round(min(counts)) < _FEWEST_SYMBOLS:
+    counts = [symbol_count(lines * symbol_rate / channel.spacing, length) for lines in widths]
+    modems = [SingleCarrier(count, rolloff) for count in counts]
+    return modulated(random_qam(modems, order, seed), length, sample_rate, channel)
+
+
+def require_rolloff(rolloff: float) -> None:
+    if not 0 < rolloff <= 1:
+        raise UnbendError(f"The roll-off must be above 0 and at most 1, not {rolloff}.")
+
+
+def symbol_count(symbols: float, length: int) -> int:
+    """The nearest whole number of symbols, if a loop of `length` samples holds enough."""
+    if round(symbols) < _FEWEST_SYMBOLS:
         raise UnbendError(
             f"{length} samples hold fewer than {_FEWEST_SYMBOLS} symbols. "
-            f"Ask for at least {math.ceil(_FEWEST_SYMBOLS * length / min(counts))} samples."
+            f"Ask for at least {math.ceil(_FEWEST_SYMBOLS * length / symbols)} samples."
         )
-    modems = [SingleCarrier(round(count), rolloff) for count in counts]
-    return modulated(random_qam(modems, order, seed), length, sample_rate, channel)
+    return round(symbols)

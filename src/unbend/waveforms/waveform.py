@@ -61,7 +61,7 @@ class Modulation:
 
     Args:
         modems: One for each carrier.
-        order: Of the QAM, if known.
+        order: Of the constellation, if known.
         symbols: By carrier, time and subcarrier. A carrier with fewer is padded with zeros.
         allocated: Which of them carry data, and so count in EVM.
     """
@@ -70,6 +70,7 @@ class Modulation:
     order: int | None
     symbols: Symbols
     allocated: Mask
+    scheme: Literal["QAM", "PAM"] = "QAM"
 
     @property
     def modem(self) -> Modem:
@@ -82,7 +83,7 @@ class Waveform:
     """One period of a test signal, with a peak of 1.
 
     Args:
-        samples: Complex baseband, or real if `carrier` is set.
+        samples: Complex baseband, or real if `carrier` is set or they are PAM.
         sample_rate: In Hz.
         channel: The band that it occupies.
         modulation: What it carries. None for plain tones.

@@ -1,0 +1,1 @@
+"""A receiver that finds gain, DC, timing and carrier phase from the recording alone."""
