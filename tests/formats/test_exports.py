@@ -115,6 +115,7 @@ def test_an_export_is_read_with_its_names_and_rate(name):
         ("", "{},{}", [np.delete(T, 70), A[1:]], "jumps after sample 70"),
         ("", "{},{}", [np.tile(T, 2), np.tile(A, 2)], "jumps after sample 200"),
         ("time,v\n", "{},{:.3f} Ohm", [T, A], "line 2 holds '.* Ohm'"),
+        ("Sample in Buffer,a[7:0]\n", "{},{:02x}", [N, N], "ILA export in hex, with no Radix"),
         ("77\n", "{},{}", [A, B], "empty cell"),
     ],
 )
@@ -181,6 +182,7 @@ def test_an_rto_export_has_its_header_in_another_file():
     ("header", "divider", "row", "first", "second"),
     [
         (VSA + "Y1\n", "Y2\n", "{},{}", [B, A], [A, B]),
+        ("time\tVin\n", "\ntime\tVout\n", "{}\t{}", [T, B], [T, A]),
         (LECROY, "", "{},{}", [T, B], [T, A]),
         ("time\tV(a)\nStep Information: R=1K  (Run: 1/2)\n", "Step Information: R=2K  (Run: 2/2)\n",
          "{}\t{}", [T, B], [T, A]),
@@ -240,6 +242,19 @@ def ila(radix, cell, counts):
 def test_an_ila_export_is_read_by_its_radix(radix, cell):
     capture = read_capture(ila(radix, cell, COUNTS if radix == "SIGNED" else COUNTS % 4096))
     assert_array_equal([capture.x, capture.y], WORDS)
+
+
+def test_probes_of_one_name_are_told_apart_by_their_paths():
+    path = Path(ila("SIGNED", "{}", COUNTS))
+    path.write_text(path.read_text().replace("/tx_", "/rx/data_").replace("/rx_", "/tx/data_"))
+    assert_array_equal(read_capture(path).x, WORDS[1])
+
+
+def test_an_ila_s_windows_are_records_and_its_wide_buses_are_passed_over():
+    header = "Sample in Buffer,Sample in Window,TRIGGER,bus[127:0],adc[11:0]\n"
+    header += "Radix - UNSIGNED,UNSIGNED,UNSIGNED,HEX,SIGNED\n"
+    name = saved(header, "{},{},0," + "f" * 32 + ",{}", N, N % 100, COUNTS[0])
+    assert_array_equal([s.read() for s in list_signals(name)], COUNTS[0].reshape(2, 100))
 
 
 @pytest.mark.parametrize(("radix", "cell"), [("UNSIGNED", "{}"), ("HEX", "{:03x}")])

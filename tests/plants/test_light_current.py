@@ -62,7 +62,7 @@ def test_columns_and_units_can_be_picked(tmp_path, pick):
     curve = read_light_current(f"{path}:{pick}")
     np.testing.assert_allclose([curve.current, curve.power], [MA / 1e3, MW / 1e3])
     for unclear in ("", ":2,3", ":Source,4", ":2", ":2,9"):
-        with pytest.raises(UnbendError, match=r"curve.csv:1=mA,2=mW"):
+        with pytest.raises(UnbendError, match=r"curve.csv:COLUMN=mA,"):
             read_light_current(f"{path}{unclear}")
 
 

@@ -13,8 +13,6 @@ from unbend.formats.limits import MAX_COLUMNS, MAX_ENTRIES, require_at_most
 from unbend.formats.rates import with_rates
 from unbend.formats.source import Source, role_of
 
-MAX_MEMBERS = 256
-"""A longer cell or struct array is taken for something other than signals."""
 _FEWEST_SAMPLES = 16
 
 
@@ -38,9 +36,8 @@ class Array:
             if count == 1 or (sides[0] >= sides[1]) != by_column:
                 return interleaved(data, number, count, scale=1)
             size = data.size // count
-            return [
-                interleaved(data.part(k * size, size), number, scale=1)[0] for k in range(count)
-            ]
+            parts = (data.part(k * size, size) for k in range(count))
+            return [interleaved(part, number, scale=1)[0] for part in parts]
 
         return cls(shape, columns)
 
@@ -65,12 +62,9 @@ def signals_in(arrays: Mapping[str, Array]) -> list[Source]:
 
 
 def scalars_in(arrays: Mapping[str, Array]) -> dict[str, float]:
+    scalars = {name: array.columns()[0] for name, array in arrays.items() if not array.sides}
     with np.errstate(all="ignore"):
-        return {
-            name: float(array.columns()[0].fetch(0, 1)[0].real)
-            for name, array in arrays.items()
-            if not array.sides
-        }
+        return {name: float(scalar.fetch(0, 1)[0].real) for name, scalar in scalars.items()}
 
 
 def vectors_in(arrays: Mapping[str, Array]) -> list[Source]:

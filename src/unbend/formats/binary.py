@@ -7,6 +7,7 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +41,7 @@ class SampleType:
                 f"{name!r:.40} is no sample type. Use cf32, cf64, ci32, ci16, ci8 or cu8 for I and "
                 "Q in turn, r in place of c for a real signal, and add _be for big-endian."
             )
-        order = ">" if match[4] == "be" else "<"
-        kind = _KINDS.get(match[2], match[2])
+        order, kind = ">" if match[4] == "be" else "<", _KINDS.get(match[2], match[2])
         return cls(np.dtype(f"{order}{kind}{int(match[3]) // 8}"), match[1] != "r")
 
     @classmethod
@@ -140,26 +140,19 @@ def interleaved(
     width = 1 + stored.is_complex
     factor, zero = (1 / stored.full_scale, stored.zero) if scale is None else (scale, 0)
 
-    def numbers(channel: int, start: int, stop: int) -> Samples:
-        frames = data.read(stored.number, start * channels * width, stop * channels * width)
-        return as_floats(frames.reshape(-1, channels, width)[:, channel])
+    def frames(channel: int, start: int, stop: int) -> Samples:
+        numbers = data.read(stored.number, start * channels * width, stop * channels * width)
+        return as_floats(numbers.reshape(-1, channels, width)[:, channel])
 
-    def source(channel: int) -> Source:
-        def fetch(start: int, stop: int) -> Samples:
-            step = _READ_BYTES // (stored.size * channels)
-            if channels == 1 or stop - start <= step:
-                values = numbers(channel, start, stop)
-            else:  # In pieces, so that the other channels are never in memory whole.
-                edges = range(start, stop, step)
-                values = np.concatenate([numbers(channel, a, min(a + step, stop)) for a in edges])
-            if zero:
-                values -= zero
-            if factor != 1:
-                values *= factor
-            if stored.is_complex:
-                values = values.view(np.result_type(values, np.complex64))
-            return values.reshape(-1)
+    def fetch(channel: int, start: int, stop: int) -> Samples:
+        # In pieces, so that the other channels are never in memory whole.
+        step = _READ_BYTES // (stored.size * channels) if channels > 1 else length + 1
+        pieces = [frames(channel, a, min(a + step, stop)) for a in range(start, stop + 1, step)]
+        values = np.concatenate(pieces) if pieces[1:] else pieces[0]
+        if zero:
+            values -= zero
+        if factor != 1:
+            values *= factor
+        return (values.view(np.result_type(values, np.complex64)) if width > 1 else values).ravel()
 
-        return Source(str(channel + 1), length, stored.is_complex, fetch)
-
-    return [source(channel) for channel in range(channels)]
+    return [Source(str(k + 1), length, width > 1, partial(fetch, k)) for k in range(channels)]

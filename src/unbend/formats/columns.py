@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,14 +29,13 @@ _FEWEST_RISES = 16  # Fewer may be chance, or a few steps of level.
 _PARTNERS = {"i": "q", "magnitude": "phase"}
 
 
-@dataclass(frozen=True, eq=False)
-class _Label:
+class _Label(NamedTuple):
     """A name such as `Mag_out (dB)`, taken apart."""
 
     source: Source
-    kind: str | None
-    stem: str
-    unit: str
+    kind: str | None = None
+    stem: str = ""
+    unit: str = ""
 
 
 def signals_of(
@@ -43,10 +43,8 @@ def signals_of(
 ) -> list[Source]:
     """Join columns into signals, each at the rate of the time column before it.
 
-    Args:
-        table: The name of the table that they are, if they are one. There a column that rises
-            steadily is an axis, and columns whose names tell nothing go by their position.
-        channels: They are a scope's channels, with these names as far as they go.
+    In a `table`, which is given by its name, a column that rises steadily is an axis, and columns
+    whose names tell nothing go by their position. `channels` names those of a scope, or the first.
     """
     in_table, labels = table is not None, [_label(column, table) for column in columns]
     axes = {k: label for k, label in enumerate(labels) if _is_axis(label, labels, in_table)}
@@ -65,12 +63,9 @@ def signals_of(
         signals = [s for run in runs for s in by_position(run, run[0].name if runs[1:] else table)]
     if in_table and channels is None and all(s.is_complex and s.name.isdigit() for s in signals):
         signals = _in_order(signals) if len(signals) == 2 and len(axes) < 2 else signals
-    timed = (
-        {k: a for k, a in axes.items() if a.kind != "index"}
-        if in_table or kinds.count("time") == 1
-        else {}
-    )
-    clocks = {k: clock_of(a.source, a.unit if _is_time(a.unit) else "") for k, a in timed.items()}
+    timed = {k: a for k, a in axes.items() if a.kind == "time" or (in_table and not a.kind)}
+    found = {k: clock_of(a.source, a.unit, a.kind == "time") for k, a in timed.items()}
+    clocks = {k: clock for k, clock in found.items() if clock and (in_table or len(found) == 1)}
     places = {column.fetch: k for k, column in enumerate(columns)}
 
     def on_time(signal: Source) -> Source:
@@ -84,7 +79,7 @@ def signals_of(
     return [replace(on_time(signal), table=signal.table or reals) for signal in signals]
 
 
-def by_position(columns: Sequence[Source], name: str) -> list[Source]:
+def by_position(columns: Sequence[Source], name: str = "") -> list[Source]:
     """Two real columns are I and Q. Four are I and Q of the input, then of the output."""
     if any(column.is_complex for column in columns) or len(columns) not in (2, 4):
         return list(columns)
@@ -100,18 +95,16 @@ def _in_order(signals: Sequence[Source]) -> list[Source]:
 
 def _label(column: Source, table: str | None) -> _Label:
     if table or column.name.isdigit():
-        return _Label(column, None, "", "")
-    name = re.sub(r"(?i)in[-_ ]?phase", "I", column.name)
-    name = re.sub(r"(?i)quadrature[-_ ]phase", "Q", name)
-    name = re.sub(r"(?i)db(m|v|fs|w)?\b", lambda unit: " " + unit[0].lower(), name)
-    name = re.sub(r"(?i)\bm([vw])\b", lambda unit: unit[0].lower(), name)
+        return _Label(column)
+    name = re.sub(r"(?i)(in[-_ ]?|quadrature[-_ ])phase", lambda m: m[0][0].upper(), column.name)
+    name = re.sub(r"(?i)db(m|v|fs|w)?\b|\bm[vw]\b", lambda unit: " " + unit[0].lower(), name)
     name = re.sub(r"(?i)\b(i|q|re|im)(in|out|tx|rx|data)\b", r"\1 \2", name)
     # The replacement character is a micro or degree sign from another encoding.
     name = re.sub(r"[\u00b5\u03bc\ufffd](?=[sV])", "u", name)
     found = words(re.sub(r"[\u00b0\ufffd]", " deg", name))
     unit = next((word for word in found[len(found) > 1 :] if re.fullmatch(_UNITS, word)), "")
     found = [word for word in found if word != unit]
-    if _is_time(unit) and found in ([], ["x"]):
+    if re.fullmatch(r"[munp]?s(ec.*)?", unit) and found in ([], ["x"]):
         return _Label(column, "time", "", unit)
     if not column.is_complex and ":" not in column.name.rstrip("0123456789")[-1:]:
         for kind, known in _KINDS.items():
@@ -119,10 +112,6 @@ def _label(column: Source, table: str | None) -> _Label:
                 found.remove(word)
                 return _Label(column, kind, "_".join(found), unit)
     return _Label(column, None, "_".join(found), unit)
-
-
-def _is_time(unit: str) -> bool:
-    return bool(re.fullmatch(r"[munp]?s(ec.*)?", unit))
 
 
 def _tells(label: _Label) -> bool:
@@ -137,13 +126,14 @@ def _is_axis(label: _Label, labels: list[_Label], table: bool) -> bool:
     if table and label.kind == "time" and not label.stem:
         return True
     is_half = any(label.kind in p and {*p} <= {x.kind for x in labels} for p in _PARTNERS.items())
-    is_signal = is_half or re.search(_CHANNEL, label.stem) or role_of(label.stem.strip("x"))
+    is_signal = is_half or re.search(_CHANNEL, label.stem) or role_of(label.stem.lstrip("x"))
     if column.is_complex or column.length < 2 or not (named or (table and not is_signal)):
         return False
+    is_spare = label is labels[0] and len(labels) in (3, 5)  # Pairs leave the first one over.
     with np.errstate(all="ignore"):
         steps = np.diff(column.fetch(0, min(column.length, 1024)))
         even = steps.min() > 0.5 * steps.max() > 0
-        if even and (named or (label is labels[0] and len(labels) in (3, 5))):
+        if even and (named or 6 < len(steps) < 99 or is_spare):
             return True
         if not table or np.mean(steps < 0) > 0.01:
             return False
@@ -159,41 +149,32 @@ def _joined(labels: list[_Label]) -> list[Source]:
         partners.setdefault((label.kind, label.stem), []).append(label)
     cartesian = {stem for kind, stem in partners if kind == "i" and ("q", stem) in partners}
     # Some instruments add magnitude and phase columns to I and Q, which say nothing new.
-    labels = [
-        label
-        for label in labels
-        if not (label.kind in ("magnitude", "phase") and label.stem in cartesian)
-    ]
-    signals: dict[_Label, Source | None] = {
-        label: replace(label.source, role=label.source.role or role_of(label.source.name))
-        for label in labels
-    }
+    labels = [x for x in labels if x.kind not in ("magnitude", "phase") or x.stem not in cartesian]
+    signals = {x: replace(x.source, role=x.source.role or role_of(x.source.name)) for x in labels}
     pairs = 0
     for label in labels:
         if waiting := partners.get((_PARTNERS.get(label.kind or "", ""), label.stem)):
             other, pairs = waiting.pop(0), pairs + 1
             join = as_complex if label.kind == "i" else _polar(label, other)
             both = paired(label.stem or str(pairs), label.source, other.source, join)
-            signals[label], signals[other] = replace(both, role=role_of(label.stem)), None
+            signals[label] = replace(both, role=role_of(label.stem))
+            del signals[other]
     for label, signal in signals.items():
-        if pairs and label.kind in ("i", "q") and signal and signal.role and not signal.is_complex:
+        if pairs and label.kind in ("i", "q") and signal.role and not signal.is_complex:
             raise UnbendError(f"{signal.name} lacks its other half. Save both I and Q.")
-    return [signal for signal in signals.values() if signal]
+    return [*signals.values()]
 
 
 def _polar(magnitude: _Label, phase: _Label) -> Join:
     @cache
-    def in_degrees() -> bool:
+    def in_degrees(name: str) -> bool:
         if phase.unit[:3] in ("deg", "rad"):
             return phase.unit[:3] == "deg"
         angles = phase.source.fetch(0, min(phase.source.length, 2**20))
         beyond_a_turn = bool(np.abs(angles).max(initial=0) > 6.3)
         # Unwrapped radians never jump by more than pi; degrees that wrap do.
         if beyond_a_turn and np.abs(np.diff(angles)).max(initial=0) <= 2 * np.pi:
-            raise UnbendError(
-                f"the column {phase.source.name!r} may be in degrees or in radians. "
-                "Add (deg) or (rad) to its name."
-            )
+            raise UnbendError(f"{name!r} may be in degrees or in radians. Add (deg) or (rad).")
         return beyond_a_turn
 
     in_db = magnitude.unit.startswith("db")
@@ -201,11 +182,8 @@ def _polar(magnitude: _Label, phase: _Label) -> Join:
 
     def join(size: Samples, angle: Samples) -> Samples:
         if not in_db and (size < 0).any():
-            raise UnbendError(
-                f"the column {magnitude.source.name!r} is negative in places. "
-                "If it is in dB, add (dB) to its name."
-            )
+            raise UnbendError(f"{magnitude.source.name!r} is negative. If it is in dB, add (dB).")
         size = 10 ** (size / 20) if in_db else np.sqrt(size) if is_power else size
-        return size * np.exp(1j * (np.deg2rad(angle) if in_degrees() else angle))
+        return size * np.exp(1j * (np.deg2rad(angle) if in_degrees(phase.source.name) else angle))
 
     return join

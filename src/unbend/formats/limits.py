@@ -6,18 +6,15 @@ from pathlib import Path
 
 from unbend.errors import UnbendError
 
-MAX_SAMPLES = 2**28
-"""Samples of one signal in memory at once. Streaming has no such limit."""
+MAX_SAMPLES = 2**28  # Of one signal in memory at once. Streaming has no such limit.
 MAX_TEXT_BYTES = 2**31
-MAX_UNPACKED = 2**31
-"""The content of a compressed file, which is held in memory."""
-MAX_HEADER_BYTES = 2**24
-MAX_ENTRIES = 10_000
-"""Variables, archive members, tags, channels or segments in one file."""
-MAX_DEPTH = 32
-MAX_COLUMNS = 64
-"""A wider table or matrix is taken for something other than signals."""
 MAX_LINE = 2**25
+MAX_UNPACKED = 2**31  # Bytes of a compressed file's content, which is held in memory.
+MAX_HEADER_BYTES = 2**24
+MAX_ENTRIES = 10_000  # Variables, archive members, tags, channels or segments in one file.
+MAX_DEPTH = 32
+MAX_COLUMNS = 64  # A wider table or matrix is taken for something other than signals.
+MAX_MEMBERS = 256  # So is a longer cell or struct array.
 
 
 def require_at_most(amount: int, limit: int, what: str) -> None:
@@ -45,10 +42,8 @@ def parsing(kind: str) -> Iterator[None]:
     except (UnbendError, MemoryError):
         raise
     except Exception as error:
-        raise UnbendError(
-            f"it is truncated, damaged or no {kind} ({str(error)[:200] or type(error).__name__}). "
-            "Copy or save it again."
-        ) from error
+        found = f"{kind} ({str(error)[:200] or type(error).__name__})"
+        raise UnbendError(f"it is truncated, damaged or no {found}. Save it again.") from error
 
 
 @contextmanager

@@ -16,15 +16,10 @@ _SPLITS = ("train", "val", "test")
 
 
 def read(folder: Path) -> list[Source]:
-    spec = {}
-    if (folder / "spec.json").is_file():
-        with naming("spec.json"):
-            spec = Stretch.whole(folder / "spec.json").json()
-    elif not (folder / "train_input.csv").is_file():
-        raise UnbendError(
-            "this folder is no OpenDPD data set: it has neither spec.json nor train_input.csv. "
-            "Name the input file and the output file."
-        )
+    if not any((folder / name).is_file() for name in ("spec.json", "train_input.csv")):
+        raise UnbendError("this folder is no OpenDPD data set. Name the input and output files.")
+    with naming("spec.json"):
+        spec = Stretch.whole(folder / "spec.json").json() if (folder / "spec.json").exists() else {}
     if spec.get("dataset_format") == "single_csv":
         signals = _read_member(folder, str(spec.get("csv_filename", "data.csv")))
     else:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -18,15 +18,7 @@ _INTERVAL = r"xdelta|xinc|(x|wf)increment|dt|tinterval|(sample|sampling)(interva
 _HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9}
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12}
 _MAX_RATES = 256
-
-
-@dataclass(frozen=True)
-class _Setting:
-    """A stated rate, the struct that it is in, and the words that say whose it is."""
-
-    rate: float
-    scope: str
-    owner: set[str]
+_Setting = tuple[float, str, set[str]]  # A rate, its struct, and the words that say whose it is.
 
 
 def with_rates(signals: Sequence[Source], settings: Mapping[str, float]) -> list[Source]:
@@ -52,42 +44,37 @@ def _setting(name: str, value: float) -> _Setting | None:
     for start, stop in ((a, b) for a in range(len(found)) for b in range(len(found), a, -1)):
         key, owner = "".join(found[start:stop]), {*found[:start], *found[stop:]} - {"in"}
         if re.fullmatch(_RATE, key):
-            return _Setting(float(f"{value * _HERTZ.get(unit, 1):.15g}"), scope, owner)
+            return float(f"{value * _HERTZ.get(unit, 1):.15g}"), scope, owner
         if re.fullmatch(_INTERVAL, key):
-            return _Setting(float(f"{1 / value / _SECONDS.get(unit, 1):.14g}"), scope, owner)
+            return float(f"{1 / value / _SECONDS.get(unit, 1):.14g}"), scope, owner
     return None
 
 
 def _closest(rates: Sequence[_Setting], signal: Source) -> float | None:
     own, ranked = set(words(signal.name)), []
-    for setting in rates:
-        same_side = (
-            len(setting.owner) == 1 and signal.role and role_of(*setting.owner) == signal.role
-        )
-        if setting.owner <= own or same_side:
-            inside = not setting.scope or signal.name.startswith(setting.scope + ".")
-            ranked.append(((inside, inside * len(setting.scope), len(setting.owner)), setting.rate))
-    if not ranked:
-        return None
-    rank, highest = max(ranked)
-    lowest = min(rate for other, rate in ranked if other == rank)
-    if highest > lowest * (1 + 1e-6):
-        if not rank[0]:
-            return None  # They belong to other things in the file.
-        raise UnbendError(
-            f"it states two sample rates for {signal.name}, "
-            f"{lowest:g} and {highest:g} Hz. Keep one."
-        )
-    return highest
+    for rate, scope, owner in rates:
+        if owner <= own or (len(owner) == 1 and signal.role and role_of(*owner) == signal.role):
+            inside = not scope or signal.name.startswith(scope + ".")
+            ranked.append(((inside, inside * len(scope), len(owner)), rate))
+    best = sorted(rate for rank, rate in ranked if rank == max(ranked)[0])
+    if not best or best[-1] <= best[0] * (1 + 1e-6):
+        return max(best, default=None)
+    if max(ranked)[0][0]:  # Otherwise they belong to other things in the file.
+        rates_hz = f"{best[0]:g} and {best[-1]:g} Hz"
+        raise UnbendError(f"it states two sample rates for {signal.name}, {rates_hz}. Keep one.")
+    return None
 
 
-def clock_of(axis: Source, unit: str) -> Callable[[Source], Source]:
-    """What gives a signal the rate of these times, and resamples it if they are uneven."""
+def clock_of(axis: Source, unit: str, is_time: bool) -> Callable[[Source], Source] | None:
+    """What gives a signal the rate of an axis, and resamples it if that is uneven."""
     times = axis.fetch(0, min(axis.length, 2**24)).astype(np.float64)
     with np.errstate(all="ignore"):
-        if not 1e-18 < np.ptp(times) / (len(times) - 1) < (1e18 if unit else 1e-3):
-            return lambda signal: signal  # A count, or a time in a unit that is not stated.
-        rate, even = time_base(times, _SECONDS.get(unit[:2].removesuffix("e"), 1))
+        step = np.ptp(times) / (len(times) - 1)
+        seconds = _SECONDS.get(unit[:2].removesuffix("e"), 1 if step < 1e-3 else None)
+        if not (1e-18 < step < 1e18 and (seconds or is_time)):
+            return None
+        rate, even = time_base(times, seconds or 1)
+    rate = seconds and rate  # A time in a unit that is not stated tells none.
 
     def timed(signal: Source) -> Source:
         if even is None:

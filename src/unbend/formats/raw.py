@@ -18,8 +18,7 @@ _FEWEST_COUNTS = 16
 
 def read(path: Path, sample_type: str | None) -> list[Source]:
     stored = SampleType.named(sample_type) if sample_type else SampleType.of_file(path)
-    stored = stored or SampleType.named("cf32")
-    data = Stretch.whole(path)
+    stored, data = stored or SampleType.named("cf32"), Stretch.whole(path)
     if path.suffix.lower() == ".wfm":
         refuse_encrypted(data)
     require_fit(data, stored)

@@ -1,6 +1,5 @@
 """Finding a path's format, and the signal or the capture that it names."""
 
-import importlib
 import json
 import math
 import os
@@ -8,10 +7,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 
 from unbend.errors import UnbendError
 from unbend.files import PathLike
-from unbend.formats import raw
 from unbend.formats.binary import SampleType
 from unbend.formats.limits import naming
 from unbend.formats.plausibility import refuse_foreign
@@ -21,17 +20,17 @@ from unbend.signals import Capture, Signal, require_positive
 
 _SIGMF = (".sigmf-meta", ".sigmf-data", ".sigmf-collection")
 _READERS = {
-    ".npy": "npy.read",
-    ".npz": "npy.read_archive",
-    ".mat": "matlab.signals.read",
-    **dict.fromkeys(_SIGMF, "sigmf.read"),
-    **dict.fromkeys((".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip"), "sigmf.read_archive"),
-    ".tar": "rohde.analysers.read_tar",
-    ".iqw": "rohde.analysers.read_iqw",
-    ".wv": "rohde.wv.read",
-    ".wav": "wav.read",
-    ".tdms": "tdms.read",
-} | dict.fromkeys((".csv", ".tsv", ".txt"), "text.signals.read")
+    ".npy": "npy:read",
+    ".npz": "npy:read_archive",
+    ".mat": "matlab.signals:read",
+    **dict.fromkeys(_SIGMF, "sigmf:read"),
+    **dict.fromkeys((".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip"), "sigmf:read_archive"),
+    ".tar": "rohde.analysers:read_tar",
+    ".iqw": "rohde.analysers:read_iqw",
+    ".wv": "rohde.wv:read",
+    ".wav": "wav:read",
+    ".tdms": "tdms:read",
+} | dict.fromkeys((".csv", ".tsv", ".txt"), "text.signals:read")
 _SIGNATURES = {b"\x93NUMPY": ".npy", b"MATLAB ": ".mat", b"{TYPE:": ".wv", b"TDSm": ".tdms"}
 _SIGNATURES |= {b"RIFF": ".wav", b"RF64": ".wav"}
 _LISTED = 20
@@ -78,10 +77,8 @@ def read_capture(
         # Of tx.cf32 and rx.bin, the declared type can only be meant for the second.
         files = {path: locate(path)[0] for path in (input, output)}
         meant = [p for p, f in files.items() if not (_suffix(f) or SampleType.of_file(f))] or files
-        x, y = (
-            _only(path, sample_rate, sample_type if path in meant else None)
-            for path in (input, output)
-        )
+        types = {path: sample_type if path in meant else None for path in files}
+        x, y = (_only(path, sample_rate, types[path]) for path in (input, output))
     rate = _agreed_rate(x if x.sample_rate else y, sample_rate)
     differs = rate and y.sample_rate and not math.isclose(rate, y.sample_rate, rel_tol=1e-9)
     return Capture(x.read(), y.read(), rate, x.channel, y.sample_rate if differs else None)
@@ -96,11 +93,8 @@ def list_signals(path: PathLike, *, sample_type: str | None = None) -> list[Sour
             raise UnbendError("it is no regular file. Save the samples in one.")
         if file.is_file() and not file.stat().st_size:
             raise UnbendError("the file is empty. Copy or save it again.")
-        if reader := _format(file):
-            module, function = reader.rsplit(".", 1)  # Imported late: some need SciPy or HDF5.
-            signals = getattr(importlib.import_module(f"{__package__}.{module}"), function)(file)
-        else:
-            signals = raw.read(file, sample_type)
+        read = resolve_name(f"{__package__}.{(reader := _format(file))}")  # Some import slowly.
+        signals = read(file, sample_type) if reader == "raw:read" else read(file)
         if not (signals := [signal for signal in signals if signal.length]):
             raise UnbendError("it holds no samples. Record or save it again.")
     picked = _picked(file, signals, selector) if selector else signals
@@ -113,10 +107,8 @@ def source_files(path: PathLike) -> list[Path]:
     if file.is_dir():
         return [member for member in file.iterdir() if member.suffix in (".csv", ".json")]
     if file.suffix.lower() in _SIGMF:
-        from unbend.formats import sigmf
-
         with naming(file):
-            return list(sigmf.files(file))
+            return resolve_name(f"{__package__}.sigmf:files")(file)
     return [file]
 
 
@@ -142,10 +134,10 @@ def _suffix(file: Path) -> str:
     return max((suffix for suffix in _READERS if file.name.lower().endswith(suffix)), default="")
 
 
-def _format(file: Path) -> str | None:
-    """The reader that a file's suffix, or else its first bytes, call for. None is raw."""
+def _format(file: Path) -> str:
+    """The reader that a file's suffix, or else its first bytes, call for."""
     if file.is_dir() or _suffix(file):
-        return "opendpd.read" if file.is_dir() else _READERS[_suffix(file)]
+        return "opendpd:read" if file.is_dir() else _READERS[_suffix(file)]
     with file.open("rb") as binary:
         refuse_foreign(file, head := binary.read(4096))
     if suffix := next((s for magic, s in _SIGNATURES.items() if head.startswith(magic)), ""):
@@ -153,7 +145,7 @@ def _format(file: Path) -> str | None:
     start = head.decode(json.detect_encoding(head), "replace")
     has_rows = re.search(r"\d\W*\n|\A[-+.,;\deE\s]+\Z", start, re.A)
     is_text = has_rows and not (re.search(r"[\0-\x08\x0e-\x19]", start) or SampleType.of_file(file))
-    return _READERS[".txt"] if is_text else None
+    return _READERS[".txt"] if is_text else "raw:read"
 
 
 def _picked(file: Path, signals: list[Source], selector: str) -> list[Source]:
@@ -173,15 +165,15 @@ def _picked(file: Path, signals: list[Source], selector: str) -> list[Source]:
         [signal for signal in signals if words(signal.name)[:-1] == words(selector) != []],
     ):
         if found:
-            owner = next((signal for signal in signals if found[0] in signal.parts), None)
-            return [replace(s, sample_rate=owner.sample_rate) for s in found] if owner else found
+            rates = [signal.sample_rate for signal in signals if found[0] in signal.parts]
+            return [replace(s, sample_rate=rates[0]) for s in found] if rates else found
     if pair := re.fullmatch(r"(?:(.*):)?(.+?) *(?:,|\+j?) *(.+)", selector):
         for owner in _picked(file, signals, pair[1]) if pair[1] else signals:
             reals = owner.table or parts or [signal for signal in signals if not signal.is_complex]
             if (i := _column(reals, pair[2])) and (q := _column(reals, pair[3])):
                 rate = owner.sample_rate if owner.length == i.length else i.sample_rate
                 return [replace(paired(selector, i, q), sample_rate=rate or i.sample_rate)]
-    raise UnbendError(f"{file} has no signal {selector!r}. It holds:{_listing(file, signals)}")
+    raise UnbendError(f"{file} has no signal {selector!r}. It holds:{_listed(file, signals)}")
 
 
 def _column(columns: Sequence[Source], name: str) -> Source | None:
@@ -194,12 +186,10 @@ def _column(columns: Sequence[Source], name: str) -> Source | None:
 
 
 def _only(path: PathLike, sample_rate: float | None, sample_type: str | None) -> Source:
-    signals = list_signals(path, sample_type=sample_type)
+    signals, file = list_signals(path, sample_type=sample_type), locate(path)[0]
     if len(signals) > 1:
-        raise UnbendError(
-            f"{path} holds {len(signals)} signals. Name one:{_listing(locate(path)[0], signals)}"
-        )
-    source, file = settled(signals[0], _choice(path)), locate(path)[0]
+        raise UnbendError(f"{path} holds {len(signals)} signals. Name one:{_listed(file, signals)}")
+    source = settled(signals[0], _choice(path))
     if not os.path.exists(f"{file}.recipe.json"):  # noqa: PTH110
         return source
     from unbend.waveforms.recipe import recipe_of
@@ -219,7 +209,7 @@ def _both(path: PathLike, signals: Sequence[Source]) -> tuple[Source, Source]:
     if len(signals) > 1:
         raise UnbendError(
             f"{path} does not say which of its signals is the input and which the output. "
-            f"Name two of these, the input first:{_listing(file, signals)}"
+            f"Name two of these, the input first:{_listed(file, signals)}"
         )
     columns = " ".join(f"{file}:{part.name}" for part in signals[0].parts)
     raise UnbendError(
@@ -228,7 +218,7 @@ def _both(path: PathLike, signals: Sequence[Source]) -> tuple[Source, Source]:
     )
 
 
-def _listing(file: Path, signals: Sequence[Source]) -> str:
+def _listed(file: Path, signals: Sequence[Source]) -> str:
     names = [signal.name for signal in signals]
     lines = [
         f"\n  {file}:{s.name if s.name.isprintable() and names.count(s.name) == 1 else number}"
@@ -236,18 +226,16 @@ def _listing(file: Path, signals: Sequence[Source]) -> str:
         + (f"  {s.alias!r:.60}" if s.alias else "")
         for number, s in enumerate(signals[:_LISTED], 1)
     ]
-    if signals[_LISTED:]:
-        lines.append(f"\n  and {len(signals) - _LISTED} more")
+    lines += [f"\n  and {len(signals) - _LISTED} more"] if signals[_LISTED:] else []
     if len(reals := [s.name for s in signals if not s.is_complex and ":" not in s.name]) > 1:
         lines.append(f"\nTwo of them as I and Q: {file}:{reals[0]},{reals[1]}")
     return "".join(lines)
 
 
 def _agreed_rate(source: Source, given: float | None) -> float | None:
-    if given is None:
-        return source.sample_rate
-    require_positive(given, "The sample rate")
-    if source.sample_rate and not math.isclose(source.sample_rate, given, rel_tol=1e-6):
+    if given is not None:
+        require_positive(given, "The sample rate")
+    if given and source.sample_rate and not math.isclose(source.sample_rate, given, rel_tol=1e-6):
         raise UnbendError(
             f"{source.origin} states a sample rate of {source.sample_rate / 1e6:.9g} MHz, not the "
             f"{given / 1e6:.9g} MHz given. Leave the sample rate out, or correct the file."

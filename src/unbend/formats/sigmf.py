@@ -154,11 +154,8 @@ def write(path: Path, waveform: Waveform) -> Written:
         "core:sample_rate": waveform.sample_rate and float(waveform.sample_rate),
         "core:sha512": _sha512(Stretch.whole(path.with_suffix(DATA))),
     }
-    meta = {
-        "global": {key: value for key, value in fields.items() if value},
-        "captures": [{"core:sample_start": 0}],
-        "annotations": [],
-    }
+    stated = {key: value for key, value in fields.items() if value}
+    meta = {"global": stated, "captures": [{"core:sample_start": 0}], "annotations": []}
     path.with_suffix(META).write_text(json.dumps(meta, indent=2) + "\n", encoding="utf-8")
     return written
 

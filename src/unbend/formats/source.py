@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
@@ -24,33 +25,21 @@ _ROLE_LETTERS: dict[str, Role] = {"x": "input", "y": "output"}
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """One signal of a file.
+    """One signal of a file."""
 
-    Args:
-        name: What picks it, as in `file.mat:name`.
-        fetch: Returns the samples from `start` up to `stop`, both within the signal.
-        role: Its side of the device, where the file tells.
-        parts: The two real columns that were taken as its I and Q.
-        table: All the real columns that it came with, any two of which the user may pair.
-        orders: Its readings, where the order of I and Q is not stated. The evident one is at "".
-        markers: The marker tags of a `.wv` file, which a copy of the same length can take over.
-        alias: Another name that the file has for it.
-        origin: The file, for messages.
-    """
-
-    name: str
+    name: str  # What picks it, as in `file.mat:name`.
     length: int
     is_complex: bool
-    fetch: Callable[[int, int], Samples]
+    fetch: Callable[[int, int], Samples]  # The samples from a start up to a stop, both in range.
     sample_rate: float | None = None
     channel: Channel | None = None
-    role: Role | None = None
-    parts: tuple["Source", ...] = ()
-    table: tuple["Source", ...] = ()
-    orders: Mapping[str, "Source"] = field(default_factory=dict)
-    markers: bytes = b""
-    alias: str = ""
-    origin: str = ""
+    role: Role | None = None  # Its side of the device, where the file tells.
+    parts: tuple["Source", ...] = ()  # The two real columns that were taken as its I and Q.
+    table: tuple["Source", ...] = ()  # All the real columns of its table, for the user to pair.
+    in_blocks: "Source | None" = None  # Its other reading, if the file may hold all I before Q.
+    markers: bytes = b""  # The marker tags of a `.wv` file, for a copy of the same length.
+    alias: str = ""  # Another name that the file has for it.
+    origin: str = ""  # The file, for messages.
 
     def read(self, start: int = 0, stop: int | None = None) -> Samples:
         """The samples `[start:stop]`, all finite."""
@@ -61,11 +50,14 @@ class Source:
                 samples = np.ascontiguousarray(self.fetch(start, max(start, stop)))
             if not np.isfinite(samples.view(samples.real.dtype)).all():
                 raise UnbendError(
-                    f"it holds NaN or infinite values, the first at sample "
-                    f"{start + np.isfinite(samples).argmin()}. "
-                    "Record it again, or cut that stretch out."
+                    "it holds NaN or infinite values, the first at sample "
+                    f"{start + np.isfinite(samples).argmin()}. Record it again, or cut them out."
                 )
         return samples
+
+    def mapped(self, function: Callable[[Samples], Samples]) -> "Source":
+        """The same signal with `function` applied to whatever is read."""
+        return replace(self, fetch=lambda start, stop: function(self.fetch(start, stop)))
 
     def blocks(self, size: int = 2**20) -> Iterator[Samples]:
         """The whole signal, `size` samples at a time."""
@@ -131,18 +123,14 @@ def words(name: str) -> list[str]:
 def role_of(name: str) -> Role | None:
     """The side of the device that a name such as `tx` or `PA output` stands for."""
     found = words(name)
-    roles = {
-        role for role, known in _ROLE_WORDS.items() for w in found if re.fullmatch(known, w)
-    } or {_ROLE_LETTERS[word] for word in found if word in _ROLE_LETTERS}
+    roles = {role for role, known in _ROLE_WORDS.items() for w in found if re.fullmatch(known, w)}
+    roles = roles or {_ROLE_LETTERS[word] for word in found if word in _ROLE_LETTERS}
     return roles.pop() if len(roles) == 1 else None
 
 
-def stated_rate(value: object) -> float:
+def stated_rate(value: Any) -> float:
     """A sample rate that a file states, checked."""
-    try:
-        rate = float(value)  # type: ignore[arg-type]
-    except (TypeError, ValueError, OverflowError):
-        rate = math.nan
-    if not 0 < rate < math.inf:
-        raise UnbendError(f"its sample rate, {value!s:.40}, is no positive number. Correct it.")
-    return rate
+    with suppress(TypeError, ValueError, OverflowError):
+        if 0 < float(value) < math.inf:
+            return float(value)
+    raise UnbendError(f"its sample rate, {value!s:.40}, is no positive number. Correct it.")

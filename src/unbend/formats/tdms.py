@@ -23,12 +23,11 @@ def read(path: Path) -> list[Source]:
         channels = {g: [c for c in g.channels() if c.dtype.kind in "iufc"] for g in file.groups()}
         require_at_most(sum(map(len, channels.values())), MAX_ENTRIES, "channels")
         groups = {
-            group.name: [_source(path, c, file.properties | group.properties) for c in found]
-            for group, found in channels.items()
+            g.name: signals_of([_source(path, c, file.properties | g.properties) for c in found])
+            for g, found in channels.items()
             if any(map(len, found))
         }
-    signals = {name: signals_of(sources) for name, sources in groups.items()}
-    return grouped(signals) if len(signals) != 1 else next(iter(signals.values()))
+    return grouped(groups) if len(groups) != 1 else next(iter(groups.values()))
 
 
 def _source(path: Path, channel: Any, inherited: dict[str, Any]) -> Source:
@@ -41,9 +40,7 @@ def _source(path: Path, channel: Any, inherited: dict[str, Any]) -> Source:
             values = as_floats(stored.read_data(step * start, step * (stop - start)))
         return values if step == 1 else as_complex(values[::2], values[1::2])
 
-    source = Source(
-        channel.name, len(channel) // step, step == 2 or channel.dtype.kind == "c", fetch
-    )
+    is_complex = step == 2 or channel.dtype.kind == "c"
     # LabVIEW writes an increment of 1 for samples that have no timing.
     settings = {k: v for k, v in stated.items() if isinstance(v, int | float) and v != 1}
-    return with_rates([source], settings)[0]
+    return with_rates([Source(channel.name, len(channel) // step, is_complex, fetch)], settings)[0]

@@ -1,11 +1,11 @@
 """Writing a signal in the format that a path's suffix names, whole or not at all."""
 
-import importlib
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 
@@ -17,48 +17,37 @@ from unbend.signals import Samples, Signal, as_samples, require_positive
 
 _SIGMF_PAIR = (".sigmf-meta", ".sigmf-data")
 _WRITERS = {
-    ".npy": "npy.write",
-    ".npz": "npy.write_archive",
-    ".mat": "matlab.signals.write",
-    ".wv": "rohde.wv.write",
-    ".sigmf": "sigmf.write_archive",
-    **dict.fromkeys(_SIGMF_PAIR, "sigmf.write"),
-    **dict.fromkeys((".csv", ".tsv", ".txt"), "text.signals.write"),
-    **dict.fromkeys(("", ".bin", ".raw", ".iq", ".dat"), "raw.write"),
+    ".npy": "npy:write",
+    ".npz": "npy:write_archive",
+    ".mat": "matlab.signals:write",
+    ".wv": "rohde.wv:write",
+    ".sigmf": "sigmf:write_archive",
+    **dict.fromkeys(_SIGMF_PAIR, "sigmf:write"),
+    **dict.fromkeys((".csv", ".tsv", ".txt"), "text.signals:write"),
+    **dict.fromkeys(("", ".bin", ".raw", ".iq", ".dat"), "raw:write"),
 }
 _BLOCK = 2**20
 
 
 @dataclass(frozen=True)
 class Written:
-    """What a file now holds.
-
-    Args:
-        notes: What its user must know, such as a change of level.
-        scale: The file reads back as the signal times this.
-    """
+    """What a file now holds."""
 
     path: Path
-    notes: tuple[str, ...] = ()
-    scale: float = 1.0
+    notes: tuple[str, ...] = ()  # What its user must know, such as a change of level.
+    scale: float = 1.0  # The file reads back as the signal times this.
 
 
 @dataclass(frozen=True)
 class Waveform:
-    """Blocks of samples that can be gone through more than once.
-
-    Args:
-        sample_type: The type asked for, for formats that offer a choice.
-        reference_rms: RMS of the signal that this one replaces on a generator.
-        markers: Those of the `Source` that it was made from.
-    """
+    """Blocks of samples that can be gone through more than once, and `write_blocks`' options."""
 
     blocks: Callable[[], Iterable[Samples]]
     length: int
     sample_rate: float | None
-    sample_type: str | None = None
-    reference_rms: float | None = None
-    markers: bytes = b""
+    sample_type: str | None
+    reference_rms: float | None
+    markers: bytes
 
     def __iter__(self) -> Iterator[Samples]:
         count, dtype = 0, None
@@ -76,19 +65,16 @@ class Waveform:
     def levels(self) -> tuple[float, float]:
         """The peak and the RMS of the envelope. Finding them takes one pass over the blocks."""
         peak = root_energy = 0.0
-        for block in self:
-            envelope = np.abs(block).astype(np.float64)
+        for envelope in (np.abs(block).astype(np.float64) for block in self):
             if (top := float(envelope.max())) > 0:
-                envelope /= top
-                peak = max(peak, top)
+                peak, envelope = max(peak, top), envelope / top
                 root_energy = math.hypot(root_energy, top * math.sqrt(envelope @ envelope))
         return peak, root_energy / math.sqrt(self.length)
 
     def rate_note(self) -> tuple[str, ...]:
         """The reminder for a format that has no place for the sample rate."""
-        if self.sample_rate is None:
-            return ()
-        return (f"This format stores no sample rate. It is {self.sample_rate / 1e6:.12g} MHz.",)
+        megahertz = f"{(self.sample_rate or 0) / 1e6:.12g} MHz"
+        return (f"This format stores no sample rate. It is {megahertz}.",) * bool(self.sample_rate)
 
 
 def write_signal(
@@ -109,15 +95,9 @@ def write_signal(
     """
     if not isinstance(signal, Signal):
         raise UnbendError("Pass the samples as unbend.Signal(samples, sample_rate).")
-    samples = signal.samples
-    return write_blocks(
-        path,
-        lambda: (samples[start : start + _BLOCK] for start in range(0, len(samples), _BLOCK)),
-        len(samples),
-        signal.sample_rate,
-        sample_type=sample_type,
-        reference_rms=reference_rms,
-    )
+    blocks = partial(np.split, signal.samples, range(_BLOCK, len(signal.samples), _BLOCK))
+    write = partial(write_blocks, sample_type=sample_type, reference_rms=reference_rms)
+    return write(path, blocks, len(signal.samples), signal.sample_rate)
 
 
 def write_blocks(
@@ -135,33 +115,28 @@ def write_blocks(
     `blocks` is called twice for integer formats, which must know the peak before they begin.
     `markers` are those of a `Source` of the same length.
     """
-    target = Path(path)
-    writer = _writer(target)
+    writer = _writer(target := Path(path))
     if length < 1:
         raise UnbendError(f"There are no samples to write to {target}.")
     if sample_rate is not None:
         require_positive(sample_rate, "The sample rate")
     if sample_type and not writer.startswith(("raw", "sigmf")):
         raise UnbendError(f"{target.suffix} files have a sample type of their own. Leave it out.")
-    module, function = writer.rsplit(".", 1)
-    write = getattr(importlib.import_module(f"{__package__}.{module}"), function)
     waveform = Waveform(blocks, int(length), sample_rate, sample_type, reference_rms, markers)
     lost = ("This format stores no markers.",) if markers and "wv" not in writer else ()
     with replacing(target) as scratch:
-        written = write(scratch, waveform)
+        written = resolve_name(f"{__package__}.{writer}")(scratch, waveform)
     return Written(target, written.notes + lost, written.scale)
 
 
 def target_files(path: PathLike) -> list[Path]:
     """The files that writing to `path` replaces. A format that cannot be written is refused."""
-    target = Path(path)
-    if _writer(target) == "sigmf.write":
-        return [target.with_suffix(suffix) for suffix in _SIGMF_PAIR]
-    return [target]
+    is_pair = _writer(target := Path(path)) == "sigmf:write"
+    return [target.with_suffix(suffix) for suffix in _SIGMF_PAIR] if is_pair else [target]
 
 
 def _writer(target: Path) -> str:
-    writer = "raw.write" if SampleType.of_file(target) else _WRITERS.get(target.suffix.lower())
+    writer = "raw:write" if SampleType.of_file(target) else _WRITERS.get(target.suffix.lower())
     if writer is None or target.is_dir():
         raise UnbendError(
             f"Cannot write {target}. Name a file that ends in .csv, .npy, .npz, .mat, .sigmf, "

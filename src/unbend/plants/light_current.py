@@ -123,7 +123,7 @@ def read_light_current(path: PathLike) -> LightCurrent:
     except _UnclearError as error:
         raise UnbendError(
             f"{file}: {error} Pick the current and the power by name or number, with their units, "
-            f"as in {file}:1=mA,2=mW"
+            f"as in {file}:COLUMN=mA,COLUMN=mW"
         ) from error
     except UnbendError as error:
         raise UnbendError(f"{file}: {error}") from error

@@ -12,7 +12,7 @@ def time_base(times: Samples, seconds: float) -> tuple[float | None, Samples | N
     Stamps count in units of `seconds`. If they repeat for want of digits, they tell no rate.
     """
     steps, span = np.diff(times), float(times[-1] - times[0])
-    step, usual = span / len(steps), float(np.median(steps))
+    step, usual = span / len(steps), float(np.median(steps[:: 1 + 2 * (len(steps) // 2**15)]))
     jitter = float(abs(np.cumsum(steps - step)).max())
     rounded, long = jitter <= _precision(times), steps > 1.5 * usual
     # Rounding makes many steps long, and a simulator makes some short as well. A gap does neither.

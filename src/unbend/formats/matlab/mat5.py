@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.formats.arrays import MAX_MEMBERS, Array
+from unbend.formats import limits
+from unbend.formats.arrays import Array
 from unbend.formats.binary import SampleType, Stretch
-from unbend.formats.limits import MAX_DEPTH, MAX_ENTRIES, MAX_UNPACKED, parsing, require_at_most
+from unbend.formats.limits import MAX_DEPTH, MAX_ENTRIES, parsing, require_at_most
 from unbend.formats.source import Source, paired
 
 Variables = dict[str, Array | str]
@@ -92,7 +93,7 @@ class _Reader:
         packed = data.read(np.uint8, 0, data.size).data
         _, size = struct.unpack(self.order + "II", zlib.decompressobj().decompress(packed[:999], 8))
         self.unpacked_bytes += size
-        require_at_most(self.unpacked_bytes, MAX_UNPACKED, "bytes once unpacked")
+        require_at_most(self.unpacked_bytes, limits.MAX_UNPACKED, "bytes once unpacked")
         content = zlib.decompressobj().decompress(packed, size + 17)
         if len(content) > size + 16:
             raise ValueError("a variable is longer than it says")
@@ -134,7 +135,7 @@ class _Reader:
             starts = range(0, len(names), max(width, 1))[: MAX_ENTRIES + 1]
             fields = ["." + _name(names[at : at + width]) for at in starts]
         count = math.prod(shape)
-        for index in range(1, count + 1 if count <= MAX_MEMBERS else 0):
+        for index in range(1, count + 1 if count <= limits.MAX_MEMBERS else 0):
             yield from (field if count == 1 else f".{index}{field}" for field in fields)
 
     def _integers(self, data: Stretch) -> np.ndarray:
@@ -153,13 +154,10 @@ def _text(part: _Part) -> str:
 
 def _array(shape: tuple[int, ...], parts: list[_Part]) -> Array:
     """MATLAB stores all the real parts, then all the imaginary ones, column by column."""
-    real, *imaginary = (
-        Array.stored(data, SampleType(number, False), shape, by_column=True)
-        for data, number in parts
-    )
+    halves = [Array.stored(data, SampleType(n, False), shape, by_column=True) for data, n in parts]
 
     def columns() -> list[Source]:
-        pairs = zip(real.columns(), imaginary[0].columns(), strict=True)
+        pairs = zip(*(half.columns() for half in halves), strict=True)
         return [replace(paired("", i, q), parts=()) for i, q in pairs]
 
-    return replace(real, columns=columns) if imaginary else real
+    return Array(shape, columns) if halves[1:] else halves[0]

@@ -1,15 +1,15 @@
 """MATLAB files of version 7.3, which are HDF5 files with every array transposed."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 import h5py
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.formats.arrays import MAX_MEMBERS, Array
-from unbend.formats.limits import MAX_DEPTH, MAX_ENTRIES, parsing, require_at_most, truncated
+from unbend.formats.arrays import Array
+from unbend.formats.limits import MAX_DEPTH, MAX_ENTRIES, MAX_MEMBERS, parsing, require_at_most
 from unbend.formats.matlab.mat5 import Variables
 from unbend.formats.source import Source, as_complex, as_floats
 from unbend.formats.writing import Waveform
@@ -58,7 +58,7 @@ def _is_numeric(dtype: np.dtype) -> bool:
 def _array(path: Path, dataset: h5py.Dataset) -> Array:
     name, shape, stored = dataset.name, dataset.shape, dataset.id.get_storage_size()
     if dataset.nbytes > _BEST_COMPRESSION * stored + 2**20:
-        raise truncated(dataset.nbytes, stored)
+        raise ValueError(f"{name} promises {dataset.nbytes:,} bytes and has {stored:,}")
     is_complex = dataset.dtype.kind in "cV"
     length = max(shape, default=1)
     # Of a square matrix, MATLAB's columns run along the last axis.
@@ -78,7 +78,7 @@ def _array(path: Path, dataset: h5py.Dataset) -> Array:
     return Array(shape[::-1], lambda: [column(k) for k in range(math.prod(shape) // length)])
 
 
-def write(path: Path, waveform: Waveform, scalars: Mapping[str, float]) -> None:
+def write(path: Path, waveform: Waveform, scalars: Callable[[Samples], dict[str, float]]) -> None:
     with h5py.File(path, "w", userblock_size=512, locking=False) as file:
         start = 0
         for block in waveform:
@@ -90,7 +90,7 @@ def write(path: Path, waveform: Waveform, scalars: Mapping[str, float]) -> None:
             if start + len(block) <= waveform.length:
                 samples[0, start : start + len(block)] = values
             start += len(block)
-        for name, value in scalars.items():
+        for name, value in scalars(block).items():
             file.create_dataset(name, data=[[value]]).attrs["MATLAB_class"] = np.bytes_("double")
     with path.open("r+b") as raw:
         raw.write(_HEADER + b"\0\2IM")

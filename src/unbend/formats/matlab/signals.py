@@ -11,9 +11,9 @@ from unbend.formats.matlab import mat5
 from unbend.formats.rohde import analysers as rohde
 from unbend.formats.source import Source
 from unbend.formats.writing import Waveform, Written
+from unbend.signals import Samples
 
 _MAX_VERSION_5_SAMPLES = 2**23  # SciPy writes that version from memory.
-_UNITS = {"XUnit": "Sec", "YUnit": "V"}
 
 
 def read(path: Path) -> list[Source]:
@@ -39,11 +39,14 @@ def read(path: Path) -> list[Source]:
 
 def write(path: Path, waveform: Waveform) -> Written:
     """Write the samples as `Y`, with the variables of a Keysight 89600 recording."""
-    scalars = {"InputZoom": float(np.iscomplexobj(next(iter(waveform)))), "InputCenter": 0.0}
-    if rate := waveform.sample_rate:
-        edge = rate / 2.56  # The 89600 shows a band of the rate over 1.28.
-        scalars |= {"XDelta": 1 / rate, "XStart": 0.0, "XDomain": 2.0, "InputRefImped": 50.0}
-        scalars |= {"FreqValidMax": edge, "FreqValidMin": -edge * scalars["InputZoom"]}
+
+    def scalars(samples: Samples) -> dict[str, float]:
+        zoom, rate = float(np.iscomplexobj(samples)), waveform.sample_rate or 0
+        stated = {"InputZoom": zoom, "InputCenter": 0.0, "XStart": 0.0, "XDomain": 2.0}
+        # The 89600 shows a band of the rate over 1.28.
+        band = {"FreqValidMax": rate / 2.56, "FreqValidMin": -zoom * rate / 2.56}
+        return stated | band | {"XDelta": 1 / rate} if rate else stated
+
     if waveform.length > _MAX_VERSION_5_SAMPLES:
         from unbend.formats.matlab import mat73
 
@@ -51,10 +54,6 @@ def write(path: Path, waveform: Waveform) -> Written:
     else:
         from scipy.io import savemat
 
-        savemat(
-            path,
-            {"Y": np.concatenate(list(waveform)), **scalars, **_UNITS},
-            False,
-            oned_as="column",
-        )
+        y = np.concatenate(list(waveform))
+        savemat(path, {"Y": y, "XUnit": "Sec", "YUnit": "V"} | scalars(y), False, oned_as="column")
     return Written(path)

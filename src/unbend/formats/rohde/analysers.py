@@ -12,9 +12,7 @@ from unbend.formats.archives import tar_members
 from unbend.formats.binary import SampleType, Stretch, interleaved
 from unbend.formats.limits import parsing, truncated
 from unbend.formats.plausibility import require_fit
-from unbend.formats.readings import with_orders
 from unbend.formats.source import Source, grouped, paired, role_of, stated_rate
-from unbend.signals import Samples
 
 
 def read_tar(path: Path) -> list[Source]:
@@ -52,7 +50,7 @@ def read_iqw(path: Path) -> list[Source]:
     require_fit(data, stored)
     (in_turn,), half = interleaved(data, stored), data.size // 2
     i, q = (interleaved(data.part(at, half), SampleType.named("rf32"))[0] for at in (0, half))
-    return [with_orders(in_turn, paired("1", i, q))]
+    return [replace(in_turn, in_blocks=paired("1", i, q))]
 
 
 def described(
@@ -74,9 +72,4 @@ def described(
 
 def _from_polar(signal: Source, scale: float = 1.0) -> Source:
     """The signal whose magnitude and phase in radians were read as I and Q."""
-
-    def fetch(start: int, stop: int) -> Samples:
-        stored = signal.fetch(start, stop)
-        return scale * stored.real * np.exp(1j * stored.imag)
-
-    return replace(signal, fetch=fetch)
+    return signal.mapped(lambda stored: scale * stored.real * np.exp(1j * stored.imag))

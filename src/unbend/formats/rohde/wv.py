@@ -42,39 +42,33 @@ def read(path: Path) -> list[Source]:
         clocks = [texts.get("CLOCK")] * len(lengths)
         # In its other modes the generator has resampled every segment to CLOCK.
         if texts.get("MWV_SEGMENT_CLOCK_MODE", "UNCH").upper().startswith("UNCH"):
-            clocks = (
-                [*texts["MWV_SEGMENT_CLOCK"].split(",")] if "MWV_SEGMENT_CLOCK" in texts else clocks
-            )
+            own = texts.get("MWV_SEGMENT_CLOCK")
+            clocks = [*own.split(",")] if own else clocks
         segments = list(zip(starts, lengths, clocks, strict=True))
     signals = []
-    for index, (start, length, clock) in enumerate(segments):
+    for k, (start, length, clock) in enumerate(segments):
         stretch = data.part(start * _STORED.size, length * _STORED.size)
         (signal,) = interleaved(stretch, _STORED, scale=1 / FULL_SCALE)
-        signals.append(
-            replace(
-                signal,
-                name=str(index + 1),
-                alias=texts.get(f"MWV_SEGMENT{index}_COMMENT", ""),
-                markers=_markers(texts, blocks, start, length, len(segments) > 1),
-                sample_rate=None if clock is None else stated_rate(clock),
-            )
-        )
+        signal = replace(signal, name=str(k + 1), alias=texts.get(f"MWV_SEGMENT{k}_COMMENT", ""))
+        rate = None if clock is None else stated_rate(clock)
+        markers = _markers(texts, blocks, slice(start, start + length) if segments[1:] else None)
+        signals.append(replace(signal, sample_rate=rate, markers=markers))
     return signals
 
 
-def _markers(
-    texts: dict[str, str], blocks: dict[str, Stretch], start: int, length: int, cut: bool
-) -> bytes:
-    """The marker tags as they are, or `cut` to the segment from `start`."""
+def _markers(texts: dict[str, str], blocks: dict[str, Stretch], cut: slice | None) -> bytes:
+    """The marker tags as they are, or `cut` to a segment."""
     tags = {k: v for k, v in texts.items() if k.startswith(("MARKER", "CONTROL LENGTH"))}
-    for name, value in tags.items() if cut else ():
-        changes = re.findall(r"(\d{1,18}) *: *([01])", value)
-        states = {max(int(at) - start, 0): on for at, on in changes if int(at) < start + length}
-        tags[name] = ";".join(f"{at}:{on}" for at, on in states.items()) or str(length)
+    for name, value in tags.items():
+        if cut:
+            changes = re.findall(r"(\d{1,18}) *: *([01])", value)
+            states = {max(int(at) - cut.start, 0): on for at, on in changes if int(at) < cut.stop}
+            tags[name] = ";".join(map("{}:{}".format, states, states.values()))
+            tags[name] = tags[name] or str(cut.stop - cut.start)
     found = "".join(f"{{{name}: {value}}}" for name, value in tags.items()).encode("latin-1")
     if stored := blocks.get("CONTROL LIST WIDTH4"):  # Four bits a sample, the upper four first.
         data = stored.read(np.uint8, 0, stored.size)
-        data = np.packbits(np.unpackbits(data)[4 * start : 4 * (start + length)]) if cut else data
+        data = np.packbits(np.unpackbits(data).reshape(-1, 4)[cut]) if cut else data
         found += b"{CONTROL LIST WIDTH4-%d:#%b}" % (len(data) + 1, data.tobytes())
     return found
 
@@ -117,9 +111,7 @@ def write(path: Path, waveform: Waveform) -> Written:
         file.write(b"{WAVEFORM-%d:#" % (_STORED.size * waveform.length + 1))
         is_complex = write_numbers(file, waveform, _STORED, scale * FULL_SCALE)
         file.write(b"}")
-    scaled = (
-        f"scaled by {2 * decibels(scale):+.2f} dB to full scale" if scale != 1 else "not scaled"
-    )
+    scaled = f"scaled by {2 * decibels(scale):+.2f} dB to full scale" * (scale != 1) or "not scaled"
     notes = [
         f"The samples were {scaled}, and none clips. The generator's level setting is their RMS, "
         f"and their peak is {rms_db - peak_db:.2f} dB above it."

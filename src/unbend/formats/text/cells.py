@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
@@ -12,15 +12,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from unbend.captures.checks.scrambling import as_signed, is_torn
 from unbend.errors import UnbendError
 from unbend.formats.limits import MAX_COLUMNS, MAX_LINE, require_at_most
-from unbend.formats.readings import as_signed, is_torn
 from unbend.formats.source import as_complex
 from unbend.formats.text.layout import GAP, NUMBER, Layout
 from unbend.signals import Samples
 
 _MAX_ROW_VECTORS = 4
-_POWERS = dict(zip("fpnu\u03bcmkKMG", (-15, -12, -9, -6, -6, -3, 3, 3, 6, 9), strict=True))
+_PREFIXES = {"f": 1e-15, "p": 1e-12, "n": 1e-9, "u": 1e-6, "\u03bc": 1e-6, "m": 1e-3}
+_PREFIXES |= {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
+_SPACE = " \t\x0c\x1a"  # With the ends of a page and of a DOS file.
 _BASES = {"HEX": 16, "OCTAL": 8, "BINARY": 2}
 # Other text that starts like a number is a damaged one, or numbers in a form that is not read.
 _NOTE = r"^\(?[^-+.,\d(]|^\d+[-/.:]\d+[-/.:]\d|^\d+:\d|^\d+[^\d.]+$|^-+$"
@@ -41,26 +43,20 @@ def pieces(path: Path, skip: int = 0) -> Iterator[str]:
             yield unicodedata.normalize("NFKC", text + rest).replace("\u2212", "-")
 
 
-def split(
-    path: Path, layout: Layout, lines: list[str], decimal: bool
-) -> tuple[pl.DataFrame, Layout]:
-    """The cells of each line below the header. A few long rows become columns.
-
-    They are text, unless all are plain numbers and known to be `decimal`.
-    """
+def split(path: Path, layout: Layout, lines: list[str], plain: bool) -> tuple[pl.DataFrame, Layout]:
+    """The cells of each line below the header: floats if all are `plain` decimals, else text."""
     mark, first = layout.separator.replace(" ", GAP).encode(), lines[layout.start]
-    tidied = map(layout.tidied, pieces(path, layout.start))
-    data = None
+    data, tidied = None, map(layout.tidied, pieces(path, layout.start))
     few = sum(map(bool, lines[:99])) <= _MAX_ROW_VECTORS and not layout.start
-    if layout.width > (8 if few else MAX_COLUMNS):
+    if layout.width > (8 if few else MAX_COLUMNS):  # A few long rows become columns.
         rows = [r.split(mark) for r in b"".join(tidied).split(b"\n", 99) if r.strip(mark + b" ")]
         require_at_most(len(rows), _MAX_ROW_VECTORS, f"or more rows of over {MAX_COLUMNS} columns")
         data = b"\n".join(map(mark.join, zip_longest(*rows, fillvalue=b"")))
         layout = replace(layout, start=0, width=len(rows), numeric=tuple(range(len(rows))))
-    elif layout.separator == " " and first.split(" ") != first.split():
+    elif '"' in first or (layout.separator == " " and first.split(" ") != first.split()):
         data = b"".join(tidied)
 
-    def read(data: bytes | None, skip: int, width: int, kind: pl.DataType) -> pl.DataFrame:
+    def read(data: bytes | None, skip: int, width: int, floats: Sequence[int]) -> pl.DataFrame:
         return pl.read_csv(
             data or path,
             has_header=False,
@@ -68,18 +64,18 @@ def split(
             separator=mark.decode() if data else layout.separator,
             decimal_comma=layout.decimal == ",",
             quote_char=None,
-            schema=dict.fromkeys(map(str, range(width)), kind),
-            truncate_ragged_lines=kind == pl.String,
+            schema={str(k): pl.Float64 if k in floats else pl.String for k in range(width)},
+            truncate_ragged_lines=not floats,
             glob=False,
         )
 
     # Plain numbers convert in half the time if they never become text.
-    with suppress(pl.exceptions.PolarsError, OSError):
-        skip = 0 if data else layout.start
-        if decimal and len(cells := read(data, skip, layout.width, pl.Float64())):
-            return cells, layout
+    if plain and 0 in layout.numeric and not re.search(r"\d[ij]\b|[-+/] ", first):
+        with suppress(pl.exceptions.PolarsError, OSError):
+            if len(cells := read(data, 0 if data else layout.start, layout.width, layout.numeric)):
+                return cells, layout
     data = mark * layout.width + b"\n" + (data or b"".join(tidied))
-    return read(data, 0, layout.width + 1, pl.String())[1:], layout  # One more shows a long row.
+    return read(data, 0, layout.width + 1, ())[1:], layout  # One more column shows a long row.
 
 
 def columns_of(
@@ -90,12 +86,11 @@ def columns_of(
     Each of those comes with the count of rows before it and its line number. They leave out
     repeats of the `header`, as in files that were joined.
     """
-    cells = cells.with_columns(pl.col(pl.String).str.strip_chars(" \t\x0c\x1a").replace("", None))
-    values = {
-        int(column.name): _numbers(column, layout.decimal, *radix.get(int(column.name), ("", 0)))
-        for column in cells
-        if column.null_count() < len(column)
-    }
+    if pl.String not in cells.dtypes and np.isfinite(matrix := cells.to_numpy()).all():
+        return dict(enumerate(matrix.T)), []
+    cells = cells.with_columns(pl.col(pl.String).str.strip_chars(_SPACE).replace("", None))
+    filled = {int(column.name): column for column in cells if column.null_count() < len(column)}
+    values = {k: _numbers(c, layout.decimal, *radix.get(k, ("", 0))) for k, c in filled.items()}
     finite = {k: np.isfinite(column) for k, column in values.items()}
     if all(column.all() for column in finite.values()):
         return values, []
@@ -120,11 +115,9 @@ def columns_of(
         index = int(faults.argmax())
         cell = next(str(cells[index, str(k)]) for k in unread if unread[k][index])
         raise no_number(layout.start + index + 1, cell)
-    count = np.sum([finite[k] for k in values], axis=0)
+    count = sum((finite[k] for k in values), np.zeros(len(cells), int))
     odd = finite.get(layout.width, np.False_) & is_row
-    if (
-        layout.separator == " "
-    ):  # Which cell is missing cannot be told. The first row may be a rate.
+    if layout.separator == " ":  # It hides which cell is missing. The first row may be a rate.
         odd[1:] |= is_row[1:] & (count[1:] < len(layout.numeric))
     if odd.any():
         raise UnbendError(
@@ -135,12 +128,11 @@ def columns_of(
 
 
 def no_number(line: int, cell: str) -> UnbendError:
-    what = f"a NaN or infinite value ({cell})" if re.match(NUMBER, cell) else f"{cell!r:.60}"
-    return UnbendError(
-        f"line {line} holds {what}, which is no number. Correct or remove that line."
-    )
+    what = "a NaN or an infinity" if re.match(NUMBER, cell) else f"{cell!r:.60}, which is no number"
+    return UnbendError(f"line {line} holds {what}. Correct or remove that line.")
 
 
+@np.errstate(all="ignore")
 def _numbers(cells: pl.Series, decimal: str, radix: str, bits: int) -> Samples:
     """The value of each cell, or NaN."""
     if radix in _BASES:  # A bit pattern is two's complement, unless that tears the waveform.
@@ -152,15 +144,18 @@ def _numbers(cells: pl.Series, decimal: str, radix: str, bits: int) -> Samples:
     plain = cells.cast(float, strict=False)
     if plain.null_count() == cells.null_count():
         return plain.to_numpy()
-    part = cells.set(plain.is_not_null(), None).str.extract_groups(NUMBER).struct.unnest()
-    power = pl.col("prefix").replace_strict(_POWERS, default=0)
-    i, q, size, degrees = part.select(
-        pl.coalesce(plain, pl.col("real").cast(float) * 10.0**power, pl.col("i").cast(float)),
-        pl.coalesce("q_alone", pl.col("sign") + pl.coalesce("q", "q_first")).cast(float),
-        pl.col("size", "degrees").cast(float),
-    ).to_numpy().T  # fmt: skip
-    if np.isnan(q).all() and np.isnan(size).all():
-        return i
-    with np.errstate(all="ignore"):
-        cartesian = as_complex(np.where(np.isnan(i), 0 * q, i), np.where(np.isnan(q), 0, q))
-        return np.where(np.isnan(size), cartesian, size * np.exp(1j * np.deg2rad(degrees)))
+    if not (valid := cells.str.contains(NUMBER).fill_null(False) & plain.is_null()).any():
+        return plain.to_numpy()
+    if not (cells := cells.set(~valid, None)).str.contains("[ijIJ/]").any():
+        cells = cells.str.strip_chars_end("secV")
+        factor = cells.str.tail(1).replace_strict(_PREFIXES, default=1.0)
+        digits = cells.str.strip_chars_end("".join(_PREFIXES) + " ").cast(float, strict=False)
+        return plain.fill_null(digits * factor).to_numpy()
+    cut = cells.str.find(r"[0-9.] *[-+/]").fill_null(-1).cast(int) + 1
+    first = cells.str.head(cut).str.strip_chars_start("(").cast(float, strict=False)
+    second = cells.str.slice(cut).str.replace_many(dict.fromkeys("ijIJ*)/\u00b0 +", ""))
+    a, b = plain.fill_null(first).to_numpy(), second.cast(float, strict=False).to_numpy()
+    values = as_complex(np.where(valid & (cut == 0), 0, a), np.where(valid, b, 0))
+    polar = cells.str.contains("/", literal=True).fill_null(False).to_numpy()
+    values[polar] = values[polar].real * np.exp(1j * np.deg2rad(b[polar]))
+    return values

@@ -10,58 +10,46 @@ from unbend.formats.text.exports import Export, export_of
 
 _PLAIN = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 NUMBER = (
-    rf"^(?:(?P<real>[-+]?(?:{_PLAIN}|(?i:nan|inf|infinity))) ?(?P<prefix>[fpnu\u03bcmkKMG])?"
-    rf"(?:s|sec|V)?|(?P<size>{_PLAIN}) */ *(?P<degrees>[-+]?{_PLAIN})\u00b0?"
-    rf"|\(?(?:(?P<i>[-+]?{_PLAIN}) *\+?(?P<sign>[-+]) *(?:[ijIJ]\*? ?(?P<q>{_PLAIN})"
-    rf"|(?P<q_first>{_PLAIN})\*?[ijIJ])|(?P<q_alone>[-+]?{_PLAIN})[ij])\)?)$"
+    rf"^(?:[-+]?(?:{_PLAIN}|(?i:nan|inf|infinity)) ?[fpnu\u03bcmkKMG]?(?:s|sec|V)?"
+    rf"|{_PLAIN} */ *[-+]?{_PLAIN}\u00b0?|[-+]?{_PLAIN}[ij]"
+    rf"|\(?[-+]?{_PLAIN} *\+?[-+] *(?:[ijIJ]\*? ?{_PLAIN}|{_PLAIN}\*?[ijIJ])\)?)$"
 )
 """A cell such as `1.5e-9`, `1.5n`, `0.2 / -45`, `1 + j2` or `(1+2i)`, for Python and Polars."""
 _NUMBER = re.compile(NUMBER)
-UNIT = (
-    r"(?i)[(\[].*[)\]]|[mnpu\u03bc]?([svwa]|sec)|volts?|seconds?|sequence|db\w*|deg|rad|\u00b0|-|"
-)
-GAP = "\x1f"
-"""Takes the place of white space between cells."""
+UNIT = r"(?i)[(\[].*[)\]]|[mnpu\u03bc]?([svwa]|sec(onds?)?)|volts?|sequence|db\w*|deg|rad|\u00b0|-|"
+GAP = "\x1f"  # Takes the place of white space between cells.
 # A cell such as #N/A is a spreadsheet's failed number, and no comment.
 _COMMENT = re.compile(r"(?m)(?:^|[ \t])\"?(?:#(?![^\sa-z,;|]{2,}(?:[,;|\s]|$))|%|//|!|```).*")
 _SETTING = (
     r"(?i)[:=]|rate|freq|clock|sampl|points|length|count|size|delta|inc\b|interval|period|scale|"
     r"gain|level|power|offset|version|channel|temp|span|width|hz|^(fs|fc|sr|dt|n)($|[ _(\[])"
 )
+_FIGURES = "0123456789+-.,;eE \t"
 _LOOKED_AT = 4096  # Characters of a line, which may hold a whole signal.
 _HEADER_LINES = 256
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The form of a table. A `separator` that is a space stands for any run of white space.
+    """The form of a table."""
 
-    Args:
-        start: Index of the first line of numbers.
-        width: Cells in a row.
-        numeric: The columns that hold numbers in a typical row.
-    """
-
-    separator: str
+    separator: str  # A space stands for any run of white space.
     decimal: str
-    start: int = 0
-    width: int = 0
-    numeric: tuple[int, ...] = ()
+    start: int = 0  # Index of the first line of numbers.
+    width: int = 0  # Cells in a row.
+    numeric: tuple[int, ...] = ()  # The columns that hold numbers in a typical row.
 
     def tidied(self, text: str) -> bytes:
         """`text` with no comments or quotation marks, and one character between cells."""
-        if any(mark in text for mark in "#%/!`"):
+        if any(sign in text for sign in "#%/!`"):
             text = _COMMENT.sub("", text)
-        if '"' in text:
-            quoted = (
-                rf'"(?<![^{self.separator}\s]")[^"\n{self.separator}]*[{self.separator}][^"\n]*"'
-            )
-            text = re.sub(quoted, lambda m: m[0].replace(self.separator, "."), text).replace(
-                '"', ""
-            )
+        if '"' in text and text.count(mark := self.separator) > (self.width - 1) * text.count("\n"):
+            quoted = rf'"(?<![^{mark}\s]")[^"\n{mark}]*[{mark}][^"\n]*"'
+            text = re.sub(quoted, lambda cell: cell[0].replace(mark, "."), text)
+        text = text.replace('"', "")
         if self.separator != " ":
             return text.encode()
-        if any(mark in text for mark in "ij/"):
+        if any(sign in text for sign in "ij/"):
             text = re.sub(r" ([-+/]) +", r"\1", text)
         data = np.frombuffer(bytearray(text, "utf-8"), np.uint8)
         ends = (data[:-1] > ord(" ")) & ((data[1:] == ord(" ")) | (data[1:] == ord("\t")))
@@ -84,9 +72,6 @@ class Layout:
     def numbers(self, row: list[str]) -> tuple[int, ...]:
         return tuple(k for k, cell in enumerate(row) if self.is_number(cell))
 
-    def is_row(self, row: list[str]) -> bool:
-        return all(k < len(row) and self.is_number(row[k]) for k in self.numeric)
-
 
 def find_layout(lines: list[str], title: str = "") -> tuple[Layout, Export]:
     """The layout under which most of the last `lines` is numbers. `title` helps tell the export."""
@@ -94,15 +79,14 @@ def find_layout(lines: list[str], title: str = "") -> tuple[Layout, Export]:
     marks = ",.;" + "".join(line[:_LOOKED_AT] for line in sample)
 
     def covered(layout: Layout) -> int:
-        cells = (cell for line in sample for cell in layout.cells(line))
+        cells = (cell for line in sample[:: -1 - len(sample) // 16] for cell in layout.cells(line))
         return sum(len(cell) + 1 for cell in cells if layout.is_number(cell))
 
     forms = [Layout(s, d) for s in ",;\t| " for d in ".," if s != d and {s, d} <= {*marks}]
-    layout = max(forms, key=covered)
-    if _has_decimal_commas(sample, lines[:_HEADER_LINES]):
-        layout = Layout(";", ",")
+    has_commas = _has_decimal_commas(sample, lines[:_HEADER_LINES])
+    layout = Layout(";", ",") if has_commas else max(forms, key=covered)
     rows = [row for row in map(layout.cells, sample) if layout.numbers(row)]
-    worded = (line for line in lines[:_HEADER_LINES] if re.search("[A-DF-Za-df-z]", line[:99]))
+    worded = (line for line in lines[:_HEADER_LINES] if line[:99].strip(_FIGURES))
     header = "\n".join([*map(layout.tabbed, worded), title])
     export = export_of(header)
     if export.refuse and re.search(export.refuse[0], header, re.I | re.M):
@@ -114,12 +98,11 @@ def find_layout(lines: list[str], title: str = "") -> tuple[Layout, Export]:
     # Two of the last three rows outvote a damaged one.
     shapes = [layout.numbers(row) for row in rows[-3:]]
     numeric = max(shapes, key=lambda shape: (shapes.count(shape) * len(shape), len(shape)))
-    layout = replace(layout, numeric=numeric[:1] if export.radix else numeric)
-    if export.aside:
-        layout = replace(layout, numeric=layout.numbers(["", "", "", *rows[-1][3:5]]))
-    first = next(k for k, line in enumerate(lines) if layout.is_row(layout.cells(line)))
-    typical = rows[-3:][shapes.index(numeric)]
-    layout = replace(layout, width=max(len(typical), len(layout.cells(lines[first]))))
+    width = len(rows[-3:][shapes.index(numeric)])
+    numeric = numeric[:1] if export.radix else numeric
+    numeric = tuple(k for k in numeric if k in (3, 4)) if export.aside else numeric
+    first = next(k for k, s in enumerate(lines) if {*layout.numbers(layout.cells(s))} >= {*numeric})
+    layout = replace(layout, width=max(width, len(layout.cells(lines[first]))), numeric=numeric)
     return replace(layout, start=_start(lines, first, layout)), export
 
 
@@ -175,7 +158,4 @@ def _refuse_thousands(cells: list[str]) -> None:
     marked = [cell for cell in cells if re.search("[.,]", cell)]
     grouped = all(re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell) for cell in marked)
     if marked and grouped and any(re.fullmatch(r"[-+]?[1-9]\d\d", cell) for cell in cells):
-        raise UnbendError(
-            f"{marked[0]!r} may have a decimal mark or a thousands separator. "
-            "Save the numbers without thousands separators."
-        )
+        raise UnbendError(f"{marked[0]!r} may hold a thousands separator. Save it without those.")

@@ -44,8 +44,10 @@ def read(path: Path) -> list[Source]:
     channels = re.findall(export.channel, table.header) if export.columns == "channels" else None
     require_at_most(len(table.records), MAX_ENTRIES, "records")
     records = {}
-    for number, (start, stop) in enumerate(pairwise([0, *table.records, None]), 1):
-        named = zip(names, columns, strict=True)
+    for number, (start, stop) in enumerate(pairwise([0, *sorted(table.records), None]), 1):
+        title = table.records.get(start or 0, "").split()  # It may be a header of its own.
+        own = title[:1] == names[:1] and len(title) == len(names)
+        named = zip(title if own else names, columns, strict=True)
         kept = [_column(n, c[start:stop]) for n, c in named if not re.fullmatch(export.ignore, n)]
         records[str(number)] = with_rates(signals_of(kept, "", channels), settings)
     signals = grouped(records) if table.records else records["1"]
@@ -61,8 +63,8 @@ def _lone_number(columns: list[Samples]) -> float | None:
     if not (np.isnan(beside).all() and first.real >= 100 and len(columns[0]) > 1):
         return None
     peak = np.abs(np.nan_to_num(columns[0][1:])).max()
-    counts = first == len(columns[0]) - 1 and (beside or first / 10 > peak)
-    return float(first.real) if counts or first.real / 100 > max(10, peak) else None
+    stands_out = first.real / (10 if beside else 100) > max(100, peak)
+    return float(first.real) if stands_out or (beside and first == len(columns[0]) - 1) else None
 
 
 def _column(name: str, values: Samples) -> Source:

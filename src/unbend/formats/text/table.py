@@ -1,8 +1,8 @@
 """Numeric text tables, as people and instruments save them."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,24 +14,22 @@ from unbend.formats.text.exports import Export
 from unbend.formats.text.layout import UNIT, Layout, find_layout
 from unbend.signals import Samples
 
+_HALF = r"(?i)(i|q|re|im|real|imag|mag\w*|phase)(\b|_)"
 _FIRST_NAME = r"(?i)\s*(i|q|re|real|t|time|mag\w*|amp\w*|in|input|x|tx|index|n)(\b|_)"
 
 
-@dataclass(frozen=True)
-class Table:
-    """Columns of numbers with NaN for empty cells, and the rows at which further records begin."""
+class Table(NamedTuple):
+    """Columns of numbers with NaN for empty cells, and the row and title of each further record."""
 
     names: list[str] | None
     columns: list[Samples]
     header: str
     export: Export
-    records: list[int]
+    records: dict[int, str]
 
 
 def read_table(path: PathLike) -> tuple[list[str] | None, Samples]:
     """The column names, if any, and the rows of a text table. Empty cells read as NaN."""
-    if not Path(path).is_file():
-        raise UnbendError(f"{path} does not exist or is no file. Check the name and the folder.")
     with naming(Path(path)):
         table = load_table(Path(path))
     return table.names, np.column_stack(table.columns)
@@ -52,14 +50,17 @@ def load_table(path: Path, beside: str = "") -> Table:
     if export.radix and len(above) > 1 and above[-1].startswith(export.radix):
         bases = above[-1].removeprefix(export.radix).upper().split("\t")
         spans = [re.findall(r"\[(\d+):(\d+)\]$", n) or [(0, 0)] for n in above[-2].split("\t")]
-        bits = [min(abs(int(high) - int(low)) + 1, 64) for (high, low), *_ in spans]
+        bits = [abs(int(high) - int(low)) + 1 for (high, low), *_ in spans]
         radix = dict(enumerate(zip(bases, bits, strict=False)))
     cells, layout = split(path, layout, lines, not export.radix)
+    # Words of more bits than a float has are several samples side by side, or none.
+    unused = [str(k) for k, (_, bits) in radix.items() if bits > 53]
     if export.aside:
         side = [layout.cells(line) for line in lines[layout.start :][:32]]
         starts = [k for row in side for k, cell in enumerate(row) if cell == export.aside]
         above += ["\t".join(row[k : k + 3]) for k in starts for row in side]
-        cells = cells.drop((str(k + n) for k in starts for n in range(3)), strict=False)
+        unused += [str(k + n) for k in starts for n in range(3)]
+    cells = cells.drop(unused, strict=False) if unused else cells
     columns, words = columns_of(cells, layout, radix, above[-8:])
     if not (length := len(next(iter(columns.values()), ()))):
         raise UnbendError("it holds no rows of numbers. Save one sample on each line.")
@@ -74,10 +75,15 @@ def load_table(path: Path, beside: str = "") -> Table:
     header = beside + "\n".join(above)
     for pattern, replacement in export.rewrite:
         header = re.sub(pattern, replacement, header, flags=re.I | re.M)
-    records = sorted({row for row, _, _ in words if 0 < row < length})
-    if (size := re.search(export.segment, header, re.I | re.M)) and int(size[1]):
-        records = [*range(int(size[1]), length, int(size[1]))] if length % int(size[1]) == 0 else []
+    records = {row: text for row, _, text in words if 0 < row < length}
+    size = int(found[1]) if (found := re.search(export.segment, header, re.I | re.M)) else 0
+    records |= dict.fromkeys(range(size, length, size) if size and length % size == 0 else (), "")
     names = _names(header, layout, [*columns]) if export.columns == "named" else None
+    if names and export.radix and len({name.rpartition("/")[2] for name in names}) == len(names):
+        names = [name.rpartition("/")[2] for name in names]  # A probe's path adds nothing then.
+    for name, column in zip(names or (), columns.values(), strict=False):
+        if re.fullmatch(export.counter, name):
+            records = dict.fromkeys((np.flatnonzero(column[1:] == 0) + 1).tolist(), "")
     return Table(names, [*columns.values()], header, export, records)
 
 
@@ -106,10 +112,7 @@ def _split_names(line: str, layout: Layout, used: list[int]) -> list[str] | None
         if len(filled := [cell for cell in cells if cell]) == len(used):
             return filled
         if len(cells) > used[-1] and not any(cells[layout.width + 1 :]):
-            for k, cell in enumerate(cells):
-                if k not in used and re.match(
-                    r"(?i)(i|q|re|im|real|imag|mag\w*|phase)(\b|_)", cell
-                ):
-                    raise UnbendError(f"its column {cell!r:.60} is empty. Save it again.")
+            if lost := [c for k, c in enumerate(cells) if k not in used and re.match(_HALF, c)]:
+                raise UnbendError(f"its column {lost[0]!r:.60} is empty. Save it again.")
             return [cells[k] for k in used]
     return None
