@@ -1,4 +1,5 @@
 from . import captures as captures
+from . import instruments as instruments
 from . import measure as measure
 from . import models as models
 from . import plants as plants

@@ -1,6 +1,7 @@
-"""The options of `fit`, `linearize` and `compare`. Each is a keyword there, and a flag too."""
+"""The options of `fit`, `linearize`, `compare` and `connect`. Each is a keyword, and a flag too."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal, get_args, get_origin, get_type_hints
 
 from unbend.errors import UnbendError, require_positive, whole_number
@@ -89,7 +90,7 @@ class Options(Training):
             AM/AM maximum where the curve turns over.
         adjacent_db: How much more the error in the adjacent channels counts than the rest.
         faults: Whose DC offset and I/Q imbalance the recordings show. A predistorter cancels the
-            transmitter's. By default they are the receiver's.
+            transmitter's. By default they are the receiver's, except that a loop finds out.
         observation_bandwidth: The width in Hz that the receiver passes, around the channel. By
             default it is found from the recording, where it is narrower than the distortion.
         seed: The same seed gives the same model.
@@ -135,3 +136,59 @@ class LoopOptions(Options):
     average: float | None = None
     measurements: int = 30
     method: Literal["ilc", "ila"] = "ilc"
+
+
+@dataclass(frozen=True, kw_only=True)
+class BenchOptions:
+    """What `unbend.instruments.connect` takes. Levels are in dBm at the amplifier's connectors.
+
+    Attributes:
+        generator: Its address: HOST, HOST:PORT or a VISA name for SCPI, ip:HOST for a Pluto or an
+            AD9361, or tcp://HOST:PORT for GNU Radio.
+        analyzer: Its address, in the same forms.
+        level: The wanted signal's mean power at the amplifier's input, in dBm.
+        max_level: The most mean power that the amplifier's input may ever get, in dBm.
+        max_peak: The same for the peak power. By default, max_level plus the signal's PAPR.
+        input_loss: From the generator to the amplifier, in dB. A driver's gain is negative.
+        output_loss: From the amplifier to the analyzer, in dB.
+        reference_level: The highest peak to expect at the amplifier's output, in dBm. By default
+            a SCPI analyzer keeps the range that it has.
+        analyzer_rate: The analyzer's sample rate in Hz, where it is not the signal's.
+        passes: Of the waveform in each recording. They are averaged.
+        settle: Seconds between switching RF on and recording.
+        timeout: The most seconds for an instrument's answer (30), or a program's run (600).
+        generator_full_scale: A radio's power in dBm for a full-scale tone, an AD936x's at 0 dB.
+        analyzer_full_scale: The power in dBm that drives a radio's receiver to full scale.
+        analyzer_gain: An AD936x's receive gain, in dB.
+    """
+
+    generator: str | None = None
+    analyzer: str | None = None
+    level: float | None = None
+    max_level: float | None = None
+    max_peak: float | None = None
+    input_loss: float = 0.0
+    output_loss: float = 0.0
+    reference_level: float | None = None
+    analyzer_rate: float | None = None
+    passes: int = 1
+    settle: float = 0.1
+    timeout: float | None = None
+    generator_full_scale: float | None = None
+    analyzer_full_scale: float = 0.0
+    analyzer_gain: float = 0.0
+
+    def __post_init__(self) -> None:
+        whole_number(self.passes, "The passes", 64)
+        for name, value in vars(self).items():
+            low, high = _BENCH_RANGES.get(name, (-200, 200))
+            if name in ("generator", "analyzer") or value is None is getattr(BenchOptions, name):
+                continue
+            if not (isinstance(value, Real) and low <= float(value) <= high):
+                raise UnbendError(
+                    f"{name} must be a number from {low:g} to {high:g}, not {value!r}."
+                )
+
+
+_BENCH_RANGES = {"analyzer_rate": (1, 1e12), "settle": (0, 3600), "timeout": (1e-3, 1e6)}
+"""The other numbers are in dB or dBm, and lie within 200 of zero."""

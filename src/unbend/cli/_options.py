@@ -50,6 +50,7 @@ Carriers = Annotated[
         "centre, as 20MHz@-30MHz,10MHz@25MHz."
     ),
 ]
+Frequency = Annotated[OptionalHertz, Parameter(help="The instruments' carrier, as 3.5GHz.")]
 Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
 Json = Annotated[bool, Parameter(negative=(), help="Print the figures as JSON.")]
 

@@ -1,15 +1,12 @@
 """`unbend loop`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from unbend.cli import _options as option
 from unbend.cli._results import check_folder, publish
-from unbend.errors import UnbendError, require_positive
-from unbend.options import LoopOptions
-
-if TYPE_CHECKING:
-    from unbend.plants.journal import Measure
+from unbend.errors import UnbendError
+from unbend.options import BenchOptions, LoopOptions
 
 
 def loop(
@@ -19,9 +16,10 @@ def loop(
     out: Path,
     plant: str | None = None,
     command: str | None = None,
-    timeout: float = 600.0,
+    instruments: Annotated[BenchOptions, option.Flat] = BenchOptions(),
+    frequency: option.Frequency = None,
     drive_format: str = "npy",
-    recording_format: str = "npy",
+    recording_format: str | None = None,
     model: option.Family = "auto",
     like: option.Like = None,
     options: Annotated[LoopOptions, option.Flat] = LoopOptions(),
@@ -34,21 +32,23 @@ def loop(
 ) -> None:
     """Learn a predistorter with the device in the loop.
 
-    With neither --plant nor --command, it writes one drive, says what to record, and stops. Every
-    round is kept in OUT/rounds, and the same command carries on from there.
+    It measures with --generator and --analyzer, a --command or a --plant. With none of them, it
+    writes one drive, says what to record, and stops. Every round is kept in OUT/rounds, and the
+    same command carries on from there.
 
     Args:
         input: The wanted signal.
         out: The folder for the rounds, model.json, metrics.json and report.html.
         plant: A virtual plant, as for simulate.
         command: Your program that plays {drive} and records to {output}. No shell runs it.
-        timeout: The most seconds that the program may take for one measurement.
         drive_format: The extension of the drive files.
-        recording_format: The extension of the recordings.
+        recording_format: The extension of the recordings: npy, or npz from instruments.
     """
+    from contextlib import ExitStack
     from dataclasses import replace
 
     import unbend
+    from unbend.cli import _benches
     from unbend.learning.loop.recorder import UnusableRecording
     from unbend.measure.blocks import rms
     from unbend.plants.journal import AwaitingRecording, Journal, fingerprint
@@ -61,11 +61,25 @@ def loop(
     )
     wanted = unbend.read_signal(input, sample_rate, sample_type=sample_type)
     rate = wanted.sample_rate
-    suffixes = (f".{name.lstrip('.')}" for name in (drive_format, recording_format))
-    bench, measure = _bench(plant, command, timeout, rate, options.seed)
+    stack, wired = ExitStack(), bool(instruments.generator or instruments.analyzer)
+    if wired + (plant is not None) + (command is not None) > 1:
+        raise UnbendError("Give only one of --generator with --analyzer, --command and --plant.")
+    if wired:
+        bench = _benches.instruments(wanted, frequency, instruments, stack)
+    elif frequency or replace(instruments, timeout=None) != BenchOptions():
+        raise UnbendError("Levels, losses and a frequency need --generator and --analyzer.")
+    elif command is not None:
+        bench = _benches.program(command, instruments.timeout)
+    else:
+        bench = _benches.BY_HAND if plant is None else _benches.virtual(plant, rate, options.seed)
+    formats = drive_format, recording_format or ("npz" if wired else "npy")
+    suffixes = (f".{name.lstrip('.')}" for name in formats)
     changed = {name: v for name, v in vars(options).items() if v != getattr(LoopOptions, name)}
     request = fingerprint(wanted.samples, rate, model, like and like.read_bytes(), channel, changed)
-    with Journal(out / "rounds", bench, measure, rate, rms(wanted.samples), *suffixes) as journal:
+    level = rms(wanted.samples)
+    journal = Journal(out / "rounds", bench.name, bench.measure, rate, level, *suffixes)
+    journal.max_rms = bench.max_rms
+    with journal, stack:
         if notice := journal.finished(request, out / "model.json"):
             print(as_json({"finished": notice})) if json else show(notice)
             return
@@ -95,36 +109,5 @@ def loop(
         result = replace(result, findings=(*result.findings, *journal.findings))
         publish(result, out, f"Unbend: closed loop on {Path(input).name}", json, "loop")
         journal.finish(request, out / "model.json")
-
-
-def _bench(
-    plant: str | None, command: str | None, timeout: float, rate: float | None, seed: int
-) -> "tuple[str, Measure | None]":
-    """What measures, in words and as a function."""
-    import shlex
-    import sys
-    from functools import partial
-
-    import unbend
-    from unbend.plants.command import run_measurement, words_of
-
-    if command is not None:
-        if not (words := words_of(command)) or plant is not None:
-            raise UnbendError("Give either --plant, or --command with a program to run.")
-        require_positive(timeout, "The timeout")
-
-        def echo(line: str) -> None:
-            print(line, file=sys.stderr)  # which leaves stdout to --json
-
-        run = partial(run_measurement, words, timeout=timeout, show=echo)
-        return f"the command {shlex.join(words)}", run
-    if plant is None:
-        return "recordings made by hand", None
-    device = unbend.plants.by_name(plant, rate, seed=seed)
-
-    def simulate(drive: Path, recording: Path) -> None:
-        unbend.write_signal(
-            recording, unbend.Signal(device(unbend.read_signal(drive).samples), rate)
-        )
-
-    return f"the virtual plant {plant}", simulate
+    if instruments.level is not None and not json:
+        show(_benches.levels(result, wanted, instruments.level))

@@ -15,6 +15,8 @@ from typing import IO
 from unbend.errors import UnbendError
 from unbend.interrupts import stopping_cleanly, uninterrupted
 
+TIMEOUT = 600.0
+"""Seconds for one measurement, by default."""
 GRACE = 30.0
 """Seconds that a program gets to switch RF off. VISA's usual time limits are well below this."""
 _RESUME = "The earlier rounds are kept. Run the same command again to resume."

@@ -1,6 +1,7 @@
 """Keeping every round of a closed loop on disk, so that the loop can stop and resume."""
 
 import hashlib
+import math
 from collections.abc import Callable
 from datetime import datetime
 from itertools import count, takewhile
@@ -70,6 +71,9 @@ class Journal:
         level: The RMS value to which a change of the generator's level is referred.
         drive_suffix: The format of the drive files, such as ".wv".
         recording_suffix: The format of the recordings.
+
+    Attributes:
+        max_rms: The bench's own limit, for `linearize`.
     """
 
     def __init__(
@@ -87,6 +91,7 @@ class Journal:
         self._manifest, self._path = Manifest(bench=bench), self._folder.with_suffix(".json")
         self._lock = filelock.FileLock(self._folder.with_suffix(".lock"), blocking=False)
         self._level, self._count, self._measured, self._released = level, 0, 0, False
+        self.max_rms = math.inf
         target_files(self._drive)
 
     def __enter__(self) -> Self:

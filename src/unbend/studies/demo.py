@@ -1,17 +1,22 @@
-"""The demonstration: a virtual amplifier, linearized from one capture and then run again."""
+"""The demonstrations: a virtual amplifier, linearized from one capture or on a virtual bench."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from unbend.instruments import connect
+from unbend.instruments.virtual import VirtualBench
 from unbend.learning.fitting import fit
+from unbend.learning.loop.linearize import linearize
 from unbend.learning.result import Result, measured
 from unbend.learning.solvers.solution import Progress
 from unbend.plants import amplifier
-from unbend.signals import Capture
+from unbend.signals import Capture, Channel, Signal
 from unbend.waveforms import ofdm
 
 _LENGTH, _SAMPLE_RATE, _BANDWIDTH, _BUDGET = 1 << 15, 122.88e6, 20e6, 100
+BENCH = {"frequency": 3.5e9, "level": -20.0, "max_level": -18.0, "output_loss": 30.0}
+"""At this level the signal's peaks drive the virtual amplifier fully."""
 
 
 def linearize_amplifier(seed: int, progress: Progress) -> Result:
@@ -28,3 +33,16 @@ def linearize_amplifier(seed: int, progress: Progress) -> Result:
         level *= float(np.linalg.norm(linearized) / np.linalg.norm(device(level * x)))
     evidence = measured(x, drive, device(x), device(level * x), linearized)
     return replace(result, assess=lambda: evidence)
+
+
+def bench_signal(seed: int) -> Signal:
+    return Signal(ofdm(_LENGTH, _SAMPLE_RATE, _BANDWIDTH, seed=seed).samples, _SAMPLE_RATE)
+
+
+def linearize_on(bench: VirtualBench, wanted: Signal, seed: int, progress: Progress) -> Result:
+    """Close the loop through the drivers and the sockets that real instruments would get."""
+    with connect(wanted, **bench.addresses, **BENCH) as plant:
+        channel = Channel(_BANDWIDTH)
+        return linearize(
+            plant, wanted, channel=channel, budget=_BUDGET, seed=seed, progress=progress
+        )

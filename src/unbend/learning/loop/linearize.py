@@ -1,5 +1,6 @@
 """Learning a predistorter with the device in the loop."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -70,7 +71,8 @@ def linearize(
     """Learn a predistorter by driving the plant, and return the best one that was measured.
 
     Args:
-        plant: Takes a drive and returns the recorded output.
+        plant: Takes a drive and returns the recorded output. If it has an attribute `max_rms`,
+            that limits `average`.
         x: The wanted signal. The plant is to put out `gain * x`.
         earlier: The drives and recordings of a loop on this plant, to carry on from.
         keywords: The fields of `unbend.options.LoopOptions`. The other arguments are as for `fit`.
@@ -94,6 +96,7 @@ def linearize(
     else:
         options = replace(options, budget=options.budget or DEFAULT_BUDGET)
         more = variants(x, parts.training, options.budget or 0, bool(options.phase_sensitive))
+    average = min(options.average or _AVERAGE * rms(whole), getattr(plant, "max_rms", math.inf))
     bench = Bench(
         plant,
         Recorder(
@@ -101,7 +104,7 @@ def linearize(
         ),
         options.peak or peak(x),
         # The limit is to hold for the whole signal too.
-        (options.average or _AVERAGE * rms(whole)) * min(rms(x) / rms(whole), 1),
+        average * min(rms(x) / rms(whole), 1),
         max(options.measurements, len(earlier) + _LAST_ROUNDS),
     )
 
