@@ -24,7 +24,7 @@ from unbend.captures.sync.steadiness import steady
 from unbend.captures.sync.stimulus import TOO_PLAIN, Stimulus, shortest_period
 from unbend.captures.sync.tracking import Run, shifted
 from unbend.errors import UnbendError
-from unbend.measure.blocks import decibels
+from unbend.measure.blocks import BLOCK, decibels
 from unbend.measure.matching import best_gain
 from unbend.signals import Capture, Channel, Samples
 
@@ -159,9 +159,11 @@ def _tracked(
     """Find the output in the input, follow it, and take out the impairments that this reveals."""
     run = locate(x, recording)
     findings = list(health.oversampling(x, run.recording, capture.sample_rate, channel))
-    located, (run, excerpts) = run, refine(x, run)
+    # A loop aligns in every round, and a quarter of the samples still time it to -70 dB.
+    samples = BLOCK // 4 if like else BLOCK
+    located, (run, excerpts) = run, refine(x, run, samples)
     if (recording := without_spurs(x, run, excerpts)).spurs:
-        run, excerpts = refine(x, replace(located, recording=recording))
+        run, excerpts = refine(x, replace(located, recording=recording), samples)
     lag = best_lag(x, run.recording, excerpts)
     if like is None or delayed(run.recording, 0).interpolated:
         delay = chosen_delay(run.recording, excerpts, lag)

@@ -24,10 +24,10 @@ _SIGMAS = 5.0
 _LEAST_DRIFT = 1e-8  # -80 dB, which is the error of the interpolator that would remove it
 
 
-def refine(x: Stimulus, run: Run) -> tuple[Run, Excerpts]:
+def refine(x: Stimulus, run: Run, samples: int = BLOCK) -> tuple[Run, Excerpts]:
     """The run with its drift and its receiver known, cut short of any fault that this reveals."""
     for last in (False, False, True):
-        excerpts = Excerpts.of(x, run)
+        excerpts = Excerpts.of(x, run, samples)
         recording, faulty = _settle(x, _steadiest(run.recording, excerpts), excerpts)
         if last or (clear := _clear_of(run, excerpts.starts, excerpts.length, faulty)) is run:
             break
