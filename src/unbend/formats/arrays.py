@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,30 +17,11 @@ from unbend.formats.source import Source, role_of
 _FEWEST_SAMPLES = 16
 
 
-@dataclass(frozen=True)
-class Array:
+class Array(NamedTuple):
     """A numeric variable: its shape, and a function that gives the sources along its long axis."""
 
     shape: tuple[int, ...]
     columns: Callable[[], Sequence[Source]]
-
-    @classmethod
-    def stored(
-        cls, data: Stretch, number: SampleType, shape: tuple[int, ...], *, by_column: bool
-    ) -> "Array":
-        """The array whose values fill `data`, row by row or column by column."""
-        data = data.part(0, math.prod(shape) * number.size)
-
-        def columns() -> list[Source]:
-            sides = [side for side in shape if side != 1]
-            count = min(sides) if len(sides) == 2 else 1
-            if count == 1 or (sides[0] >= sides[1]) != by_column:
-                return interleaved(data, number, count, scale=1)
-            size = data.size // count
-            parts = (data.part(k * size, size) for k in range(count))
-            return [interleaved(part, number, scale=1)[0] for part in parts]
-
-        return cls(shape, columns)
 
     @property
     def sides(self) -> list[int]:
@@ -47,14 +29,22 @@ class Array:
         return sorted(side for side in self.shape if side != 1)
 
 
+def stored_array(data: Stretch, number: SampleType, shape: tuple[int, ...], fortran: bool) -> Array:
+    """The array whose values fill `data`, row by row, or in `fortran` order column by column."""
+    data = data.part(0, math.prod(shape) * number.size)
+    sides = [side for side in shape if side != 1]
+    count = min(sides) if len(sides) == 2 else 1
+    if count < 2 or (sides[0] >= sides[1]) != fortran:
+        return Array(shape, lambda: interleaved(data, number, count, scale=1))
+    starts = range(0, data.size, size := data.size // count)
+    return Array(shape, lambda: [interleaved(data.part(a, size), number, 1, 1)[0] for a in starts])
+
+
 def signals_in(arrays: Mapping[str, Array]) -> list[Source]:
     """The signals among `arrays`, with the sample rates that their scalars state."""
     if not (signals := vectors_in(arrays)):
         shapes = ", ".join(f"{name} {array.shape}" for name, array in list(arrays.items())[:10])
-        raise UnbendError(
-            f"it holds no samples as a vector or in a few columns (its numeric arrays: "
-            f"{shapes.strip() or 'none'}). Save the signal as a vector."
-        )
+        raise UnbendError(f"it holds no vector ({shapes or 'no numbers'}). Save the signal as one.")
     if max(signal.length for signal in signals) >= _FEWEST_SAMPLES**2:
         # Beside a real signal, a handful of numbers is a list of settings.
         signals = [signal for signal in signals if signal.length >= _FEWEST_SAMPLES]

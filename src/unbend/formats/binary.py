@@ -80,18 +80,15 @@ class Stretch:
     offset: int
     size: int
 
-    def __post_init__(self) -> None:
-        if self.size < 0 or self.offset < 0:
-            raise UnbendError("its header gives a negative size. Copy or save the file again.")
-        if (found := _size(self.content) - self.offset) < self.size:
-            raise truncated(self.size, found)
-
     @classmethod
     def whole(cls, content: Path | bytes) -> "Stretch":
-        return cls(content, 0, _size(content))
+        size = len(content) if isinstance(content, bytes) else content.stat().st_size
+        return cls(content, 0, size)
 
     def part(self, offset: int, size: int) -> "Stretch":
         """`size` bytes from `offset` within this stretch."""
+        if size < 0 or offset < 0:
+            raise UnbendError("its header gives a negative size. Copy or save the file again.")
         if offset + size > self.size:
             raise truncated(size, self.size - offset)
         return Stretch(self.content, self.offset + offset, size)
@@ -117,17 +114,10 @@ class Stretch:
             return {**json.loads(self.header())}
 
 
-def _size(content: Path | bytes) -> int:
-    return len(content) if isinstance(content, bytes) else content.stat().st_size
-
-
 def interleaved(
     data: Stretch, stored: SampleType, channels: int = 1, scale: float | None = None
 ) -> list[Source]:
-    """The channels, named 1, 2, ..., whose samples take turns in `data`.
-
-    One count of an integer is worth `scale`. By default, full scale reads as 1.
-    """
+    """The channels 1, 2, ... that take turns in `data`. One count is `scale`, or full scale 1."""
     require_at_most(channels, MAX_ENTRIES, "channels")
     if channels < 1:
         raise UnbendError(f"its header gives {channels} channels. Copy or save the file again.")

@@ -11,7 +11,7 @@ import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.formats.rates import clock_of
-from unbend.formats.source import Join, Source, as_complex, paired, role_of, words
+from unbend.formats.source import ROLES, Join, Source, as_complex, paired, role_of, words
 from unbend.signals import Samples
 
 _KINDS = {
@@ -61,8 +61,9 @@ def signals_of(
         spans = pairwise([-1, *axes, len(columns)])
         runs = [columns[a + 1 : b] for a, b in spans if b > a + 1]
         signals = [s for run in runs for s in by_position(run, run[0].name if runs[1:] else table)]
-    if in_table and channels is None and all(s.is_complex and s.name.isdigit() for s in signals):
-        signals = _in_order(signals) if len(signals) == 2 and len(axes) < 2 else signals
+    numbered = [s for s in signals if s.is_complex and s.name.isdigit()]
+    if in_table and len(axes) < 2 and len(numbered) == len(signals) == 2:
+        signals = [replace(s, role=role) for s, role in zip(signals, ROLES, strict=True)]
     timed = {k: a for k, a in axes.items() if a.kind == "time" or (in_table and not a.kind)}
     found = {k: clock_of(a.source, a.unit, a.kind == "time") for k, a in timed.items()}
     clocks = {k: clock for k, clock in found.items() if clock and (in_table or len(found) == 1)}
@@ -85,12 +86,8 @@ def by_position(columns: Sequence[Source], name: str = "") -> list[Source]:
         return list(columns)
     if len(columns) == 2:
         return [replace(paired(name or "1", columns[0], columns[1]), role=role_of(name))]
-    sides = {"input": columns[:2], "output": columns[2:]}
-    return _in_order([paired(f"{name}:{k}".lstrip(":"), i, q) for k, (i, q) in sides.items()])
-
-
-def _in_order(signals: Sequence[Source]) -> list[Source]:
-    return [replace(signals[0], role="input"), replace(signals[1], role="output")]
+    sides = zip(ROLES, (columns[:2], columns[2:]), strict=True)
+    return [replace(paired(f"{name}:{k}".lstrip(":"), i, q), role=k) for k, (i, q) in sides]
 
 
 def _label(column: Source, table: str | None) -> _Label:

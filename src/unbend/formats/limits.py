@@ -20,18 +20,14 @@ MAX_MEMBERS = 256  # So is a longer cell or struct array.
 def require_at_most(amount: int, limit: int, what: str) -> None:
     """Refuse an `amount` of `what` above `limit`."""
     if amount > limit:
-        raise UnbendError(
-            f"it holds {amount:,} {what}, past the limit of {limit:,}. "
-            "Save the part that you need in a file of its own."
-        )
+        excess = f"{amount:,} {what}, past the limit of {limit:,}"
+        raise UnbendError(f"it holds {excess}. Save the part that you need in a file of its own.")
 
 
 def truncated(promised: int, found: int, unit: str = "bytes") -> UnbendError:
     """The refusal of a file that is shorter than its header says."""
-    return UnbendError(
-        f"the file is truncated: its header promises {promised:,} {unit} and "
-        f"{max(found, 0):,} are there. Copy or save it again."
-    )
+    sizes = f"its header promises {promised:,} {unit} and {max(found, 0):,} are there"
+    return UnbendError(f"the file is truncated: {sizes}. Copy or save it again.")
 
 
 @contextmanager

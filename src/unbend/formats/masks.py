@@ -29,9 +29,7 @@ def read_mask(name: PathLike) -> str | Mask:
     labels = [label.casefold().replace("_", " ") for label in names or ()]
 
     def column(pattern: str) -> tuple[np.ndarray, str]:
-        found = [
-            (n, match) for n, label in enumerate(labels) if (match := re.search(pattern, label))
-        ]
+        found = [(n, hit) for n, label in enumerate(labels) if (hit := re.search(pattern, label))]
         if len(found) != 1 or np.isnan(table[:, found[0][0]]).any():
             raise UnbendError(f"{name} is no mask with three full columns. {_HEADER}")
         return table[:, found[0][0]], found[0][1][1]

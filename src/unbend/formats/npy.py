@@ -1,7 +1,6 @@
 """NumPy's `.npy` arrays and `.npz` archives. Nothing is unpickled."""
 
 import io
-import math
 import warnings
 import zipfile
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.formats.archives import zip_members
-from unbend.formats.arrays import Array, signals_in
+from unbend.formats.arrays import Array, signals_in, stored_array
 from unbend.formats.binary import SampleType, Stretch
 from unbend.formats.limits import parsing
 from unbend.formats.source import Source
@@ -43,9 +42,10 @@ def _array(file: Stretch) -> Array | None:
             raise ValueError(f"its shape is {shape}")
     if dtype.kind not in "iufc":
         return None
-    data = file.part(head.tell(), math.prod(shape) * dtype.itemsize)
     stored = SampleType(np.empty(0, dtype).real.dtype, dtype.kind == "c")
-    return Array.stored(data, stored, shape, by_column=fortran_order)
+    return stored_array(
+        file.part(head.tell(), file.size - head.tell()), stored, shape, fortran_order
+    )
 
 
 def write(path: Path, waveform: Waveform) -> Written:

@@ -7,11 +7,10 @@ from typing import Any
 from unbend.errors import UnbendError
 from unbend.formats.binary import Stretch
 from unbend.formats.limits import naming, parsing
-from unbend.formats.source import Role, Source, chained, stated_rate
+from unbend.formats.source import ROLES, Role, Source, chained, stated_rate
 from unbend.formats.text import signals as text
 from unbend.signals import Channel
 
-_ROLES: tuple[Role, Role] = ("input", "output")
 _SPLITS = ("train", "val", "test")
 
 
@@ -23,7 +22,7 @@ def read(folder: Path) -> list[Source]:
     if spec.get("dataset_format") == "single_csv":
         signals = _read_member(folder, str(spec.get("csv_filename", "data.csv")))
     else:
-        signals = [_joined(folder, role) for role in _ROLES]
+        signals = [_joined(folder, role) for role in ROLES]
     rate = stated_rate(spec["input_signal_fs"]) if "input_signal_fs" in spec else None
     return [replace(signal, sample_rate=rate, channel=_channel(spec)) for signal in signals]
 

@@ -57,10 +57,8 @@ def refuse_header(data: Stretch, stored: SampleType) -> None:
         if any((sizes[:16] > 0) & (sizes[:16] < 1e-2)) and not any((sizes > 1) & (sizes < 1e6)):
             found = found or "integers"
     if found:
-        raise UnbendError(
-            f"it begins with a header ({found}) of an unknown format, so it is not raw samples. "
-            "Export it as CSV or .mat, or give its core:header_bytes in a SigMF file."
-        )
+        cause = f"it begins with a header ({found}) of an unknown format, so it is not raw samples"
+        raise UnbendError(f"{cause}. Export it as CSV, or give its core:header_bytes in SigMF.")
 
 
 def refuse_encrypted(data: Stretch) -> None:
@@ -78,11 +76,9 @@ def require_fit(data: Stretch, stored: SampleType) -> None:
     if fault := _fault(probe, stored.number):
         others = (SampleType.named("rc"[stored.is_complex] + name) for name in _USUAL)
         likely = next((other for other in others if not _fault(probe, other.number)), None)
-        raise UnbendError(
-            f"its content does not fit the sample type {stored} ({stored.number.name}): {fault}. "
-            + (f"It looks like {likely} ({likely.number.name}). " if likely else "")
-            + "Declare the right type; for a raw file, with --sample-type."
-        )
+        cause = f"its content does not fit the sample type {stored} ({stored.number.name}): {fault}"
+        hint = f" It looks like {likely} ({likely.number.name})." if likely else ""
+        raise UnbendError(f"{cause}.{hint} Declare the right type; if raw, with --sample-type.")
 
 
 def _fault(probe: Samples, number: np.dtype) -> str | None:

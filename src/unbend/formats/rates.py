@@ -28,10 +28,8 @@ def with_rates(signals: Sequence[Source], settings: Mapping[str, float]) -> list
     for signal, rate in stated:
         # A header's rate is the more exact, and may be rounded to a few digits itself.
         if rate and signal.sample_rate and abs(rate / signal.sample_rate - 1) > 0.02:
-            raise UnbendError(
-                f"it states a sample rate of {rate:g} Hz, and the times of {signal.name} give "
-                f"{signal.sample_rate:g} Hz. Remove the one that is wrong."
-            )
+            both = f"{rate:g} Hz, and the times of {signal.name} give {signal.sample_rate:g} Hz"
+            raise UnbendError(f"it states a sample rate of {both}. Remove the one that is wrong.")
     return [replace(signal, sample_rate=rate) for signal, rate in stated]
 
 

@@ -48,9 +48,8 @@ def write_samples(
     scale, notes = (1.0, []) if stored.number.kind == "f" else _integer_scale(waveform, stored)
     with path.open("wb") as file:
         is_complex = write_numbers(file, waveform, stored, scale * stored.full_scale, adapt=adapt)
-    if adapt:
-        stored = replace(stored, is_complex=is_complex)
-    elif stored.is_complex and not is_complex:
+    stored = replace(stored, is_complex=is_complex) if adapt else stored
+    if stored.is_complex and not is_complex:
         notes.append("The signal is real, so Q is zero. Write .f32 or .npy to keep it real.")
     return Written(path, tuple(notes), scale), stored
 
@@ -80,10 +79,8 @@ def _integer_scale(waveform: Waveform, stored: SampleType) -> tuple[float, list[
     if stored.number.itemsize > 4:
         raise UnbendError(f"{stored} cannot be written. Use ci32 or cf64.")
     if 0 < peak * stored.full_scale < _FEWEST_COUNTS:
-        raise UnbendError(
-            f"The signal peaks at {peak:.3g} of full scale, and rounding to {stored} would "
-            "destroy it. Scale it up first, or write floating-point samples."
-        )
+        cause = f"The signal peaks at {peak:.3g} of full scale, and {stored} would destroy it"
+        raise UnbendError(f"{cause}. Scale it up first, or write floating-point samples.")
     ceiling = 1 - 1 / stored.full_scale
     if peak <= ceiling:
         return 1.0, [f"The level is unchanged, with 1 stored as {stored.full_scale} counts."]

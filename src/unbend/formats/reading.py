@@ -15,7 +15,7 @@ from unbend.formats.binary import SampleType
 from unbend.formats.limits import naming
 from unbend.formats.plausibility import refuse_foreign
 from unbend.formats.readings import CHOICES, settled
-from unbend.formats.source import Source, paired, words
+from unbend.formats.source import ROLES, Source, paired, words
 from unbend.signals import Capture, Signal, require_positive
 
 _SIGMF = (".sigmf-meta", ".sigmf-data", ".sigmf-collection")
@@ -103,13 +103,11 @@ def list_signals(path: PathLike, *, sample_type: str | None = None) -> list[Sour
 
 def source_files(path: PathLike) -> list[Path]:
     """The files that reading `path` may touch."""
-    file, _ = locate(path)
-    if file.is_dir():
+    if (file := locate(path)[0]).is_dir():
         return [member for member in file.iterdir() if member.suffix in (".csv", ".json")]
-    if file.suffix.lower() in _SIGMF:
-        with naming(file):
-            return resolve_name(f"{__package__}.sigmf:files")(file)
-    return [file]
+    with naming(file):
+        is_sigmf = file.suffix.lower() in _SIGMF
+        return resolve_name(f"{__package__}.sigmf:files")(file) if is_sigmf else [file]
 
 
 def locate(path: PathLike) -> tuple[Path, str]:
@@ -178,10 +176,9 @@ def _picked(file: Path, signals: list[Source], selector: str) -> list[Source]:
 
 def _column(columns: Sequence[Source], name: str) -> Source | None:
     """A column by its name, with or without its unit, or by its number."""
-    wanted = words(name)
-    found = [column for column in columns if words(column.name) == wanted]
+    found = [column for column in columns if words(column.name) == words(name)]
     found = found or [column for k, column in enumerate(columns, 1) if str(k) == name]
-    found = found or [column for column in columns if words(column.name)[:-1] == wanted]
+    found = found or [column for column in columns if words(column.name)[:-1] == words(name)]
     return found[0] if len(found) == 1 else None
 
 
@@ -202,20 +199,17 @@ def _only(path: PathLike, sample_rate: float | None, sample_type: str | None) ->
 
 
 def _both(path: PathLike, signals: Sequence[Source]) -> tuple[Source, Source]:
-    file, _ = locate(path)
-    inputs, outputs = ([s for s in signals if s.role == role] for role in ("input", "output"))
+    file = locate(path)[0]
+    inputs, outputs = ([s for s in signals if s.role == role] for role in ROLES)
     if len(inputs) == len(outputs) == 1:
         return inputs[0], outputs[0]
     if len(signals) > 1:
-        raise UnbendError(
-            f"{path} does not say which of its signals is the input and which the output. "
-            f"Name two of these, the input first:{_listed(file, signals)}"
-        )
+        doubt = f"{path} does not say which of its signals is the input and which the output"
+        raise UnbendError(f"{doubt}. Name two of these, the input first:{_listed(file, signals)}")
+    cause = f"{path} holds one signal, and a capture needs two. Name the output's file as well."
     columns = " ".join(f"{file}:{part.name}" for part in signals[0].parts)
-    raise UnbendError(
-        f"{path} holds one signal, and a capture needs two. Name the output's file as well."
-        + (f" If its two columns are a real input and output, pass {columns}" if columns else "")
-    )
+    hint = f" If its two columns are a real input and output, pass {columns}" if columns else ""
+    raise UnbendError(cause + hint)
 
 
 def _listed(file: Path, signals: Sequence[Source]) -> str:
@@ -236,8 +230,6 @@ def _agreed_rate(source: Source, given: float | None) -> float | None:
     if given is not None:
         require_positive(given, "The sample rate")
     if given and source.sample_rate and not math.isclose(source.sample_rate, given, rel_tol=1e-6):
-        raise UnbendError(
-            f"{source.origin} states a sample rate of {source.sample_rate / 1e6:.9g} MHz, not the "
-            f"{given / 1e6:.9g} MHz given. Leave the sample rate out, or correct the file."
-        )
+        rates = f"{source.sample_rate / 1e6:.9g} MHz, not the {given / 1e6:.9g} MHz given"
+        raise UnbendError(f"{source.origin} states a sample rate of {rates}. Leave the latter out.")
     return source.sample_rate or given

@@ -67,10 +67,8 @@ def _stems(path: Path) -> list[str]:
 def _refuse_extensions(fields: dict[str, Any]) -> None:
     for extension in fields.get("core:extensions") or []:
         if isinstance(extension, dict) and extension.get("optional") is False:
-            raise UnbendError(
-                f"it requires the SigMF extension {extension['name']!r:.60}, which is not known "
-                'here. If that leaves the samples as they are, set its "optional" to true.'
-            )
+            cause = f"it requires the SigMF extension {extension['name']!r:.60}, which is not read"
+            raise UnbendError(f'{cause}. If that leaves the samples alone, set "optional" to true.')
 
 
 def _dataset_name(stem: str, meta: dict[str, Any]) -> str:

@@ -14,6 +14,7 @@ from unbend.formats.limits import MAX_SAMPLES, naming, require_at_most
 from unbend.signals import Channel, Samples
 
 Role = Literal["input", "output"]
+ROLES: tuple[Role, Role] = ("input", "output")
 Join = Callable[[Samples, Samples], Samples]
 
 _ROLE_WORDS: dict[Role, str] = {
@@ -44,15 +45,12 @@ class Source:
     def read(self, start: int = 0, stop: int | None = None) -> Samples:
         """The samples `[start:stop]`, all finite."""
         start, stop, _ = slice(start, stop).indices(self.length)
-        with naming(self.origin):
+        with naming(self.origin), np.errstate(all="ignore"):
             require_at_most(stop - start, MAX_SAMPLES, "samples to load at once")
-            with np.errstate(all="ignore"):
-                samples = np.ascontiguousarray(self.fetch(start, max(start, stop)))
+            samples = np.require(self.fetch(start, max(start, stop)), None, ("C", "W"))
             if not np.isfinite(samples.view(samples.real.dtype)).all():
-                raise UnbendError(
-                    "it holds NaN or infinite values, the first at sample "
-                    f"{start + np.isfinite(samples).argmin()}. Record it again, or cut them out."
-                )
+                first = f"the first at sample {start + np.isfinite(samples).argmin()}"
+                raise UnbendError(f"it holds NaN or infinite values, {first}. Record it again.")
         return samples
 
     def mapped(self, function: Callable[[Samples], Samples]) -> "Source":
@@ -67,8 +65,7 @@ class Source:
 def as_floats(values: Samples) -> Samples:
     """Numbers as native floats, in single precision where that loses nothing."""
     wanted = np.result_type(values.dtype.newbyteorder("="), np.float32)
-    widest = np.dtype(np.complex128 if wanted.kind == "c" else np.float64)
-    return np.ascontiguousarray(values, min(wanted, widest))
+    return np.ascontiguousarray(values, min(wanted, np.dtype("D" if wanted.kind == "c" else "d")))
 
 
 def as_complex(i: Samples, q: Samples) -> Samples:
@@ -78,18 +75,11 @@ def as_complex(i: Samples, q: Samples) -> Samples:
     return samples
 
 
-def in_memory(name: str, values: Samples) -> Source:
-    """A source for a vector that is loaded already."""
-    return Source(name, len(values), values.dtype.kind == "c", lambda a, b: as_floats(values[a:b]))
-
-
 def paired(name: str, i: Source, q: Source, join: Join = as_complex) -> Source:
     """The complex signal whose I and Q, or whatever else `join` takes, are two real sources."""
     if i.length != q.length:
-        raise UnbendError(
-            f"{i.name} has {i.length:,} values and {q.name} has {q.length:,}, so they are not "
-            "the halves of one signal. If the file is truncated, copy or save it again."
-        )
+        sizes = f"{i.name} has {i.length:,} values and {q.name} has {q.length:,}"
+        raise UnbendError(f"{sizes}, so they are no pair. If the file is truncated, save it again.")
     both = replace(i, name=name, is_complex=True, parts=(i, q))
     return replace(both, fetch=lambda start, stop: join(i.fetch(start, stop), q.fetch(start, stop)))
 
@@ -97,10 +87,10 @@ def paired(name: str, i: Source, q: Source, join: Join = as_complex) -> Source:
 def chained(pieces: Sequence[Source]) -> Source:
     """The signal whose consecutive stretches are `pieces`."""
     edges = np.cumsum([0, *(piece.length for piece in pieces)]).tolist()
+    placed = list(zip(pieces, edges, strict=False))
 
     def fetch(start: int, stop: int) -> Samples:
-        spans = zip(pieces, edges, edges[1:], strict=False)
-        wanted = [(p, max(start, a) - a, min(stop, b) - a) for p, a, b in spans]
+        wanted = [(p, max(start - at, 0), min(stop - at, p.length)) for p, at in placed]
         return np.concatenate([piece.fetch(a, b) for piece, a, b in wanted if a <= b])
 
     return replace(pieces[0], length=edges[-1], fetch=fetch, parts=()) if pieces[1:] else pieces[0]

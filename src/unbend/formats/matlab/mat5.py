@@ -16,7 +16,7 @@ import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.formats import limits
-from unbend.formats.arrays import Array
+from unbend.formats.arrays import Array, stored_array
 from unbend.formats.binary import SampleType, Stretch
 from unbend.formats.limits import MAX_DEPTH, MAX_ENTRIES, parsing, require_at_most
 from unbend.formats.source import Source, paired
@@ -34,8 +34,7 @@ _Part = tuple[Stretch, np.dtype[Any]]
 
 
 def version_4(file: Stretch) -> Variables:
-    found: Variables = {}
-    at = 0
+    found, at = Variables(), 0
     with parsing("MATLAB file"):
         for _ in range(MAX_ENTRIES):
             if at == file.size:
@@ -74,8 +73,7 @@ class _Reader:
     """Walks the nested elements of a version 5 file, and keeps count of what they cost."""
 
     def __init__(self, order: str) -> None:
-        self.order = order
-        self.found: Variables = {}
+        self.order, self.found = order, Variables()
         self.matrices = self.unpacked_bytes = 0
 
     def elements(self, data: Stretch) -> Iterator[tuple[int, Stretch]]:
@@ -154,7 +152,7 @@ def _text(part: _Part) -> str:
 
 def _array(shape: tuple[int, ...], parts: list[_Part]) -> Array:
     """MATLAB stores all the real parts, then all the imaginary ones, column by column."""
-    halves = [Array.stored(data, SampleType(n, False), shape, by_column=True) for data, n in parts]
+    halves = [stored_array(data, SampleType(n, False), shape, fortran=True) for data, n in parts]
 
     def columns() -> list[Source]:
         pairs = zip(*(half.columns() for half in halves), strict=True)

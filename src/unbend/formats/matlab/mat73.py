@@ -50,17 +50,15 @@ def _members(group: h5py.Group) -> list[tuple[str, h5py.Group | h5py.Dataset]]:
 
 
 def _is_numeric(dtype: np.dtype) -> bool:
-    if dtype.names == ("real", "imag"):
-        return dtype[0].kind in "iuf" and dtype[1].kind in "iuf"
-    return dtype.kind in "iufc"
+    kinds = {dtype[0].kind, dtype[1].kind} if dtype.names == ("real", "imag") else {dtype.kind}
+    return kinds <= {*"iufc"}
 
 
 def _array(path: Path, dataset: h5py.Dataset) -> Array:
     name, shape, stored = dataset.name, dataset.shape, dataset.id.get_storage_size()
     if dataset.nbytes > _BEST_COMPRESSION * stored + 2**20:
         raise ValueError(f"{name} promises {dataset.nbytes:,} bytes and has {stored:,}")
-    is_complex = dataset.dtype.kind in "cV"
-    length = max(shape, default=1)
+    length, is_complex = max(shape, default=1), dataset.dtype.kind in "cV"
     # Of a square matrix, MATLAB's columns run along the last axis.
     along = max(range(len(shape)), key=lambda axis: (shape[axis], axis), default=0)
 

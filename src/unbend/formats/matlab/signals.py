@@ -17,8 +17,7 @@ _MAX_VERSION_5_SAMPLES = 2**23  # SciPy writes that version from memory.
 
 
 def read(path: Path) -> list[Source]:
-    file = Stretch.whole(path)
-    head = file.part(0, min(file.size, 128)).header()
+    head = (file := Stretch.whole(path)).part(0, min(file.size, 128)).header()
     if 0 in head[:4]:
         variables = mat5.version_4(file)
     elif head[124:128] in (b"\0\2IM", b"\2\0MI"):

@@ -29,8 +29,7 @@ def read(path: Path) -> list[Source]:
         raise UnbendError("it has no {TYPE: SMU-WV} tag, so it is no R&S waveform.")
     if "WAVEFORM" not in blocks:
         raise UnbendError("it is truncated or has no WAVEFORM tag. Copy or save it again.")
-    data = blocks["WAVEFORM"]
-    count = data.size // _STORED.size
+    count = (data := blocks["WAVEFORM"]).size // _STORED.size
     with parsing(".wv file"):
         if (promised := int(texts.get("SAMPLES", 0))) > count:
             raise truncated(promised, count, "samples")
@@ -42,8 +41,7 @@ def read(path: Path) -> list[Source]:
         clocks = [texts.get("CLOCK")] * len(lengths)
         # In its other modes the generator has resampled every segment to CLOCK.
         if texts.get("MWV_SEGMENT_CLOCK_MODE", "UNCH").upper().startswith("UNCH"):
-            own = texts.get("MWV_SEGMENT_CLOCK")
-            clocks = [*own.split(",")] if own else clocks
+            clocks = [*own.split(",")] if (own := texts.get("MWV_SEGMENT_CLOCK")) else clocks
         segments = list(zip(starts, lengths, clocks, strict=True))
     signals = []
     for k, (start, length, clock) in enumerate(segments):
@@ -74,9 +72,7 @@ def _markers(texts: dict[str, str], blocks: dict[str, Stretch], cut: slice | Non
 
 
 def _tags(file: Stretch) -> tuple[dict[str, str], dict[str, Stretch]]:
-    texts: dict[str, str] = {}
-    blocks: dict[str, Stretch] = {}
-    at = 0
+    texts, blocks, at = dict[str, str](), dict[str, Stretch](), 0
     for _ in range(MAX_ENTRIES):
         for window in (2**12, MAX_HEADER_BYTES):
             if tag := _TAG.match(file.part(at, min(window, file.size - at)).header()):
@@ -120,10 +116,8 @@ def write(path: Path, waveform: Waveform) -> Written:
         change = 2 * decibels(rms / waveform.reference_rms)
         notes.append(f"Change the generator's level by {change:+.2f} dB from the original's.")
     else:
-        notes.append(
-            f"The signal's own RMS is {rms:.4g}: set the level {decibels(rms**2):+.2f} dB from "
-            "the one at which you would play an RMS of 1."
-        )
+        own = f"The signal's own RMS is {rms:.4g}: set the level {decibels(rms**2):+.2f} dB"
+        notes.append(f"{own} from the one at which you would play an RMS of 1.")
     if not is_complex:
         notes.append("The signal is real, so Q is zero.")
     return Written(path, tuple(notes), scale)

@@ -83,8 +83,7 @@ def columns_of(
 ) -> tuple[dict[int, Samples], list[tuple[int, int, str]]]:
     """The columns of numbers by their place, with NaN for empty cells, and the lines of words.
 
-    Each of those comes with the count of rows before it and its line number. They leave out
-    repeats of the `header`, as in files that were joined.
+    Those come as rows before, line number and text, and leave out repeats of the `header`.
     """
     if pl.String not in cells.dtypes and np.isfinite(matrix := cells.to_numpy()).all():
         return dict(enumerate(matrix.T)), []
@@ -120,10 +119,8 @@ def columns_of(
     if layout.separator == " ":  # It hides which cell is missing. The first row may be a rate.
         odd[1:] |= is_row[1:] & (count[1:] < len(layout.numeric))
     if odd.any():
-        raise UnbendError(
-            f"line {layout.start + odd.argmax() + 1} has {count[odd.argmax()]} columns where the "
-            f"others have {len(layout.numeric)}. It is truncated or damaged: correct or remove it."
-        )
+        line = f"line {layout.start + odd.argmax() + 1} has {count[odd.argmax()]} columns"
+        raise UnbendError(f"{line} where the others have {len(layout.numeric)}. Correct it.")
     return {k: column[is_row] for k, column in values.items()}, words
 
 

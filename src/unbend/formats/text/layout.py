@@ -112,10 +112,8 @@ def _start(lines: list[str], start: int, layout: Layout) -> int:
     if not start and layout.cells(lines[0]) == counted and layout.width > 1:
         below = [cell for line in lines[1:9] for cell in layout.cells(line) if cell]
         if below and all(layout.decimal in cell for cell in below):
-            raise UnbendError(
-                f"its first line, {lines[0]!r:.60}, may be a header or a sample. "
-                "Name the columns, as in I,Q, or remove that line."
-            )
+            doubt = f"its first line, {lines[0]!r:.60}, may be a header or a sample"
+            raise UnbendError(f"{doubt}. Name the columns, as in I,Q, or remove that line.")
     for index in reversed(range(start)):
         if not (cells := [cell for cell in layout.cells(lines[index]) if cell]):
             continue
@@ -146,10 +144,8 @@ def _has_decimal_commas(sample: list[str], head: list[str]) -> bool:
     padded = any(re.match(r"-?0\d", cell) for cell in cells[::2])
     certain = not padded and ("-0" in cells[::2] or any(re.match(r"0\d", c) for c in cells[1::2]))
     if (certain and commas > 1) or (not certain and sum(c[:1] == "-" for c in cells[::2]) >= 10):
-        raise UnbendError(
-            f"the commas in {rows[-1]!r:.60} may be separators or decimal marks. "
-            "Save it with decimal points, or name the columns in a header."
-        )
+        doubt = f"the commas in {rows[-1]!r:.60} may be separators or decimal marks"
+        raise UnbendError(f"{doubt}. Save it with decimal points, or name the columns in a header.")
     return certain
 
 

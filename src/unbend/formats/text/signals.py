@@ -12,7 +12,7 @@ from unbend.formats.columns import signals_of
 from unbend.formats.limits import MAX_ENTRIES, require_at_most
 from unbend.formats.rates import with_rates
 from unbend.formats.rohde import analysers as rohde
-from unbend.formats.source import Source, grouped, in_memory
+from unbend.formats.source import Source, grouped
 from unbend.formats.text.cells import pieces
 from unbend.formats.text.table import load_table
 from unbend.formats.writing import Waveform, Written
@@ -72,11 +72,9 @@ def _column(name: str, values: Samples) -> Source:
     if (empty := np.isnan(values)).any():
         values = values[: 0 if empty.all() else len(values) - empty[::-1].argmin()]
         if empty[: len(values)].any():
-            raise UnbendError(
-                f"column {name} has an empty cell (NaN) in row {empty.argmax() + 1} of the "
-                "numbers. Fill it in, or cut that stretch out."
-            )
-    return in_memory(name, values)
+            where = f"{name} has an empty cell (NaN) in row {empty.argmax() + 1} of the numbers"
+            raise UnbendError(f"column {where}. Fill it in, or cut that stretch out.")
+    return Source(name, len(values), values.dtype.kind == "c", lambda a, b: values[a:b])
 
 
 def write(path: Path, waveform: Waveform) -> Written:
