@@ -116,11 +116,13 @@ class FitOptions(Options):
             the band. By default a search does, unless over 1 % of the samples lie past a turnover.
         blind: Give an equalizer a blind receiver, which finds each recording's gain, DC, timing
             and carrier phase with no reference.
+        in_band: Weight the error of a real passband signal's equalizer in its channel.
     """
 
     role: Role | None = None
     twins: bool | None = None
     blind: bool = True
+    in_band: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,8 +22,17 @@ def demo():
 
 def test_three_neurons_meet_the_published_evm_from_the_published_start(demo):
     assert demo.figures["before_percent"] == pytest.approx(4.027, abs=0.005)
-    assert 0.5 < demo.figures["after_percent"] <= 2.605
+    assert (
+        0.5 < demo.figures["after_percent"] < 0.7 < demo.figures["plain"]["after_percent"] <= 2.605
+    )
     assert demo.trial.fit.model.cost.parameters == 10
+
+
+def test_in_band_every_start_and_size_ends_alike():
+    bench = Bench.build(SHORT, 4.027)
+    benches = (replace(bench, setup=replace(SHORT, seed=seed)) for seed in (1, 2, 3))
+    evms = [each.trial((n,)).symbols.evm_percent for each in benches for n in (3, 10)]
+    assert max(evms) < 1.1 * min(evms) < 2.605 / 2
 
 
 def test_the_score_is_on_other_symbols_and_noise_than_the_training(demo):

@@ -10,6 +10,7 @@ from unbend import captures
 from unbend.errors import UnbendError
 from unbend.graph.cores import single_threaded_blas
 from unbend.learning.augmentation import augmented
+from unbend.learning.equalization import equalizers
 from unbend.learning.evaluation.held_out import assess
 from unbend.learning.result import Result
 from unbend.learning.selection.candidates import Choice, candidates, decide, trials, untrained
@@ -61,7 +62,6 @@ def fit(
         elif role == "equalizer":
             template = replace(template, receiver=aligned.receiver)
             task = posed(template, y, x, source_gain=aligned.gain, typical=y)
-            task = replace(task, turns_over=given is None and transfer_curve(x, y).turns_over)
         else:
             curve = transfer_curve(x, y)
             gain, peak = operating_point(curve, x, options.gain, options.peak)
@@ -74,7 +74,7 @@ def fit(
                 augment &= bool(counted.mean() > 0.99)  # which takes an inverse of the curve
             if augment if options.twins is None else options.twins:
                 task = augmented(task, gain / aligned.gain)
-        found = candidates(model, task, options, progress)
+        found = (equalizers if role == "equalizer" else candidates)(model, task, options, progress)
     best, reason = decide(found, [trained.validation_db for trained in found])
     trained = found[best]
     fitted = task.template.model(trained.equation.structure, trained.values)

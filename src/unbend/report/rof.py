@@ -84,24 +84,29 @@ def _headline(result: Reproduction) -> Table:
         "steps": "Training steps (the paper: epochs)",
         "seconds": "Training time once compiled, s",
     }
-    rows = [(name, f"{PUBLISHED[key]:g}", f"{figures[key]:.4g}") for key, name in names.items()]
-    if result.bench.setup.channels > 1:
-        pairs = zip(
-            figures["channels_before_percent"], figures["channels_after_percent"], strict=True
-        )
-        rows += [
-            (f"EVM of channel {number}, %", "", f"{before:.2f} to {after:.2f}")
-            for number, (before, after) in enumerate(pairs, 1)
-        ]
-    ours = "Ours (calibrated)" if figures["calibrated"] else "Ours"
-    return Table("The paper's table 2", ("", "Published", ours), rows)
+    methods = figures["plain"], figures
+    rows = [
+        (name, f"{PUBLISHED[key]:g}", *(f"{method[key]:.4g}" for method in methods))
+        for key, name in names.items()
+    ]
+    for n, before in enumerate(figures["channels_before_percent"]):
+        if result.bench.setup.channels > 1:
+            changes = (f"{before:.2f} to {m['channels_after_percent'][n]:.2f}" for m in methods)
+            rows.append((f"EVM of channel {n + 1}, %", "", *changes))
+    note = (
+        "The paper's method counts the error at all frequencies. The compensator that is saved and "
+        "drawn counts it in the band."
+    )
+    title = "The paper's table 2" + ", with our drive calibrated to it" * figures["calibrated"]
+    return Table(title, ("", "Published", "Its method", "In band"), rows, note)
 
 
 def _networks(networks: tuple[Network, ...]) -> list[Table]:
     def ours(network: Network) -> tuple[str, ...]:
-        return f"{network.evm_percent:.3f}", f"{network.nmse_db:.1f}", str(network.steps)
+        plain = f"{network.evm_percent:.3f}", f"{network.nmse_db:.1f}", str(network.steps)
+        return *plain, f"{network.in_band_evm_percent:.3f}"
 
-    columns = ("Our EVM, %", "Our NMSE, dB", "Steps")
+    columns = ("Our EVM, %", "Our NMSE, dB", "Steps", "EVM if trained in band, %")
     neurons = [
         (str(n.hidden[0]), *map(str, PUBLISHED_BY_NEURONS[n.hidden[0]]), *ours(n))
         for n in networks
@@ -148,13 +153,13 @@ def _sweeps(result: Reproduction) -> list[Table]:
         note += " A dash: fit refused the capture, and metrics.json says why."
     return [
         Table(
-            "Where the claim holds: EVM in % without/with, by drive and noise floor",
+            "Where its method meets the claim: EVM in % without/with, by drive and noise floor",
             ("dB", *(f"{floor:g} %" for floor in FLOORS_PERCENT)),
             drives,
             f"{note} Drive and floor refer to the drive above; the noise is fixed down a column.",
         ),
         Table(
-            "Other biases, each calibrated afresh",
+            "Its method at other biases, each calibrated afresh",
             ("Bias, mA", "RMS depth", "EVM, % without/with"),
             biases,
         ),
@@ -214,13 +219,14 @@ def _compensator_plot(result: Reproduction) -> Plot:
     )
     order = np.argsort(received)
     axes.plot(1e3 * received[order], result.trial.output[order], label="Compensator")
-    return _finished(axes, "What three neurons learned: the laser's inverse, smoothed by noise.")
+    return _finished(axes, "What three neurons learned: the laser's inverse.")
 
 
 def _neuron_plot(result: Reproduction) -> Plot:
     axes = _panel("Hidden neurons", "EVM (%)")
-    ours = {n.hidden[0]: n.evm_percent for n in result.networks if len(n.hidden) == 1}
-    axes.plot(list(ours), list(ours.values()), "o-", label="Ours")
+    ours = {n.hidden[0]: n for n in result.networks if len(n.hidden) == 1}
+    axes.plot(list(ours), [n.evm_percent for n in ours.values()], "o-", label="The paper's method")
+    axes.plot(list(ours), [n.in_band_evm_percent for n in ours.values()], "^-", label="In band")
     axes.plot(list(ours), [PUBLISHED_BY_NEURONS[n][1] for n in ours], "s--", label="Published")
     axes.axhline(result.figures["before_percent"], color="0.4", ls=":", label="No compensator")
     axes.set(ylim=(0, None), xticks=list(ours))

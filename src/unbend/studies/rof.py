@@ -29,18 +29,22 @@ BIASES = (0.15, 0.25, 0.4, 0.5)
 
 @dataclass(frozen=True)
 class Network:
-    """How one size of compensator did. The NMSE is on the same fresh symbols as the EVM."""
+    """How one size of compensator did by the paper's method, and its EVM when trained in band.
+
+    The NMSE is on the same fresh symbols as the EVM.
+    """
 
     hidden: tuple[int, ...]
     parameters: int
     steps: int
     nmse_db: float
     evm_percent: float
+    in_band_evm_percent: float
 
 
 @dataclass(frozen=True)
 class Point:
-    """The EVM without and with a 1-3-1 compensator trained at one operating point.
+    """The EVM without and with a 1-3-1 compensator, by the paper's method at one operating point.
 
     Args:
         floor_percent: The EVM that the noise would cause at the headline's drive.
@@ -59,10 +63,16 @@ class Point:
 
 @dataclass(frozen=True, eq=False)
 class Reproduction:
-    """The headline, and whichever further experiments were run."""
+    """The headline, and whichever further experiments were run.
+
+    Args:
+        trial: The 1-3-1 compensator, trained on the error in the band.
+        plain: The same by the paper's method.
+    """
 
     bench: Bench
     trial: Compensated
+    plain: Compensated
     networks: tuple[Network, ...] = ()
     sweep: tuple[Point, ...] = ()
     biases: tuple[Point, ...] = ()
@@ -84,6 +94,13 @@ class Reproduction:
             "channels_after_percent": trial.symbols.carrier_evm_percent,
             "steps": trial.fit.steps,
             "seconds": trial.seconds,
+            "plain": {
+                "before_percent": bench.uncompensated.evm_percent,
+                "after_percent": self.plain.symbols.evm_percent,
+                "channels_after_percent": self.plain.symbols.carrier_evm_percent,
+                "steps": self.plain.fit.steps,
+                "seconds": self.plain.seconds,
+            },
             "published": PUBLISHED,
             "networks": self.networks,
             "sweep": self.sweep,
@@ -109,7 +126,7 @@ def reproduce(
     bench = Bench.build(setup or Setup(), PUBLISHED["before_percent"])
     progress("Training the compensator", 0.05)
     bench.trial()  # Compiles, so that the next fit's time is that of training alone.
-    result = Reproduction(bench, bench.trial())
+    result = Reproduction(bench, bench.trial(), bench.trial(in_band=False))
     if networks:
         found = []
         for index, hidden in enumerate(NETWORKS):
@@ -127,17 +144,19 @@ def reproduce(
 
 
 def _network(bench: Bench, hidden: tuple[int, ...]) -> Network:
-    trial = bench.trial(hidden)
+    trial, weighted = (bench.trial(hidden, in_band=in_band) for in_band in (False, True))
     fit, evm = trial.fit, trial.symbols.evm_percent
     error_db = nmse_db(trial.output, bench.scoring.drive)
-    return Network(hidden, fit.model.cost.parameters, fit.steps, error_db, evm)
+    return Network(
+        hidden, fit.model.cost.parameters, fit.steps, error_db, evm, weighted.symbols.evm_percent
+    )
 
 
 def _point(bench: Bench, floor_percent: float, drive_db: float = 0.0) -> Point:
     laser, before = bench.laser, bench.uncompensated.evm_percent
     point = Point(1e3 * laser.operating_current, laser.depth, floor_percent, drive_db, before)
     try:
-        return replace(point, after_percent=bench.trial().symbols.evm_percent)
+        return replace(point, after_percent=bench.trial(in_band=False).symbols.evm_percent)
     except UnbendError as error:
         return replace(point, refusal=str(error))
 

@@ -156,7 +156,7 @@ class Bench:
     def capture(self) -> Capture:
         """What the compensator learns from."""
         received = self._photocurrent(self.training) + self.noise * self.training.noise
-        return Capture(self.training.drive, received, sample_rate=SAMPLE_RATE)
+        return Capture(self.training.drive, received, SAMPLE_RATE, self.training.waveform.channel)
 
     @cached_property
     def received(self) -> Samples:
@@ -167,11 +167,20 @@ class Bench:
     def uncompensated(self) -> Demodulated:
         return self.scoring.demodulate(self.received)
 
-    def trial(self, hidden: Sequence[int] = (3,)) -> Compensated:
-        """Train a compensator with these hidden layers, and score it."""
+    def trial(self, hidden: Sequence[int] = (3,), *, in_band: bool = True) -> Compensated:
+        """Train a compensator with these hidden layers, and score it.
+
+        The paper's method is the one without `in_band`: it counts the error at all frequencies.
+        """
         capture, began = self.capture, time.perf_counter()
         result = fit(
-            capture, ANN(hidden), role="equalizer", align=False, blind=False, seed=self.setup.seed
+            capture,
+            ANN(hidden),
+            role="equalizer",
+            align=False,
+            blind=False,
+            in_band=in_band,
+            seed=self.setup.seed,
         )
         seconds = time.perf_counter() - began
         output = result.model(self.received)

@@ -22,7 +22,7 @@ DRIVES_DB = np.arange(-18, 4.1, 0.75)
 higher, the equalizer limits its input. A curve that turns over has a dip about 2 dB wide."""
 BETTER = 1.02
 """Less leakage than this is no reason to move: the error in the band then gains about 0.1 dB."""
-_GUARD = 0.05
+_GUARD, _PROBE = 0.05, 0.01
 _CLEAR = 3.0
 """Times the density beside the band, which a signal has within it and noise has not."""
 
@@ -49,7 +49,11 @@ class Leakage:
     band: tuple[float, float]
 
     def __call__(self, level: float, dc: complex = 0.0) -> float:
-        """As a part of the power in the band."""
+        """Relative to the geometric mean of the equalizer's gains for the signal and for noise.
+
+        An equalizer expands noise more than the signal. Against the signal's gain alone, a noisy
+        recording favours too low a level, and against that for noise, one that limits the peaks.
+        """
         return energy(self._lines(level, dc))
 
     @property
@@ -92,7 +96,18 @@ class Leakage:
             samples * taper(len(samples))
         )
 
+    @cached_property
+    def _probe(self) -> Samples:
+        """White noise, weak enough for the equalizer to pass it linearly."""
+        size, is_complex = len(self.samples), np.iscomplexobj(self.samples)
+        noise = np.random.default_rng(0).normal(size=size * (1 + is_complex))
+        return _PROBE * self.samples.std() * (noise.view(complex) if is_complex else noise)
+
     def _lines(self, level: float, dc: complex) -> Samples:
-        lines = self._spectrum(self.equalizer(level * (self.samples - dc)))
+        lines, probed = (
+            self._spectrum(self.equalizer(level * (self.samples - dc + noise)))
+            for noise in (0, self._probe)
+        )
         inside, beside = self._sides
-        return lines[beside] / (math.sqrt(energy(lines[inside])) or 1.0)
+        gains = energy(lines[inside]), energy((probed - lines)[beside]) / _PROBE**2
+        return lines[beside] / (math.prod(gains) ** 0.25 or 1.0)

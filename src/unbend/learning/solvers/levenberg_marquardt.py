@@ -21,15 +21,18 @@ def damped(normal: Normal, damping: float) -> Matrix:
 
 
 def levenberg_marquardt(
-    objective: Objective, start: Values, steps: int, damping: float = 1e-2
+    objective: Objective, start: Values, steps: int, damping: float = 1e-2, patience: int = 0
 ) -> tuple[Trained, float]:
-    """At most `steps` steps from `start`. Also returns the damping, for carrying on."""
+    """At most `steps` steps from `start`. Also returns the damping, for carrying on.
+
+    A `patience` replaces the usual number of steps without progress after which training ends.
+    """
     problem = objective.problem
     point = np.array([start[name] for name in objective.names])
     error = objective.error(start, problem.training)
     history = [Errors(error_db(error), error_db(objective.error(start, problem.validation)))]
     best, lowest = start, [history[0].validation_db]
-    patience = int(np.clip(400 // len(point), 8, 30))
+    patience = patience or int(np.clip(400 // len(point), 8, 30))
     for _ in range(steps):
         normal = objective.normal(objective.named(point), problem.training)
         weight = ridge(objective, error)
