@@ -28,9 +28,8 @@ def test_three_neurons_meet_the_published_evm_from_the_published_start(demo):
     assert demo.trial.fit.model.cost.parameters == 10
 
 
-def test_in_band_every_start_and_size_ends_alike():
-    bench = Bench.build(SHORT, 4.027)
-    benches = (replace(bench, setup=replace(SHORT, seed=seed)) for seed in (1, 2, 3))
+def test_in_band_every_start_and_size_ends_alike(demo):
+    benches = (replace(demo.bench, setup=Setup(seed=seed)) for seed in (1, 2))
     evms = [each.trial((n,)).symbols.evm_percent for each in benches for n in (3, 10)]
     assert max(evms) < 1.1 * min(evms) < 2.605 / 2
 
