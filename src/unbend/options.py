@@ -112,8 +112,8 @@ class FitOptions(Options):
 
     Attributes:
         role: Where the model sits. By default before the device, as a predistorter.
-        twins: Out-of-band augmentation: a predistorter also trains on pairs that are clean outside
-            the band. By default a search does, unless over 1 % of the samples lie past a turnover.
+        twins: Whether a predistorter trains on outputs that are clean outside the band, and not on
+            the recorded pairs alone. By default it does, unless its structure is given.
         blind: Give an equalizer a blind receiver, which finds each recording's gain, DC, timing
             and carrier phase with no reference.
         in_band: Weight the error of a real passband signal's equalizer in its channel.

@@ -43,7 +43,7 @@ def test_any_delay_gain_and_phase_are_handled(x, fresh, method):
     assert 2e-3 * rms(y) == pytest.approx(result.model.gain * rms(fresh), rel=0.01)
     assert result.metrics["nmse_basis"] == "measured"
     # Behind a bench of unknown delay, the device's own group delay is no error.
-    y, test = in_step(device(result.model(x)), x), split(x).test
+    y, test = in_step(device(result.model(x)), x), np.concatenate(split(x).test)
     assert result.metrics["nmse_db"] == pytest.approx(error_db(y[test], x[test]), abs=1)
 
 
@@ -72,13 +72,15 @@ def test_a_long_signal_is_cut_unless_it_is_a_burst(x, monkeypatch, duty, sent):
 
 @pytest.mark.parametrize(("phase_sensitive", "count"), [(False, 1), (True, 3)])
 def test_added_signals_are_new_but_as_safe_to_send(x, phase_sensitive, count):
-    training = range(100, 6000)
+    training = range(100, 2000), range(3000, 7000)
     added = variants(x, training, 500, phase_sensitive)
     assert len(added) == count and not variants(x, training, 100, phase_sensitive)
     for samples, span in added:
         assert nmse_db(samples, x) > 0
         np.testing.assert_allclose(abs(np.fft.fft(samples)), abs(np.fft.fft(x)), atol=1e-9)
-        np.testing.assert_allclose(np.sort(abs(samples[span])), np.sort(abs(x[training])))
+        np.testing.assert_allclose(
+            np.sort(abs(samples[np.concatenate(span)])), np.sort(abs(x[np.concatenate(training)]))
+        )
 
 
 def test_a_budget_of_500_acts_as_the_default_does(x):

@@ -51,7 +51,7 @@ def test_the_same_seed_gives_the_same_model(capture):
 
 def test_the_test_part_has_no_say_in_the_model(capture):
     y = capture.y.copy()
-    y[split(capture.x).test] *= 0.9
+    y[np.concatenate(split(capture.x).test)] *= 0.9
     fits = [
         unbend.fit(unbend.Capture(capture.x, s), "gmp", budget=30, role="behavioral", align=False)
         for s in (capture.y, y)
@@ -66,10 +66,10 @@ def test_parts_are_guarded_and_training_sees_the_peak(length, reach, place):
     peak = int(length * (0.1 + 0.8 * place))
     x[peak] = 2
     parts = split(x, reach)
-    spans = [parts.training, parts.validation, parts.test]
+    spans = [*parts.training, *parts.validation, *parts.test]
     edges = sorted(edge for span in spans for edge in (span.start, span.stop))
     assert min(np.diff([0, *edges, length])[::2]) >= parts.guard >= reach
-    assert peak in parts.training
+    assert any(peak in span for span in parts.training)
 
 
 def test_the_number_of_cores_changes_nothing(capture, monkeypatch):

@@ -42,7 +42,8 @@ def simulate(
     Args:
         input: The drive: a complex envelope, or a real radio signal.
         output: The file to write. Its extension picks the format.
-        plant: An amplifier (default, saleh, rapp, wiener-hammerstein) or a link (laser for a
+        plant: An amplifier (default, doherty, expanding, echo, saleh, rapp, wiener-hammerstein)
+            or a link (laser for a
             light-current curve, dfb for rate equations, mzm for a Mach-Zehnder modulator).
         sample_type: Of a raw input file, such as ci16.
         full_scale: The value in the input that drives the plant fully.

@@ -9,7 +9,7 @@ signal is a complex one whose imaginary part is `ZERO`.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 from typing import Literal, NamedTuple
 
 from unbend.graph.ports import Ports
@@ -156,7 +156,9 @@ def constant(value: float) -> Real:
 
 
 def total(signals: Iterable[Complex]) -> Complex:
-    return sum(signals, Complex())
+    each = list(signals)
+    re, im = chain(*(s.re.terms for s in each)), chain(*(s.im.terms for s in each))
+    return Complex(Real(tuple(re)), Real(tuple(im)))
 
 
 def powers(base: Real, number: int) -> list[Real]:

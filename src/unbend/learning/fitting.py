@@ -4,21 +4,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from unbend import captures
 from unbend.errors import UnbendError
 from unbend.graph.cores import single_threaded_blas
-from unbend.learning.augmentation import augmented
 from unbend.learning.equalization import equalizers
 from unbend.learning.evaluation.held_out import assess
+from unbend.learning.predistortion import Predistortion, is_as_good_bare
 from unbend.learning.result import Result
 from unbend.learning.selection.candidates import Choice, candidates, decide, trials, untrained
 from unbend.learning.solvers.solution import Progress
 from unbend.learning.split import split
-from unbend.learning.task import Template, is_phase_sensitive, operating_point, pose
-from unbend.measure import transfer_curve
-from unbend.models.structure import Structure
+from unbend.learning.task import Template, is_phase_sensitive, pose
 from unbend.options import FitOptions
 from unbend.signals import Capture, Channel
 
@@ -31,7 +27,7 @@ def fit(
     progress: Progress | None = None,
     **keywords: Any,
 ) -> Result:
-    """Learn a predistorter, an equalizer or a behavioural model by indirect learning (ILA).
+    """Learn a predistorter, an equalizer or a behavioural model from one capture.
 
     Args:
         capture: A device's input and output.
@@ -54,28 +50,24 @@ def fit(
             receiver_faults=not template.corrects_iq,
             remove_spurs=role != "equalizer",  # which will meet them again in service
         )
-        x, y, curve = aligned.x, aligned.y, None
+        x, y = aligned.x, aligned.y
         parts = split(x, given.program.memory if given else 0)
         posed = partial(pose, parts=parts, typical=x, adjacent_db=options.adjacent_db)
-        if role == "behavioral":
-            task = posed(template, x, y)
+        predistortion = None
+        if role == "predistorter":
+            predistortion = Predistortion(aligned, parts, template, options)
+            task, found = predistortion.candidates(model, progress)
         elif role == "equalizer":
             template = replace(template, receiver=aligned.receiver)
             task = posed(template, y, x, source_gain=aligned.gain, typical=y)
+            found = equalizers(model, task, options, progress)
         else:
-            curve = transfer_curve(x, y)
-            gain, peak = operating_point(curve, x, options.gain, options.peak)
-            task = posed(template.at(gain, peak), y, x, source_gain=gain)
-            augment = not isinstance(model, Structure)
-            if curve.turns_over:
-                # Past the turnover, two inputs give one output, and the lower is to be sent.
-                counted = (np.abs(x) <= curve.input_at_peak).astype(np.float32)
-                task = task.on(replace(task.problem.records[0], counted=counted))
-                augment &= bool(counted.mean() > 0.99)  # which takes an inverse of the curve
-            if augment if options.twins is None else options.twins:
-                task = augmented(task, gain / aligned.gain)
-        found = (equalizers if role == "equalizer" else candidates)(model, task, options, progress)
-    best, reason = decide(found, [trained.validation_db for trained in found])
+            task = posed(template, x, y)
+            found = candidates(model, task, options, progress)
+    by = "by the device's predicted output" if task.judge else "on the validation part"
+    best, reason = decide(found, [trained.validation_db for trained in found], by)
+    if task.judge and given is None and is_as_good_bare(found, task.floor_db):
+        best, reason = -1, "A plain gain: no model found beats the bare device at equal power."
     trained = found[best]
     fitted = task.template.model(trained.equation.structure, trained.values)
     if role == "equalizer" and options.blind:
@@ -87,7 +79,7 @@ def fit(
         trained.validation_db,
         reason,
         trials(task, found),
-        aligned.findings,
-        partial(assess, fitted, aligned, parts, curve),
+        (*aligned.findings, *(predistortion.findings() if predistortion else ())),
+        partial(assess, fitted, aligned, parts, predistortion.outputs if predistortion else None),
         phase_sensitive=None if given else is_phase_sensitive(template, options),
     )

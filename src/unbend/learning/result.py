@@ -38,45 +38,62 @@ class Round(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """A version of the output over the test part, in the output's units.
+    """A version of the output over the whole waveform, in the output's units.
 
     Args:
         no_aclr: Why its ACLR cannot be trusted, if so.
     """
 
     name: str
-    basis: Literal["measured", "held-out", "predicted"]
+    basis: Literal["measured", "predicted"]
     samples: Samples
     no_aclr: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class HeldOut:
     """Signals over the test part, which neither training nor any choice has seen.
 
     Args:
         reference: The signal sent, or wanted.
-        traces: The output without the model first, and with it last.
         model_input: What the model was given, with the receiver undone.
         target: What the model should have made of that.
         before: The nearest to the target that a plain gain comes.
         after: What the model made of it.
-        drive: A predistorter's output for the reference.
         basis: Of `after`.
     """
 
     reference: Samples
-    traces: tuple[Trace, ...]
     model_input: Samples
     target: Samples
     before: Samples
     after: Samples
-    drive: Samples | None = None
     basis: Literal["measured", "held-out"] = "held-out"
 
 
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Signals over the whole waveform, as an analyser sees them, and over its test part.
+
+    Args:
+        reference: The signal sent, or wanted.
+        traces: The output without the model first, and with it last.
+        drive: A predistorter's output for the reference.
+    """
+
+    reference: Samples
+    traces: tuple[Trace, ...]
+    held_out: HeldOut
+    drive: Samples | None = None
+
+
 def measured(
-    x: Samples, drive: Samples, alone: Samples, at_equal_power: Samples, linearized: Samples
+    x: Samples,
+    drive: Samples,
+    alone: Samples,
+    at_equal_power: Samples,
+    linearized: Samples,
+    test: Samples | slice = slice(None),
 ) -> Evidence:
     """The evidence from a device's outputs for `x`: bare, bare but backed off, and predistorted."""
     traces = (
@@ -84,8 +101,9 @@ def measured(
         Trace(AT_EQUAL_POWER, "measured", at_equal_power),
         Trace(LINEARIZED, "measured", linearized),
     )
-    before, after = matched(at_equal_power, x), matched(linearized, x)
-    return Evidence(x, traces, x, x, before, after, drive, "measured")
+    sent = x[test]
+    before, after = (matched(y[test], sent) for y in (at_equal_power, linearized))
+    return Evidence(x, traces, HeldOut(sent, sent, sent, before, after, "measured"), drive)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +142,7 @@ class Result:
     @cached_property
     def metrics(self) -> dict[str, Any]:
         """Every figure, as `metrics.json` holds them."""
-        model, evidence = self.model, self.evidence
+        model, evidence, held_out = self.model, self.evidence, self.evidence.held_out
         alone, *_, linearized = evidence.traces
         figures = {
             "role": model.role,
@@ -137,11 +155,12 @@ class Result:
             "adds": model.cost.adds,
             "lookahead": model.program.latency,
             "sample_rate": model.sample_rate,
-            "nmse_db": measure.nmse_db(evidence.after, evidence.target),
-            "nmse_before_db": measure.nmse_db(evidence.before, evidence.target),
-            "nmse_basis": evidence.basis,
+            "nmse_db": measure.nmse_db(held_out.after, held_out.target),
+            "nmse_before_db": measure.nmse_db(held_out.before, held_out.target),
+            "nmse_basis": held_out.basis,
             "validation_nmse_db": self.validation_nmse_db,
-            "test_samples": len(evidence.reference),
+            "test_samples": len(held_out.reference),
+            "samples": len(evidence.reference),
             "steps": self.steps,
             "signals": [self._figures(trace) for trace in evidence.traces],
         }

@@ -25,13 +25,11 @@ class RoughInverse:
 
     Args:
         taps: The device's impulse response, for lags from -`_REACH` to `_REACH`.
-        covariance: How far those may be off.
         curve: The coefficients of the static curve.
         top: The amplitude beyond which the curve's gain is held.
     """
 
     taps: Samples
-    covariance: Samples
     curve: Samples
     top: float
 
@@ -43,24 +41,16 @@ class RoughInverse:
         """What the device's linear response alone makes of `x`."""
         return np.convolve(x, self.taps, "same")
 
-    def uncertainty(self, frequency: Samples) -> Samples:
-        """The expected squared error of the response, relative to the response's square."""
-        grid = np.fft.fftfreq(512)
-        waves = np.exp(-2j * np.pi * np.outer(grid, np.arange(-_REACH, _REACH + 1)))
-        variance = np.einsum("fi,fi->f", waves @ self.covariance, waves.conj()).real
-        relative = np.clip(variance / np.abs(waves @ self.taps) ** 2, 0, 1)
-        return np.interp(frequency, grid, relative, period=1)
-
 
 def rough_inverse(x: Samples, y: Samples) -> RoughInverse:
     """From aligned samples of the input `x` and the output `y`."""
     stretch = around_peak(y, _MOST_SAMPLES)
     x, y = (s[stretch].astype(np.result_type(s, float)) for s in (x, y))
-    taps, covariance = _response(x, y)
+    taps = _response(x, y)
     linear = _undo_filter(y, taps)[_REACH:-_REACH]
     top = float(np.abs(linear).max())
     curve = np.linalg.lstsq(_terms(linear, top), x[_REACH:-_REACH], rcond=1e-6)[0]
-    return RoughInverse(taps, covariance, curve, top)
+    return RoughInverse(taps, curve, top)
 
 
 def _terms(v: Samples, top: float) -> Samples:
@@ -80,8 +70,8 @@ def _undo_filter(y: Samples, taps: Samples) -> Samples:
     return linear if np.iscomplexobj(y) else linear.real
 
 
-def _response(x: Samples, y: Samples) -> tuple[Samples, Samples]:
-    """The impulse response by Gaussian-process regression, and its posterior covariance.
+def _response(x: Samples, y: Samples) -> Samples:
+    """The impulse response by Gaussian-process regression.
 
     The prior is one main tap, with others that die away from it. Their size and decay are the
     ones under which the capture is most likely.
@@ -106,5 +96,9 @@ def _response(x: Samples, y: Samples) -> tuple[Samples, Samples]:
     precisions = gram / noise + np.eye(len(gram)) / priors[:, None]
     means = np.linalg.solve(precisions, match / noise)
     evidence = (means @ match.conj()).real / noise - np.linalg.slogdet(precisions)[1]
-    best = (evidence - np.log(priors).sum(axis=1)).argmax()
-    return means[best] + gain * (distance == 0), np.linalg.inv(precisions[best])
+    # Fine detail within the band can be imitated by a huge gain outside it, which no device has.
+    responses = abs(np.fft.fft(means + gain * (distance == 0), 256)) ** 2
+    sent = abs(np.fft.fft(gram[:, _REACH] * np.hanning(len(gram)), 256))
+    plausible = responses.max(axis=1) <= 2 * responses[:, sent > 0.1 * sent.max()].max(axis=1)
+    best = np.where(plausible, evidence - np.log(priors).sum(axis=1), -np.inf).argmax()
+    return means[best] + gain * (distance == 0)

@@ -1,5 +1,6 @@
 """What is learned in each role: from which signal to which, at what gain, within what limits."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -8,7 +9,8 @@ import numpy as np
 from unbend.captures import Receiver
 from unbend.errors import UnbendError
 from unbend.learning.records import Problem, Record
-from unbend.learning.split import Split
+from unbend.learning.solvers.solution import Trained
+from unbend.learning.split import Part, Split
 from unbend.measure import TransferCurve
 from unbend.measure.band import channel_of
 from unbend.measure.blocks import peak as peak_of
@@ -53,6 +55,8 @@ class Template:
                 "A model is refitted in the role that it had, for the same faults, and on the same "
                 "kind of samples, real or complex."
             )
+        if role == "predistorter":
+            _require_amplitudes(capture.x)
         rate, channel = capture.sample_rate, capture.channel
         if like:
             like.conditions.check_rate(rate)
@@ -78,11 +82,18 @@ class Template:
         network = Network(self.equation(structure), values)
         return Model(network, self.scaling, self.conditions, self.receiver)
 
-    def record(self, source: Samples, target: Samples, *spans: range, gain: float = 1.0) -> Record:
-        """`source / gain` and `target` in the network's units, to train on and perhaps validate."""
+    def record(
+        self,
+        source: Samples,
+        target: Samples,
+        training: Part,
+        validation: Part = (),
+        gain: float = 1.0,
+    ) -> Record:
+        """`source / gain` and `target` in the network's units."""
         source = scaled(source, gain * self.scaling.input_limit, self.is_complex)
         target = scaled(target, self.scaling.output_scale, self.is_complex)
-        return Record(source, target, spans[:1], spans[1:])
+        return Record(source, target, training, validation)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +103,8 @@ class Task:
     Args:
         independent_samples: The recorded samples in the training part.
         turns_over: Whether the model has to undo an AM/AM curve that turns over.
+        judge: Gives a model's score in dB, in place of its NMSE on the validation part.
+        floor_db: The score below which no model can be told to be better.
     """
 
     template: Template
@@ -99,9 +112,17 @@ class Task:
     guard: int
     independent_samples: int
     turns_over: bool = False
+    judge: Callable[[Model], float] | None = None
+    floor_db: float = -math.inf
 
     def on(self, *records: Record) -> "Task":
         return replace(self, problem=replace(self.problem, records=records))
+
+    def judged(self, trained: Trained) -> Trained:
+        if self.judge is None:
+            return trained
+        model = self.template.model(trained.equation.structure, trained.values)
+        return replace(trained, validation_db=self.judge(model))
 
 
 def is_phase_sensitive(template: Template, options: Options) -> bool:
@@ -126,16 +147,29 @@ def pose(
 
     `typical` is a signal like those that the model will be given, in their own units.
     """
-    known, peak = slice(parts.training.start, parts.training.stop), template.scaling.peak
-    input_limit = _HEADROOM[template.conditions.role] * peak_of(source[known]) / source_gain
-    output_scale = peak_of(target[known])
+    peak = template.scaling.peak
+    highest, output_scale = (
+        max(peak_of(s[at.start : at.stop]) for at in parts.training) for s in (source, target)
+    )
+    input_limit = _HEADROOM[template.conditions.role] * highest / source_gain
     if peak is not None and 0.5 < peak / output_scale < 2:
         output_scale = peak  # which saves the model two multiplications
     seen = template.conditions.with_input(typical)
     template = replace(template, conditions=seen, scaling=Scaling(input_limit, output_scale, peak))
     record = template.record(source, target, parts.training, parts.validation, gain=source_gain)
     problem = Problem((record,), emphasis(adjacent_db, seen))
-    return Task(template, problem, parts.guard, len(parts.training))
+    return Task(template, problem, parts.guard, sum(map(len, parts.training)))
+
+
+def _require_amplitudes(x: Samples) -> None:
+    """Refuse a complex signal that keeps within 0.5 dB of one amplitude while it is on."""
+    amplitude = np.abs(x[:: len(x) >> 16 | 1])
+    on = amplitude[amplitude > 0.05 * amplitude.max(initial=0)]
+    if np.iscomplexobj(x) and on.size > 16 and np.quantile(on, 0.01) > 0.94 * on.max():
+        raise UnbendError(
+            "The input has a constant amplitude, so it shows one point of the device's curve. "
+            "Send a signal that reaches every amplitude, such as OFDM or two tones."
+        )
 
 
 def scaled(samples: Samples, unit: float, is_complex: bool) -> Samples:

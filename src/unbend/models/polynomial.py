@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from unbend.graph.expression import ONE, Complex, Real, constant, relu, total
@@ -69,8 +69,14 @@ class Polynomial(Structure):
             gain = shape(m.power, m.knot, m.signed).delay(m.envelope_lag)
             return (x.conjugate if m.conjugate else x) * gain
 
+        # A search keeps a few of a thousand terms, and the others need not be formed.
+        weights = ((w.complex(name), m) for name, m in self._named)
         return total(
-            w.complex(m.name)
-            * basis(m._replace(lag=0, envelope_lag=m.envelope_lag - m.lag)).delay(m.lag)
-            for m in self.monomials()
+            weight * basis(m._replace(lag=0, envelope_lag=m.envelope_lag - m.lag)).delay(m.lag)
+            for weight, m in weights
+            if weight.re or weight.im
         )
+
+    @cached_property
+    def _named(self) -> list[tuple[str, Monomial]]:
+        return [(m.name, m) for m in self.monomials()]

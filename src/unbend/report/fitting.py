@@ -17,8 +17,9 @@ _NMSE = {
     "behavioral": "NMSE against the device",
 }
 _PREDICTED = (
-    "Predicted figures come from our own model of the device, made from the same capture. Confirm "
-    "them by measuring the predistorted signal."
+    "Predicted figures come from our own model of the device, made from the same capture. One "
+    "capture cannot show a filter ahead of the amplifier that cuts into the adjacent channels, "
+    "which would make the ACLR worse. Confirm them by measuring the predistorted signal."
 )
 
 
@@ -100,9 +101,11 @@ def _signals(figures: dict[str, Any]) -> Table:
         for s in signals
     ]
     notes = [*dict.fromkeys(f"ACLR: {s['aclr_note']}" for s in signals if s["aclr_note"])]
-    notes += [_PREDICTED] * any(s["basis"] == "predicted" for s in signals)
+    notes += [_PREDICTED] * (
+        figures["role"] == "predistorter" and signals[-1]["basis"] == "predicted"
+    )
     return Table(
-        f"Output, over {figures['test_samples']:,} test samples",
+        f"Output, over {figures['samples']:,} samples",
         ("", "Basis", "Lower ACLR dBc", "Upper ACLR dBc", "EVM %", "PAPR dB"),
         rows,
         " ".join(notes),

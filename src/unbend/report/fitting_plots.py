@@ -23,11 +23,11 @@ def plots(result: Result) -> Iterator[Plot]:
     predicted = any(trace.basis == "predicted" for trace in evidence.traces)
     caveat = " What is predicted comes from our own model of the device." * predicted
     spectra = spectrum_plot(traces, model.sample_rate, model.channel)
-    yield Plot(spectra, f"Output spectra over the test part.{caveat}")
+    yield Plot(spectra, f"Output spectra.{caveat}")
     yield from _transfer(evidence, caveat)
     yield _error_by_amplitude(result)
-    if weights := replace(model, receiver=None).attention(evidence.model_input):
-        yield _attention(evidence.model_input, weights)
+    if weights := replace(model, receiver=None).attention(evidence.held_out.model_input):
+        yield _attention(evidence.held_out.model_input, weights)
     if result.rounds:
         yield _rounds(result)
     if result.steps:
@@ -73,11 +73,11 @@ def _by_amplitude(x: Samples, values: Samples) -> tuple[Samples, Samples]:
 
 
 def _error_by_amplitude(result: Result) -> Plot:
-    evidence, axes = result.evidence, new_axes()
+    evidence, axes = result.evidence.held_out, new_axes()
     power = np.mean(np.abs(evidence.target) ** 2)
     for label, estimate, color in (
         ("A plain gain", evidence.before, "C0"),
-        ("The model", evidence.after, f"C{len(evidence.traces) - 1}"),
+        ("The model", evidence.after, f"C{len(result.evidence.traces) - 1}"),
     ):
         centre, error = _by_amplitude(evidence.reference, np.abs(estimate - evidence.target) ** 2)
         axes.plot(
@@ -132,7 +132,9 @@ def _trials(result: Result) -> Plot:
         points = [(t.operations, t.validation_nmse_db) for t in result.trials if t.family == family]
         axes.plot(*zip(*points, strict=True), "o-", ms=4, label=family)
     axes.axvline(result.model.cost.operations, color="0.4", ls=":", label="Chosen")
-    axes.set(xlabel="Operations per sample", ylabel="NMSE (dB)")
+    axes.set(xlabel="Operations per sample", ylabel="Error (dB)")
     axes.set_xscale("log", base=2)
     axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
-    return Plot(labelled(axes), "What the search found at each cost, on the validation part.")
+    return Plot(
+        labelled(axes), "What the search found at each cost, by the error that it chose on."
+    )

@@ -12,7 +12,7 @@ import numpy as np
 from unbend.captures import align
 from unbend.errors import UnbendError, whole_number
 from unbend.learning.solvers.solution import Progress
-from unbend.learning.split import split
+from unbend.learning.split import split, taken
 from unbend.measure import nmse_db
 from unbend.measure.blocks import around_peak
 from unbend.models.agmpnn import AGMPNN
@@ -274,8 +274,8 @@ def _run(capture: Capture, job: Job, seed: int) -> Run:
     result, seconds = timed_fit(
         capture, job.structure, role="equalizer", align=False, solver=job.solver, seed=seed
     )
-    around, inside = split(x).around_test
-    error_db = nmse_db(result.model.limited(y[around])[inside], x[around][inside])
+    parts = split(x)
+    error_db = nmse_db(parts.tested(result.model.limited, y), taken(x, parts.test))
     parameters = result.model.cost.parameters
     return Run(
         job.structure, parameters, error_db, result.validation_nmse_db, result.steps, seconds

@@ -9,7 +9,7 @@ import numpy as np
 
 from unbend.captures import Aligned, align
 from unbend.errors import UnbendError
-from unbend.learning.split import split
+from unbend.learning.split import CONTEXT, split
 from unbend.measure import nmse_db
 from unbend.measure.matching import in_step, matched
 from unbend.models.file import load
@@ -51,8 +51,16 @@ def held_out_db(model: Model, aligned: Aligned) -> float:
     model.conditions.check_rate(aligned.sample_rate)
     if model.is_complex != np.iscomplexobj(aligned.y):
         raise UnbendError("One of the two captures is real, and the other complex.")
-    around, inside = split(aligned.x, model.program.memory).around_test
-    x, y = aligned.x[around], aligned.y[around] / aligned.gain
+    test, context = split(aligned.x, model.program.memory).test, model.program.memory + CONTEXT
+    around = [
+        np.arange(max(s.start - context, 0), min(s.stop + context, len(aligned.x))) for s in test
+    ]
+    index = np.unique(np.concatenate(around))
+    x, y, inside = (
+        aligned.x[index],
+        aligned.y[index] / aligned.gain,
+        np.isin(index, np.concatenate(test)),
+    )
     if model.role == "behavioral":
         output = model.limited(x)
         target = in_step(y, output)[inside]

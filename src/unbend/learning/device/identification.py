@@ -32,6 +32,7 @@ class Identified:
         irregular: The part of the distortion's power that two filters around one curve, with a
             supply that sags, do not explain. The higher, the less the model is like the device.
         oversampling: Samples for each independent value of the input.
+        in_band: At each `FREQUENCY`, 1 where the input has power, and 0 where it has none.
     """
 
     device: Device
@@ -39,6 +40,7 @@ class Identified:
     misfit: Samples
     irregular: float
     oversampling: float
+    in_band: Samples
 
     def deviations(self, drive: Samples) -> Samples:
         """Rows of what the output for `drive` may differ by, given the posterior."""
@@ -84,6 +86,9 @@ def identify(
     u = device.inner(few.x)
     z = device.bent(u)
     distortion = error(z - best_gain(z, u) * u) + errors[0] - errors[2]
+    # Noise alone lets the last terms gain a few percent, and the filters may have gained with them.
+    regular = replace(device, weights=device.weights * unknowns.is_regular)
+    irregular = min(max(errors[1] - 1.03 * errors[2], 0), error(z - regular.bent(u)))
     if observed is None and is_complex:
         observed = observed_band(device, unknowns.sent)
 
@@ -95,8 +100,9 @@ def identify(
         in_units(device),
         [*map(in_units, posterior.nudges(_DRAWS, _NUDGE))],
         _misfit(many, posterior.residual(many), unknowns.in_band) * (unit * gain) ** 2,
-        max(errors[1] - errors[2], 0) / max(distortion, 1e-12),
+        min(irregular / max(distortion, 1e-12), 1),
         unknowns.oversampling,
+        unknowns.in_band,
     )
 
 

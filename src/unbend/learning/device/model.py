@@ -91,6 +91,11 @@ class Device:
         z = self.bent(self.inner(x))
         return filtered(z, self.gain * self.output_response(x.shape[-1]))
 
+    def unseen(self, x: Samples) -> Samples:
+        """The part of that output which the receiver's filter takes away."""
+        missed = self.output_response(x.shape[-1]) - self.recorded_response(x.shape[-1])
+        return filtered(self.bent(self.inner(x)), self.gain * missed)
+
     def inner(self, x: Samples) -> Samples:
         """u"""
         x = x.astype(np.complex64 if np.iscomplexobj(self.weights) else np.float32, copy=False)

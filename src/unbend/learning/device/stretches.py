@@ -15,6 +15,11 @@ SIZE = BLOCK + 2 * MARGIN
 FREQUENCY = fft.fftfreq(SIZE)
 
 
+def at_lines(values: Samples, size: int) -> Samples:
+    """`values` at each `FREQUENCY`, for the spectral lines of a loop of `size` samples."""
+    return np.interp(fft.fftfreq(size), FREQUENCY, values, period=1)
+
+
 def faded(x: Samples) -> Samples:
     """`x` with ends that join into a loop with no jump."""
     index = np.arange(x.shape[-1])

@@ -33,14 +33,17 @@ class Unknowns:
 
     Attributes:
         kinds: Which of these each unknown is.
+        is_regular: Which of the tables' weights belong to the curve, or to a supply that sags.
         mean: The linear device that the prior is centred on.
         variance: Of each unknown under the prior.
     """
 
     def __init__(self, data: Stretches, phase_sensitive: bool) -> None:
         is_complex = np.iscomplexobj(data.x)
-        self.sent = data.density(data.x, 256)
-        level = np.average(self.sent, weights=self.sent)
+        # A carrier or a bias is no measure of how strong the band around it is.
+        swing = data.density(data.x - data.x[data.counted].mean(), 256)
+        level = np.average(swing, weights=swing)
+        self.sent = np.maximum(swing, np.minimum(data.density(data.x, 256), level))
         self.oversampling = level / self.sent.mean()
         self.in_band = 1 / (1 + (_SKIRT * level / (self.sent + 1e-20)) ** 2)
         self.skirts = _skirts(self.sent / level, is_complex)
@@ -65,7 +68,7 @@ class Unknowns:
         blank = Device(*(np.zeros(0),) * 5)
         tables = [branch.kind for branch in blank.branches(data.x[:1]) for _ in branch.shapes]
         self.kinds = np.array(ahead + tables + ["output"] * len(self.output_lags))
-        self.ahead = len(ahead)
+        self.ahead, self.is_regular = len(ahead), np.isin(tables, ("curve", "envelope"))
         self.mean = np.zeros(len(self.kinds), complex if is_complex else float)
         self.mean[self.ahead] = np.sign(cross[self.delay] if is_complex else cross[self.delay].real)
         self._expect()

@@ -1,96 +1,113 @@
 """What a device would put out, as far as one capture of it can tell."""
 
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
+
 import numpy as np
 
-from unbend.captures import Aligned
-from unbend.learning.augmentation import cleaned
+from unbend.learning.device.identification import Identified
+from unbend.learning.device.model import Device, filtered
+from unbend.learning.device.stretches import FREQUENCY, at_lines, faded
 from unbend.learning.result import AT_EQUAL_POWER, LINEARIZED, Trace
-from unbend.learning.rough_inverse import rough_inverse
-from unbend.learning.solvers.training import train
-from unbend.learning.split import Split
-from unbend.learning.task import Template, highest_output, pose
-from unbend.measure import TransferCurve, spectrum
-from unbend.measure.blocks import decibels, limited, rms
-from unbend.models.conditions import Conditions
-from unbend.models.gmp import GMP
+from unbend.measure import aclr
+from unbend.measure.blocks import around_peak, rms
+from unbend.measure.matching import best_gain
+from unbend.measure.welch import two_sided
 from unbend.models.model import Model
-from unbend.models.scaling import Scaling
 from unbend.signals import Samples
 
-_MOST_UNCERTAIN = 4.0
-"""The most that the unknown response may add to the error that is known, as a power ratio."""
-_ABOVE_NOISE = 1.5
+_EXCERPT, _BLOCK, _CONTEXT = 8192, 1 << 15, 512
+_LEAST_UNKNOWN = 10**-3.1
+"""However flat the band is, the response beside it is not known to better than 3 %."""
+_MOST_OPEN = 10**-1.45
+"""Where a fifth of the distortion's amplitude is left open, the outcome spreads over 15 dB."""
 
 
-def predistorted(model: Model, aligned: Aligned, parts: Split, curve: TransferCurve) -> Trace:
-    """The device's output for the predistorted test part.
+def level_for(device: Device, x: Samples, output_rms: float) -> float:
+    """The factor on `x` at which the bare device gives `output_rms`."""
+    level = output_rms / (device.gain * rms(x))
+    for _ in range(5):
+        level *= min(output_rms / rms(device(level * x)), 2)
+    return level
 
-    A behavioural model is not asked: it has seen no drive outside the band, and would flatter a
-    predistorter that shares its errors. The prediction is the wanted output, limited to what the
-    device can give, plus what the device's `curve` and filter make of the drive's error on held-out
-    pairs, plus the distortion that the uncertainty of the device's response outside its
-    band is expected to leave.
+
+def in_blocks(device: Callable[[Samples], Samples], x: Samples) -> Samples:
+    """`device(x)` for a loop of any length, in bounded memory."""
+    size = min(_BLOCK, 1 << (len(x) + 2 * _CONTEXT - 1).bit_length())
+    starts = range(-_CONTEXT, len(x) - _CONTEXT, size - 2 * _CONTEXT)
+    blocks = (faded(x.take(range(start, start + size), mode="wrap")) for start in starts)
+    return np.concatenate([device(block)[_CONTEXT:-_CONTEXT] for block in blocks])[: len(x)]
+
+
+class Unforeseen(NamedTuple):
+    """Densities at each `FREQUENCY`, for one drive.
+
+    Args:
+        distortion: What the device makes, and the drive has to cancel.
+        open: What the posterior leaves open of the output.
+        total: That, what the model misses of the capture, and as much of the distortion as the
+            device is unlike the model.
     """
-    assert model.gain is not None and model.peak is not None
-    known = slice(parts.training.start, parts.training.stop)
-    inverse = rough_inverse(aligned.x[known], aligned.y[known] / aligned.gain)
-    around, inside = parts.around_test
-    x, y = aligned.x[around], aligned.y[around] / aligned.gain
-    drive, clean = cleaned(x, y, inverse)
-    sent = model.limited(clean * (aligned.gain / model.gain))
-    # The predistorter is not meant to find the drives above its peak.
-    error = (curve(sent) - curve(drive)) * (np.abs(x) <= model.peak)
-    error = inverse.through_filter(error) / model.gain
-    lines = np.fft.fft(y - clean) * np.sqrt(inverse.uncertainty(np.fft.fftfreq(len(y))))
-    # In phase_sensitive, so that it adds in power to an error that follows the distortion too.
-    unknown: Samples = np.fft.ifft(1j * np.sign(np.fft.fftfreq(len(y))) * lines)
-    unknown = unknown if model.is_complex else unknown.real
-    reach = min(highest_output(curve, model.peak) / model.gain, model.scaling.input_limit)
-    wanted = limited(x, reach)
-    output = model.gain * (wanted + error + unknown)[inside]
-    why = _unsupported(model, x[inside], (wanted + error)[inside], unknown[inside])
-    return Trace(LINEARIZED, "predicted", output, why)
+
+    distortion: Samples
+    open: Samples
+    total: Samples
+
+    @classmethod
+    def of(cls, found: Identified, drive: Samples) -> Self:
+        device, loud = found.device, faded(drive[around_peak(drive, _EXCERPT)])
+
+        def density(signal: Samples) -> Samples:
+            spectrum = two_sided(signal * (rms(drive) / rms(loud)), 1.0, 256)
+            return np.interp(FREQUENCY, spectrum.frequency, spectrum.density, period=1)
+
+        u = device.inner(loud)
+        z = device.bent(u)
+        distortion = density(device.gain * (z - best_gain(z, u) * u))
+        left_open = np.mean([*map(density, found.deviations(loud))], axis=0)
+        total = left_open + found.misfit + (found.irregular + _LEAST_UNKNOWN) * distortion
+        return cls(distortion, left_open, total)
 
 
-def _unsupported(model: Model, x: Samples, known: Samples, unknown: Samples) -> str | None:
-    """Why the predicted ACLR would say more about the capture than about the predistorter."""
+def predicted(
+    model: Model, x: Samples, found: Identified, others: Sequence[Callable[[Samples], Samples]]
+) -> tuple[Trace, Trace]:
+    """The device's output for `x`: bare but at the predistorted power, and predistorted.
+
+    The second is the worst that `found` or the `others` make of the drive, plus noise with the
+    density of what none of them can foresee.
+    """
+    device, drive = found.device, model.limited(x, periodic=True)
     rate, channel = model.sample_rate or 1.0, model.channel
-    if channel is None or channel.bandwidth / 2 + channel.spacing > rate / 2:
-        return None
-    offset = (channel.bandwidth + channel.spacing) / 2
-    seen, uncertain = (
-        max(spectrum(s, rate).power(side * offset, 0.9 * channel.spacing) for side in (-1, 1))
-        for s in (known, unknown)
+    known = in_blocks(device, drive)
+    if channel and others:
+        outputs = known, *(in_blocks(other, drive) for other in others)
+        known = max(outputs, key=lambda y: aclr(y, rate, channel).worst_db or 0)
+    unforeseen = Unforeseen.of(found, drive)
+    white: Samples = np.random.default_rng(0).standard_normal(2 * len(x), np.float32)
+    white = white.view(np.complex64) / np.float32(2**0.5) if model.is_complex else white[::2]
+    output = known + in_blocks(
+        lambda v: filtered(v, at_lines(unforeseen.total, len(v)) ** 0.5), white
     )
-    floor = np.quantile(spectrum(known - x, rate, 64).density, 0.25) * 0.9 * channel.spacing
-    if seen + uncertain < _ABOVE_NOISE * floor:
-        floor_db = decibels(floor * channel.carriers / np.mean(np.abs(x) ** 2))
-        return (
-            f"The capture cannot support a prediction: what is left lies in its noise, at about "
-            f"{floor_db:.0f} dBc. Average more repeats, or measure the predistorted output."
+    why = None
+    if channel:
+        beyond = channel.offset(FREQUENCY * rate, model.is_complex) - channel.bandwidth / 2
+        adjacent = (beyond > 0.05 * channel.spacing) & (beyond < channel.spacing)
+        left_open, distortion = (
+            d[adjacent].sum() for d in (unforeseen.open, unforeseen.distortion)
         )
-    if uncertain > _MOST_UNCERTAIN * seen:
-        return (
-            "The capture cannot support a prediction: the result depends on the device's response "
-            "outside the signal's band. Measure the predistorted output, or use `unbend loop`."
-        )
-    return None
-
-
-def backed_off(model: Model, aligned: Aligned, parts: Split, output_rms: float) -> Trace:
-    """The bare device's output over the test part, at the drive level that gives `output_rms`.
-
-    This drive keeps to the capture's band, so a behavioural model can answer.
-    """
-    template = Template(model.is_complex, False, Conditions("behavioral"), Scaling())
-    task = pose(template, aligned.x, aligned.y, parts, typical=aligned.x)
-    reach = min(parts.guard // 2, 24)
-    structure = GMP(range(-2, reach // 4 + 1), 7, 1, 2, linear_taps=range(-reach, reach + 1))
-    trained = train(task.template.equation(structure), task.problem.thinned(1 << 16), seed=0)
-    device = task.template.model(structure, trained.values)
-    around, inside = parts.around_test
-    level = 1.0
-    for _ in range(12):
-        output = device.limited(level * aligned.x[around])[inside]
-        level = min(level * output_rms / rms(output), 1.25)
-    return Trace(AT_EQUAL_POWER, "predicted", output)
+        leakage = 10 ** ((aclr(known, rate, channel).worst_db or 0) / 10) * rms(known) ** 2
+        if left_open > max(
+            _MOST_OPEN * distortion, 4 * leakage * len(FREQUENCY) / channel.carriers
+        ):
+            why = (
+                "The capture cannot support a prediction: the result depends on the device's "
+                "response outside the signal's band, which this signal and its noise leave open. "
+                "Measure the predistorted output, or use `unbend loop`."
+            )
+    loud = faded(x[around_peak(x, _BLOCK)])
+    level = level_for(device, loud, rms(output) * rms(loud) / rms(x))
+    return (
+        Trace(AT_EQUAL_POWER, "predicted", in_blocks(device, level * x)),
+        Trace(LINEARIZED, "predicted", output, why),
+    )

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unbend.learning.records import length
+from unbend.learning.split import Part
 from unbend.learning.task import Task
 from unbend.signals import Samples
 
@@ -22,22 +23,24 @@ class Variant(NamedTuple):
     """A signal, and the part of it that was made of training samples."""
 
     samples: Samples
-    training: range
+    training: Part
 
 
-def variants(x: Samples, training: range, budget: int, phase_sensitive: bool) -> list[Variant]:
+def variants(x: Samples, training: Part, budget: int, phase_sensitive: bool) -> list[Variant]:
     """As many as a model of `budget` parameters gains from, and at most three.
 
     The first is `x` backwards. Turned copies teach only a model that sees the absolute phase.
     """
-    backwards = Variant(x[::-1].conj(), range(len(x) - training.stop, len(x) - training.start))
+    backwards = Variant(
+        x[::-1].conj(), tuple(range(len(x) - s.stop, len(x) - s.start) for s in training)
+    )
     found = [backwards]
     if phase_sensitive and np.iscomplexobj(x):
         found = [
             Variant((samples * _TURN**number).astype(x.dtype), span)
             for number, (samples, span) in enumerate([backwards, (x, training), backwards], 1)
         ]
-    return found[: budget * _SAMPLES_FOR_EACH // len(training)]
+    return found[: budget * _SAMPLES_FOR_EACH // sum(map(len, training))]
 
 
 def with_variants(task: Task, learned: Sequence[tuple[Variant, Samples]]) -> Task:

@@ -92,7 +92,7 @@ def linearize(
     emphasis(options.adjacent_db, template.conditions)
     more: list[Variant] = []
     if given:
-        require_feasible(given, options, len(parts.training))
+        require_feasible(given, options, sum(map(len, parts.training)))
     else:
         options = replace(options, budget=options.budget or DEFAULT_BUDGET)
         more = variants(x, parts.training, options.budget or 0, bool(options.phase_sensitive))

@@ -3,13 +3,15 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from unbend.learning.loop.bench import Bench
 from unbend.learning.loop.measurement import Measurement, shared
 from unbend.learning.loop.ramp import level_for
 from unbend.learning.result import Evidence, measured
 from unbend.learning.selection.candidates import decide
 from unbend.learning.solvers.solution import Trained
-from unbend.learning.split import Split
+from unbend.learning.split import Split, taken
 from unbend.learning.task import Task
 from unbend.measure import TransferCurve, nmse_db
 from unbend.measure.blocks import rms
@@ -38,8 +40,8 @@ def verify(bench: Bench, x: Samples, task: Task, trained: Trained, parts: Split)
     model = task.template.model(trained.equation.structure, trained.values)
     model = within_average(model, x, bench.average)
     measurement = bench.measure(model(x), x, "checking a model", keep=1)
-    part = slice(parts.validation.start, parts.validation.stop)
-    error_db = nmse_db(measurement.output[part], model.gain * x[part])
+    output, wanted = (taken(s, parts.validation) for s in (measurement.output, x))
+    error_db = nmse_db(output, model.gain * wanted)
     return Verified(trained, model, measurement, error_db)
 
 
@@ -76,6 +78,9 @@ def evidence(
     parts: Split, alone: Measurement, equal: Measurement, linearized: Measurement
 ) -> Evidence:
     known = shared(alone, equal, linearized)
-    test = slice(max(parts.test.start, known.start), min(parts.test.stop, known.stop))
-    outputs = (m.output[test] for m in (alone, equal, linearized))
-    return measured(linearized.x[test], linearized.drive[test], *outputs)
+    # At the ends, a model and the device each lack the samples that came before.
+    inner = range(known.start + parts.guard, known.stop - parts.guard)
+    test = np.flatnonzero(np.isin(inner, np.concatenate(parts.test)))
+    signals = linearized.x, linearized.drive, alone.output, equal.output, linearized.output
+    x, drive, bare, backed_off, output = (s[inner.start : inner.stop] for s in signals)
+    return measured(x, drive, bare, backed_off, output, test)

@@ -7,6 +7,7 @@ from unbend.learning.solvers.solution import Progress, Trained
 from unbend.learning.solvers.training import train
 from unbend.learning.task import Task, Template
 from unbend.models.model import Model
+from unbend.models.polynomial import Polynomial
 from unbend.models.structure import FAMILIES, Structure
 from unbend.options import Options
 
@@ -36,6 +37,8 @@ def candidates(model: Choice, task: Task, options: Options, progress: Progress) 
     if (given := untrained(model, task.template)) is None:
         name, tried = str(model).lower(), ("always", "past a turnover")[: 1 + task.turns_over]
         automatic = [family for family in FAMILIES.values() if family.automatic in tried]
+        # The linear families are quick, and may leave the others nothing to gain.
+        automatic.sort(key=lambda family: not issubclass(family, Polynomial))
         return search(automatic if name == "auto" else [FAMILIES[name]], task, options, progress)
     require_feasible(given, options, task.independent_samples)
     progress(f"Training {given.structure.family}", 0.0)
@@ -43,8 +46,8 @@ def candidates(model: Choice, task: Task, options: Options, progress: Progress) 
     return [train(given.network.equation, task.problem, options.seed, options.solver, start)]
 
 
-def require_feasible(model: Model, options: Options, training_samples: int) -> None:
-    """Refuse a given structure that breaks a limit, or that the samples cannot support."""
+def broken_limit(model: Model, options: Options) -> str | None:
+    """What the model has too much of, if anything."""
     cost = model.cost
     for has, limit, what in (
         (cost.parameters, min(options.budget or MAX_BUDGET, MAX_BUDGET), "parameters"),
@@ -52,10 +55,18 @@ def require_feasible(model: Model, options: Options, training_samples: int) -> N
         (model.program.latency, options.lookahead, "samples of look-ahead"),
     ):
         if limit is not None and has > limit:
-            raise UnbendError(
-                f"{model.structure} has {has} {what}, above the limit of {limit}. Make it "
-                "smaller, or name only its family to have it sized."
-            )
+            return f"{has} {what}, above the limit of {limit}"
+    return None
+
+
+def require_feasible(model: Model, options: Options, training_samples: int) -> None:
+    """Refuse a given structure that breaks a limit, or that the samples cannot support."""
+    cost = model.cost
+    if broken := broken_limit(model, options):
+        raise UnbendError(
+            f"{model.structure} has {broken}. Make it smaller, or name only its family to have "
+            "it sized."
+        )
     if training_samples * (1 + model.is_complex) < 3 * cost.parameters:
         raise UnbendError(
             f"{training_samples} training samples are too few for {cost.parameters} "
@@ -63,7 +74,9 @@ def require_feasible(model: Model, options: Options, training_samples: int) -> N
         )
 
 
-def decide(found: list[Trained], errors_db: list[float]) -> tuple[int, str]:
+def decide(
+    found: list[Trained], errors_db: list[float], by: str = "on the validation part"
+) -> tuple[int, str]:
     """The index of the model to return, given each one's error, and the reason."""
     best = choose([len(trained.values) for trained in found], errors_db)
     chosen = f"{found[best].equation.structure.family} with {len(found[best].values)} parameters"
@@ -71,10 +84,10 @@ def decide(found: list[Trained], errors_db: list[float]) -> tuple[int, str]:
         return best, f"{chosen}, the only model trained."
     lowest = min(range(len(found)), key=errors_db.__getitem__)
     if lowest == best:
-        return best, f"{chosen}: of {len(found)} models, the best on the validation part."
+        return best, f"{chosen}: of {len(found)} models, the best {by}."
     return best, (
-        f"{chosen}: of {len(found)} models, the smallest within {TOLERANCE_DB} dB of the best on "
-        f"the validation part, which has {len(found[lowest].values)}."
+        f"{chosen}: of {len(found)} models, the smallest within {TOLERANCE_DB} dB of the best "
+        f"{by}, which has {len(found[lowest].values)}."
     )
 
 

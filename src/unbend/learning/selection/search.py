@@ -59,6 +59,12 @@ def search(
     for place, family in enumerate(families):
         ladder = _Ladder(family, task, space, affordable, options.seed, options.solver)
         for size in sizes:
+            # No larger model can beat one that is as good as can be known.
+            perfect = [
+                t for t in found + ladder.found if t.validation_db < task.floor_db + TOLERANCE_DB
+            ]
+            if any(len(trained.values) <= size for trained in perfect):
+                break
             stage = f"Training {family.family} with up to {size} parameters"
 
             def tick(part: float, stage: str = stage, size: int = size, place: int = place) -> None:
@@ -116,7 +122,7 @@ class _Ladder:
         else:
             trained = self._dense(space, tick)
         if trained is not None:
-            self.found.append(trained)
+            self.found.append(self._task.judged(trained))
 
     def gain_db(self, steps: int) -> float:
         """By how much the last `steps` sizes beat all before them."""

@@ -1,0 +1,222 @@
+"""Learning a predistorter from one capture, and predicting what the device then puts out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from unbend.captures import Aligned, Finding
+from unbend.captures.result import frequency_text
+from unbend.errors import UnbendError
+from unbend.learning.augmentation import augmented
+from unbend.learning.device.identification import Identified, identify
+from unbend.learning.device.inversion import ideal_drive
+from unbend.learning.device.stretches import faded
+from unbend.learning.direct import FEW_LINES, backed_off_records, direct_records
+from unbend.learning.evaluation.judge import Judge
+from unbend.learning.evaluation.prediction import Unforeseen, in_blocks, level_for, predicted
+from unbend.learning.evaluation.second_opinion import SecondOpinion
+from unbend.learning.result import ALONE, Trace
+from unbend.learning.selection.candidates import Choice, broken_limit, candidates
+from unbend.learning.selection.search import TOLERANCE_DB, choose
+from unbend.learning.solvers.solution import Errors, Progress, Trained
+from unbend.learning.solvers.training import enough, train
+from unbend.learning.split import Split
+from unbend.learning.task import Task, Template, is_phase_sensitive, operating_point, pose
+from unbend.measure import transfer_curve
+from unbend.measure.blocks import around_peak, rms
+from unbend.measure.matching import best_gain
+from unbend.models.model import Model
+from unbend.models.mpm import MPM
+from unbend.models.spline import Spline
+from unbend.models.structure import Structure
+from unbend.options import FitOptions
+from unbend.signals import Samples
+
+_TEXTBOOK = (
+    MPM(range(-1, 2), 7, "all"),
+    MPM(range(-2, 4), 5, "all"),
+    Spline(range(-1, 2), 2, knots=12, degree=1),
+)
+"""Plain models that are learned indirectly, as a textbook would, and are always in the running."""
+_IRREGULAR = 10**-3.6
+"""Measured amplifiers lie well above this, and chains of filters and curves below it."""
+_WANTED_SAMPLES, _JUDGED_SAMPLES = 20_480, 12_288
+
+
+@dataclass(frozen=True, eq=False)
+class Predistortion:
+    """One capture of a device, and the predistorters that can be learned from it."""
+
+    aligned: Aligned
+    parts: Split
+    template: Template
+    options: FitOptions
+
+    def candidates(self, model: Choice, progress: Progress) -> tuple[Task, list[Trained]]:
+        """The models to choose from, each with its score."""
+        options, x = self.options, self.aligned.x
+        if options.twins is None:
+            narrow = options.observation_bandwidth is not None
+            options = replace(options, twins=narrow or not isinstance(model, Structure))
+        if not (options.twins or isinstance(model, str)):
+            plain = self._indirect(self.aligned.y)
+            return plain, candidates(model, plain, options, progress)
+        progress("Modelling the device", 0.0)
+        task = plain = self._indirect(self._whole_output)
+        wanted = x[around_peak(x, max(_WANTED_SAMPLES, 64 * (options.budget or 0)))]
+        if options.twins and self._is_irregular:
+            task = augmented(plain, self._gain(plain) / self.aligned.gain)
+            task = task.on(*task.problem.records, *backed_off_records(task, self.found, wanted))
+        elif options.twins:
+            task = plain.on(*direct_records(plain, self.found, wanted))
+        judge = self._judge(task, wanted[::-1].conj())
+        unjudged, task = task, replace(task, judge=judge, floor_db=judge.floor_db)
+        if options.twins and self._is_irregular:
+            # Between models that learned the same pairs, those tell more than any guess does.
+            found = candidates(model, unjudged, options, progress)
+            best = found[choose([len(t.values) for t in found], [t.validation_db for t in found])]
+            shift_db = task.judged(best).validation_db - best.validation_db
+            found = [replace(t, validation_db=t.validation_db + shift_db) for t in found]
+        else:
+            found = candidates(model, task, options, progress)
+        if isinstance(model, str):
+            for structure in _TEXTBOOK:
+                equation = task.template.equation(structure)
+                untrained = task.template.model(structure, dict.fromkeys(equation.starts(), 0.0))
+                if model.lower() in ("auto", structure.family) and not broken_limit(
+                    untrained, options
+                ):
+                    found.append(
+                        task.judged(train(equation, enough(plain.problem, 256), options.seed))
+                    )
+            found.append(task.judged(self._plain_gain(task, wanted)))
+        return task, found
+
+    def outputs(self, model: Model, x: Samples, y: Samples) -> tuple[Trace, ...]:
+        """The device alone as it was recorded, and as predicted at equal power and predistorted."""
+        why = "The receiver did not see the adjacent channels." if self._is_narrow else None
+        return Trace(ALONE, "measured", y, why), *predicted(model, x, self.found, self._others)
+
+    def findings(self) -> list[Finding]:
+        """A narrow receiver, if the device has been modelled."""
+        if "found" not in vars(self) or not self._is_narrow:
+            return []
+        assert self.found.device.observed is not None
+        low, high = (
+            frequency_text(f, self.aligned.sample_rate)
+            for f in np.clip(self.found.device.observed, -0.5, 0.5)
+        )
+        text = f"The receiver passes only {low} to {high}. What lies beyond was inferred."
+        return [Finding("narrow feedback", "corrected", text)]
+
+    @cached_property
+    def found(self) -> Identified:
+        conditions, observed = self.template.conditions, None
+        if (width := self.options.observation_bandwidth) is not None:
+            if conditions.sample_rate is None:
+                raise UnbendError("An observation bandwidth needs the sample rate. Give that too.")
+            channel = conditions.channel
+            if channel and width < channel.bandwidth:
+                raise UnbendError(
+                    f"An observation bandwidth of {width:g} Hz is narrower than the signal's "
+                    f"{channel.bandwidth:g} Hz. Check its units: it is the whole width, in Hz."
+                )
+            centre = channel.centre if channel else 0.0
+            low, high = ((centre + side * width / 2) / conditions.sample_rate for side in (-1, 1))
+            observed = (low, high) if self.template.is_complex else (-high, high)
+        x, y, spans = self.aligned.x, self.aligned.y, self.parts.training + self.parts.validation
+        phase_sensitive = is_phase_sensitive(self.template, self.options)
+        return identify(x, y, spans, phase_sensitive=phase_sensitive, observed=observed)
+
+    @cached_property
+    def _is_narrow(self) -> bool:
+        """Whether the receiver's band ends before the adjacent channels do."""
+        conditions, observed = self.template.conditions, self.found.device.observed
+        centre, reach = 0.0, 1.4 / self.found.oversampling
+        if channel := conditions.channel:
+            rate = conditions.sample_rate or 1.0
+            centre, reach = (
+                channel.centre / rate,
+                (channel.bandwidth / 2 + 0.9 * channel.spacing) / rate,
+            )
+        # Every converter rolls off at the very edge of its band.
+        return observed is not None and (
+            observed[0] > max(centre - reach, -0.4) or observed[1] < min(centre + reach, 0.4)
+        )
+
+    @cached_property
+    def _whole_output(self) -> Samples:
+        y = self.aligned.y
+        return y + in_blocks(self.found.device.unseen, self.aligned.x) if self._is_narrow else y
+
+    @cached_property
+    def _is_irregular(self) -> bool:
+        """Whether the recorded pairs themselves are the safer thing to learn from."""
+        found = self.found
+        if found.irregular < _IRREGULAR or found.oversampling > FEW_LINES or self._is_narrow:
+            return False
+        # Past a turnover, two inputs give one output.
+        curve = transfer_curve(self.aligned.x, self.aligned.y)
+        return bool(np.mean(np.abs(self.aligned.x) > curve.input_at_peak) < 0.01)
+
+    @cached_property
+    def _others(self) -> list[Callable[[Samples], Samples]]:
+        x, y = self.aligned.x, self.aligned.y
+        return [SecondOpinion.of(self.found, x, y, self.parts)] if self._is_irregular else []
+
+    def _indirect(self, y: Samples) -> Task:
+        """The task of taking the output back to the input."""
+        x, options = self.aligned.x, self.options
+        curve = transfer_curve(x, y)
+        gain, peak = operating_point(curve, x, options.gain, options.peak)
+        template = self.template.at(gain, peak)
+        task = pose(
+            template, y, x, self.parts, source_gain=gain, typical=x, adjacent_db=options.adjacent_db
+        )
+        if not curve.turns_over:
+            return task
+        # Past the turnover, two inputs give one output, and the lower is to be sent.
+        counted = (np.abs(x) <= curve.input_at_peak).astype(np.float32)
+        return task.on(replace(task.problem.records[0], counted=counted))
+
+    @staticmethod
+    def _gain(task: Task) -> float:
+        assert task.template.conditions.gain is not None
+        return task.template.conditions.gain
+
+    def _judge(self, task: Task, x: Samples) -> Judge:
+        x, device = x[around_peak(x, _JUDGED_SAMPLES)], self.found.device
+        drive = ideal_drive(device, faded(x) * self._gain(task), task.template.scaling.peak or 0)
+        unknown = Unforeseen.of(self.found, drive).total
+        # Only the ACLR is in doubt between two opinions, so there it counts nine to one.
+        adjacent_db = self.options.adjacent_db + 13 * self._is_irregular
+        return Judge(x, task.template.conditions, device, self._others, unknown, adjacent_db)
+
+    def _plain_gain(self, task: Task, x: Samples) -> Trained:
+        """The bare device at the same output power."""
+        x, device, scaling = faded(x), self.found.device, task.template.scaling
+        level = level_for(device, x, self._gain(task) * rms(x))
+        gain = (
+            level
+            / np.sign(best_gain(device(level * x), x))
+            * scaling.input_limit
+            / scaling.output_scale
+        )
+        parts = (
+            {"x[0].re": gain.real, "x[0].im": gain.imag}
+            if task.template.is_complex
+            else {"x[0]": gain}
+        )
+        values = {name: float(value) for name, value in parts.items()}
+        return Trained(task.template.equation(MPM(1, 1)), values, 0.0, (Errors(0.0, 0.0),))
+
+
+def is_as_good_bare(found: list[Trained], floor_db: float) -> bool:
+    """Whether the plain gain, which comes last, is as good as any model or as can be known.
+
+    Noise gives a linear device's model a distortion as large as its uncertainty, which is 3 dB.
+    """
+    best_db = min(trained.validation_db for trained in found)
+    return found[-1].validation_db < max(best_db + TOLERANCE_DB, floor_db + 3)
