@@ -53,7 +53,9 @@ def test_less_drive_is_not_taken_for_loss(optical, drive_db, optical_db):
     y = link(x, optical_db)
     output = optical(y, periodic=True)
     assert evm(output) < 10 ** (1 / 20) * evm(unbend.equalize(optical, unbend.Capture(x, y)))
-    assert output.std() == pytest.approx(x.std(), rel=0.05)
+    # At -8 dB the distortion that tells the level is near the noise, and the level scatters by
+    # 10 % with the training signal. Taken for loss, it would be 150 % off.
+    assert output.std() == pytest.approx(x.std(), rel=0.12 if drive_db == -8 else 0.02)
 
 
 def test_another_dc_offset_is_found(optical):

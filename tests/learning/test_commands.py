@@ -81,7 +81,7 @@ def test_real_signals_get_a_report_in_every_role(run, role):
         (("apply", "model.json", "tx.npy", "out.npy", "--sample-rate", "1GHz"), "sample rate"),
         (("apply", "model.json", "tx.npy", "out.npy", "--reference", "rx.npy"), "equalizer"),
         (("apply", "tx.npy", "rx.npy", "out.npy"), "not a usable model"),
-        (("loop", "tx.npy", "--out", "run", "--plant", "rapp", "--command", "a"), "either"),
+        (("loop", "tx.npy", "--out", "run", "--plant", "rapp", "--command", "a"), "only one of"),
     ],
 )
 def test_a_refusal_is_a_message_and_writes_nothing(run, model, x, arguments, cause):

@@ -216,7 +216,7 @@ class Predistortion:
 def is_as_good_bare(found: list[Trained], floor_db: float) -> bool:
     """Whether the plain gain, which comes last, is as good as any model or as can be known.
 
-    Noise gives a linear device's model a distortion as large as its uncertainty, which is 3 dB.
+    Noise gives a linear device's model a distortion as large as its uncertainty, 2 dB of score.
     """
     best_db = min(trained.validation_db for trained in found)
-    return found[-1].validation_db < max(best_db + TOLERANCE_DB, floor_db + 3)
+    return found[-1].validation_db < max(best_db + TOLERANCE_DB, floor_db + 2)

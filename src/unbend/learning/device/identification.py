@@ -116,6 +116,6 @@ def _misfit(data: Stretches, residual: Samples, in_band: Samples) -> Samples:
         # The part of the error that is in proportion to the power, if that is clear of the
         # scatter by three standard errors, where four samples count as one.
         shares = rise * (error / error.mean() - 1)
-        share = shares.mean() - 3 * shares.std() * (4 / len(shares)) ** 0.5
-        density += np.clip(share, 0, 1) * data.density(left, 48)
+        if shares.mean() > 3 * shares.std() * (4 / len(shares)) ** 0.5:
+            density += min(shares.mean(), 1) * data.density(left, 48)
     return density

@@ -60,7 +60,7 @@ class Judge:
         density = np.interp(sent.frequency, FREQUENCY, unknown, period=1)
         # Below -100 dB, single precision and the spectrum's window set the figures.
         self._floor = self._bands @ density / (conditions.gain * rms(self._x)) ** 2 + 1e-10
-        self.floor_db = self._score(self._floor) + _SIGNIFICANT_DB
+        self.floor_db = self._expected(0 * self._floor) + _SIGNIFICANT_DB
         self._quiet = [faded(level * x[:_BACKED_OFF_SAMPLES]) for level in BACK_OFF]
         bare = (level_for(device, q, conditions.gain * rms(q)) * q for q in self._quiet)
         self._allowed_db = [
@@ -73,8 +73,13 @@ class Judge:
         errors = (self._errors(device(drive), self._x) for device in self._devices)
         outputs = ((self._device(model.limited(q, periodic=True)), q) for q in self._quiet)
         excess_db = np.subtract([self._score(self._errors(*o)) for o in outputs], self._allowed_db)
-        score_db = max(self.floor_db, *(self._score(each + self._floor) for each in errors))
+        score_db = max(self.floor_db, *(self._expected(each) for each in errors))
         return score_db + max(*excess_db.tolist(), 0)
+
+    def _expected(self, errors: Samples) -> float:
+        # In the band, the filters' many taps hold as much noise as their uncertainty says.
+        errors[0] = max(errors[0], self._floor[0])
+        return self._score(errors + self._floor)
 
     def _errors(self, y: Samples, x: Samples) -> Samples:
         """The error's power in the band and in each adjacent channel, over the signal's."""
