@@ -8,7 +8,7 @@ from scipy.signal import resample
 
 import unbend
 from unbend import measure, plants, waveforms
-from unbend.measure.matching import matched
+from unbend.measure.matching import in_step, matched
 
 RATE = 1.2e9
 SEEN, FRESH = (waveforms.ofdm(16384, RATE, 300e6, carriers=3, seed=seed) for seed in (0, 3))
@@ -184,7 +184,11 @@ def test_a_measured_link_at_less_drive(data):
         unbend.read_capture(*(data / f"rof/{side}_{dbm}_6MHz" for side in ("TX", "RX")))
         for dbm in (10, 5)
     )
-    model = unbend.fit(loud, "gmp", role="equalizer", budget=100).model
+    result = unbend.fit(loud, "gmp", role="equalizer", budget=100)
+    model = result.model
+    # The phase drifts by 3 degrees over this recording, and the fit's figure leaves that out.
+    own = nmse_db(matched(in_step(model(loud.y), loud.x), loud.x), loud.x)
+    assert own < result.metrics["nmse_db"] + 1.5
     outputs = quiet.y, model(quiet.y), unbend.equalize(model, quiet)
     aligned = (unbend.captures.align(unbend.Capture(quiet.x, output)) for output in outputs)
     bare, blind, known = (nmse_db(a.y / a.gain, a.x) for a in aligned)

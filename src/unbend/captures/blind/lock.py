@@ -95,7 +95,8 @@ class Estimator:
         """The state under which the equalizer was fitted."""
         known = self.signature
         dc = complex(*known.mean) if self.is_complex else known.mean[0]
-        return Lock(0.0, dc, known.rms, delay=Track(known.clock[2] if known.clock else 0.0))
+        delay = Track(known.clock[2] if known.clock else 0.0)
+        return Lock(0.0, dc, known.rms, carrier=Track(*known.drift), delay=delay)
 
     def updated(self, before: Lock, frame: Samples, first: int) -> Lock:
         """The state in the middle of a frame that begins at the sample `first`."""

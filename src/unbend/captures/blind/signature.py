@@ -21,6 +21,8 @@ _MOST_LAG, _MOST_PER_SYMBOL = 32, 64
 _OWN_SYMBOLS = 4
 """A delay of more symbols than this is the trigger's, and will not be the same again."""
 _MOST_TRIM_DB = 2.0
+_MOST_DRIFT = 1e-5
+"""Radians per sample. Oscillators this close share a reference, and will differ so again."""
 _WEAKEST_IMAGE = 0.1
 """A weaker image, as the mean of y^2 over that of |y|^2, is under -26 dB and has a noisy phase."""
 
@@ -37,6 +39,7 @@ class Signature:
         image: The lag at which y[n] y[n - lag] has its largest mean, and the phase of that.
         corners: The phase of the mean of the equalizer's output to the fourth power.
         clock: Samples per symbol, the phase of the symbol clock, and the link's delay in samples.
+        drift: The carrier's phase at the first sample, and its radians per sample.
     """
 
     band: tuple[float, float]
@@ -46,6 +49,7 @@ class Signature:
     image: tuple[int, float] | None = None
     corners: float | None = None
     clock: tuple[int, float, float] | None = None
+    drift: tuple[float, float] = (0.0, 0.0)
 
     def __post_init__(self) -> None:
         per_symbol, _, delay = self.clock or (2, 0, 0)
@@ -55,6 +59,7 @@ class Signature:
             and math.hypot(*self.mean) <= 1e20
             and (self.trim is None or 0.5 <= self.trim <= 2)
             and (self.image is None or 0 <= self.image[0] < _MOST_LAG)
+            and abs(self.drift[1]) <= _MOST_DRIFT
             and 2 <= per_symbol <= _MOST_PER_SYMBOL
             and abs(delay) <= _OWN_SYMBOLS * per_symbol
         ):
@@ -83,6 +88,9 @@ def signature_of(aligned: Aligned, equalizer: Equalizer) -> Signature:
     mean, error = statistics.offset(raw)
     if abs(mean - aligned.receiver.dc) < SIGNIFICANT * error:
         mean = aligned.receiver.dc if np.iscomplexobj(raw) else aligned.receiver.dc.real
+    phase = aligned.recording.phase
+    if 0 < abs(2 * np.pi * phase.slope) <= _MOST_DRIFT:
+        plain = replace(plain, drift=(2 * np.pi * float(phase(0)), 2 * np.pi * float(phase.slope)))
     w, block = raw - mean, plain.block
     found = replace(plain, mean=(mean.real, mean.imag), rms=statistics.active_rms(w, block)[0])
     if len(w) < FEWEST_BLOCKS * block:
