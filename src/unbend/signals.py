@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from unbend.display import Shown
 from unbend.errors import UnbendError, require_positive
 
 Samples = NDArray[Any]
@@ -172,7 +173,7 @@ def as_channel(bandwidth: float | Channel, carriers: int = 1) -> Channel:
 
 
 @dataclass(frozen=True, eq=False)
-class Signal:
+class Signal(Shown):
     """One recording or waveform in its file's units, with its sample rate in Hz if known."""
 
     samples: Samples
@@ -183,9 +184,12 @@ class Signal:
         if self.sample_rate is not None:
             require_positive(self.sample_rate, "The sample rate")
 
+    def __repr__(self) -> str:
+        return f"<Signal: {_described(self.samples, self.sample_rate)}>"
+
 
 @dataclass(frozen=True, eq=False)
-class Capture:
+class Capture(Shown):
     """A device's input `x` and its recorded output `y`, as they came off the bench.
 
     Args:
@@ -208,3 +212,12 @@ class Capture:
         for rate in (self.sample_rate, self.output_rate):
             if rate is not None:
                 require_positive(rate, "The sample rate")
+
+    def __repr__(self) -> str:
+        output = _described(self.y, self.output_rate or self.sample_rate)
+        return f"<Capture: {_described(self.x, self.sample_rate)} in, {output} out>"
+
+
+def _described(samples: Samples, rate: float | None) -> str:
+    kind = "complex" if np.iscomplexobj(samples) else "real"
+    return f"{samples.size:,} {kind} samples" + (f" at {rate / 1e6:.9g} MS/s" if rate else "")

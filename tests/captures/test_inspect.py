@@ -27,21 +27,21 @@ def test_json_holds_the_figures_of_the_bench(run, files):
     assert (figures["mirrored"], figures["repeats"]) == (True, 4)
 
 
-@pytest.mark.parametrize(("real", "plots"), [(False, 10), (True, 8)])
+@pytest.mark.parametrize(("real", "plots"), [(False, 9), (True, 7)])
 def test_the_report_has_the_findings_and_plots(run, files, tmp_path, real, plots):
     pair = files(real, delay=12, wander=0.3, ppm=50)
     outcome = run("inspect", *pair, "--report", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
     assert "samples late" in outcome.out
     assert "samples late" in page
-    assert page.count("<img") == plots
+    assert page.count("<figure>") == plots
 
 
 def test_a_refused_capture_still_gets_its_plots(run, files, tmp_path):
     outcome = run("inspect", *files(noise_db=30), "--report", tmp_path / "page.html")
     assert (outcome.status, outcome.out) == (1, "")
     assert "unrelated" in outcome.err
-    assert (tmp_path / "page.html").read_text().count("<img") == 4
+    assert (tmp_path / "page.html").read_text().count("<figure>") == 3
 
 
 def test_the_report_never_replaces_an_input(run, files):

@@ -110,7 +110,7 @@ def test_the_command_finds_the_shortest_word_length(draw, run, tmp_path):
     figures = json.loads(result.out)
     losses = {row["bits"]: row["loss_db"] for row in figures["word_lengths"]}
     assert losses[figures["bits"]] <= 0.2 < losses[figures["bits"] - 1]
-    assert "<img" in (tmp_path / "out" / "word-lengths.html").read_text()
+    assert "<figure>" in (tmp_path / "out" / "word-lengths.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -148,6 +148,6 @@ def test_the_spectrum_adds_up_to_the_power_at_the_right_frequency(length, real):
     assert found.frequency[0] == pytest.approx(0 if real else -50, abs=found.step)
 
 
-def test_measuring_loads_neither_scipy_nor_matplotlib():
-    code = "import sys, unbend.measure; sys.exit(bool({'scipy', 'matplotlib'} & {*sys.modules}))"
+def test_measuring_loads_neither_scipy_nor_plotly():
+    code = "import sys, unbend.measure; sys.exit(bool({'scipy', 'plotly'} & {*sys.modules}))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

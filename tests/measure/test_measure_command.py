@@ -121,7 +121,7 @@ def test_the_report_holds_its_plots_and_claims_no_conformance(figures, run):
     Path("rx.npy").rename("a&b $x^$.npy")
     outcome = run("measure", "a&b $x^$.npy", "--reference", "tx.npy", "--report", "out.html")
     page = Path("out.html").read_text()
-    assert page.count("data:image/png") == 4
+    assert page.count("<figure>") == 5
     assert "a&amp;b" in page
     assert "not a conformance test" in page
     assert "not a conformance test" in outcome.out

@@ -15,6 +15,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from unbend.errors import UnbendError
 from unbend.interrupts import stopping_cleanly
+from unbend.report.origin import commanded
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with stopping_cleanly():
+        with stopping_cleanly(), commanded(sys.argv[1:] if arguments is None else arguments):
             app(arguments, exit_on_error=False)
         print(end="", flush=True)
     except CycloptsError:

@@ -30,6 +30,17 @@ def run_folder(out: Path, command: str) -> AbstractContextManager[Staging]:
     return sparing(out, None if command == "loop" else command)
 
 
+def with_waveform(result: "Result", sent: str, sample_type: str | None) -> "Result":
+    """`result` with the symbols of the file that was sent, if a recipe lies beside that."""
+    from dataclasses import replace
+
+    from unbend.formats import locate, read_signal
+    from unbend.waveforms.recipe import recipe_of
+
+    recipe = recipe_of(locate(sent)[0], lambda: read_signal(sent, sample_type=sample_type).samples)
+    return replace(result, waveform=recipe.make()) if recipe else result
+
+
 def publish(result: "Result", out: Path, title: str, json: bool, command: str) -> None:
     from unbend.report import fitting
     from unbend.report.terminal import as_json, show, tell

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from unbend.cli import _options as option
-from unbend.cli._results import check_folder, publish
+from unbend.cli._results import check_folder, publish, with_waveform
 from unbend.options import FitOptions
 
 
@@ -43,4 +43,4 @@ def fit(
     with progress_bar() as progress:
         result = unbend.fit(capture, choice, progress=progress, **vars(options))
     names = " and ".join(Path(path).name for path in (input, output) if path)
-    publish(result, out, f"Unbend: {names}", json, "fit")
+    publish(with_waveform(result, input, sample_type), out, f"Unbend: {names}", json, "fit")

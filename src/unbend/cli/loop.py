@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from unbend.cli import _options as option
-from unbend.cli._results import check_folder, publish
+from unbend.cli._results import check_folder, publish, with_waveform
 from unbend.errors import UnbendError
 from unbend.options import BenchOptions, LoopOptions
 
@@ -107,6 +107,7 @@ def loop(
                 show(str(pause), "Then run the same command again.")
             return
         result = replace(result, findings=(*result.findings, *journal.findings))
+        result = with_waveform(result, input, sample_type)
         publish(result, out, f"Unbend: closed loop on {Path(input).name}", json, "loop")
         journal.finish(request, out / "model.json")
     if instruments.level is not None and not json:

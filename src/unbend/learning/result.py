@@ -8,11 +8,13 @@ from typing import Any, Literal, NamedTuple
 
 from unbend import measure
 from unbend.captures import Finding
+from unbend.display import Shown
 from unbend.learning.solvers.solution import Errors
 from unbend.measure.blocks import decibels, energy
 from unbend.measure.matching import matched
 from unbend.models.model import Model
 from unbend.signals import Samples
+from unbend.waveforms import Waveform
 
 ALONE, AT_EQUAL_POWER, LINEARIZED = "Device alone", "Alone, at equal power", "Predistorted"
 
@@ -107,7 +109,7 @@ def measured(
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class Result(Shown):
     """A model, why it was chosen, and how well it does.
 
     Args:
@@ -117,6 +119,7 @@ class Result:
         findings: What was corrected in the recordings, and what is amiss.
         rounds: The measurements of a closed loop.
         phase_sensitive: Whether a search could use terms in the input's absolute phase.
+        waveform: What the signal carries, where that is known, for the constellation.
         assess: Works out `evidence`, which is done only when it is asked for.
     """
 
@@ -128,7 +131,11 @@ class Result:
     findings: tuple[Finding, ...]
     assess: Callable[[], Evidence] = field(repr=False)
     rounds: tuple[Round, ...] = ()
+    waveform: Waveform | None = field(default=None, kw_only=True)
     phase_sensitive: bool | None = None
+
+    def __repr__(self) -> str:
+        return f"<Result: {self.model!r}, validation NMSE {self.validation_nmse_db:.1f} dB>"
 
     @property
     def steps(self) -> int:

@@ -13,6 +13,7 @@ from unbend.captures import Aligned, Receiver
 from unbend.captures.blind.lock import Estimator
 from unbend.captures.blind.signature import Signature, signature_of
 from unbend.captures.blind.stream import BlindStream
+from unbend.display import Shown
 from unbend.errors import UnbendError
 from unbend.files import PathLike
 from unbend.graph.counting import Cost, count
@@ -31,7 +32,7 @@ _TOO_LOUD_RMS, _TOO_LOUD_PEAK = 2.0, 2.5
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Shown):
     """A network within its scaling. Call it on samples in the units of the capture's files.
 
     Args:
@@ -55,6 +56,10 @@ class Model:
     gain = property(attrgetter("conditions.gain"))
     sample_rate = property(attrgetter("conditions.sample_rate"))
     channel = property(attrgetter("conditions.channel"))
+
+    def __repr__(self) -> str:
+        cost = f"{self.cost.parameters} real coefficients, {self.cost.operations} operations"
+        return f"<Model: {self.structure.family} {self.role}, {cost}>"
 
     def __call__(self, x: ArrayLike | Signal, *, periodic: bool = False) -> Samples:
         """The output for `x`: as long as `x`, not delayed, in single precision.

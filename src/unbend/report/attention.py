@@ -8,7 +8,8 @@ from typing import Any
 from unbend.files import write_text
 from unbend.models.agmpnn import AGMPNN
 from unbend.models.structure import Structure, lags
-from unbend.report.page import Plot, new_figure, write_page
+from unbend.report.figure import Plot
+from unbend.report.page import write_page
 from unbend.report.table import Table
 from unbend.report.terminal import as_json
 from unbend.studies.attention import (
@@ -145,17 +146,15 @@ def _layers(level: Level) -> Table:
 
 
 def _plot(curves: Curves, abscissa: str | None, caption: str) -> Plot:
-    figure = new_figure(height=4.0)
-    axes = figure.add_subplot()
+    plot = Plot(abscissa or "Real coefficients", "Held-out NMSE (dB)", caption)
     for label, (solver, family) in _COLUMNS.items():
         runs = curves[solver][family].items()
         points = sorted((at if abscissa else run.parameters, run.nmse_db) for at, run in runs)
         # The MPM is drawn wide, because the AGMPNN often lies right on top of it.
-        colour, width = {"mpm": ("0.7", 5), "agmpnn": ("C0", 1.5), "rvftdnn": ("C1", 1.5)}[family]
-        style = "o--" if solver == "adam" else "s-"
-        (line,) = axes.plot(*zip(*points, strict=True), style, color=colour, linewidth=width)
-        line.set(label=label.replace("\n", ", "), markersize=4 + 1.5 * width)
-    axes.set(xlabel=abscissa or "Real coefficients", ylabel="Held-out NMSE (dB)")
-    axes.grid(alpha=0.3)
-    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
-    return Plot(figure, caption)
+        line = {
+            "width": 5 if family == "mpm" else 1.5,
+            "dash": "dash" if solver == "adam" else None,
+        }
+        x, y = zip(*points, strict=True)
+        plot.points(x, y, label.replace("\n", ", "), line=line)
+    return plot

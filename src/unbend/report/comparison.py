@@ -3,23 +3,22 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
 from unbend.files import write_text
-from unbend.report.page import Plot, new_figure, write_page
+from unbend.report.figure import Plot
 from unbend.report.table import Table
 from unbend.studies.comparison import Comparison, Crossing
 from unbend.studies.trials import Variant
 
 FILES = ("trials.csv", "crossed.csv", "report.html")
-_MOST_LISTED, _MOST_NUMBERED = 20, 10
+_MOST_LISTED = 20
 _MEANINGS = {
     "predistorter": "NMSE is the post-inverse's on held-out samples. EVM and ACLR are predicted "
     "for the predistorted output, and may rank the models differently.",
@@ -58,16 +57,21 @@ def write(folder: Path, comparison: Comparison) -> None:
     records = figures(comparison)
     write_text(trials, _csv(list(records["trials"][0]), records["trials"]))
     write_text(crossed, _csv(Crossing._fields, records["crossed"]))
-    parts = [
-        *summary(comparison),
-        _front(comparison, "parameters"),
-        _front(comparison, "operations"),
-    ]
-    if any(s.spread_db is not None for s in comparison.summaries):
-        parts.append(_spread(comparison))
-    if comparison.crossings:
-        parts += [_captures(comparison), *_crossed(comparison)]
-    write_page(report, "Models compared", parts)
+    comparison.report(report)
+
+
+def plots(comparison: Comparison) -> dict[str, Callable[[], Plot | None]]:
+    """The fronts, and the spread over seeds."""
+    return {
+        "parameters": partial(_front, comparison, "parameters"),
+        "operations": partial(_front, comparison, "operations"),
+        "spread": partial(_spread, comparison),
+    }
+
+
+def crossings(comparison: Comparison) -> list[Table | Plot]:
+    """Each family from one capture to another."""
+    return [_captures(comparison), *_crossed(comparison)] if comparison.crossings else []
 
 
 def _csv(columns: Sequence[str], records: Sequence[Mapping[str, object]]) -> str:
@@ -156,53 +160,42 @@ def _captures(comparison: Comparison) -> Table:
     return Table("From one capture to another", columns, rows, note)
 
 
-def _colours(comparison: Comparison) -> dict[str, str]:
+def _styles(comparison: Comparison) -> dict[str, int]:
     families = dict.fromkeys(s.variant.family for s in comparison.summaries)
-    return {family: f"C{number}" for number, family in enumerate(families)}
-
-
-def _axes(width: float = 5.4, height: float = 4.0) -> Axes:
-    return new_figure(width, height).add_subplot()
+    return {family: number for number, family in enumerate(families)}
 
 
 def _front(comparison: Comparison, cost: Literal["parameters", "operations"]) -> Plot:
-    axes = _axes()
-    for family, colour in _colours(comparison).items():
-        own = [s for s in comparison.summaries if s.variant.family == family]
-        points = sorted((getattr(s, cost), s.nmse_db) for s in own)
-        axes.plot(*zip(*points, strict=True), "o-", color=colour, linewidth=0.8, label=family)
+    caption = f"NMSE against {cost}, as means over captures and seeds."
+    plot = Plot(cost.capitalize(), "Held-out NMSE (dB)", caption, log_x=True)
     front = comparison.front(cost)
     costs, errors = [getattr(s, cost) for s in front], [s.nmse_db for s in front]
-    axes.step(costs, errors, where="post", color="0.82", linewidth=6, zorder=0, label="front")
-    axes.set(xscale="log", xlabel=cost.capitalize(), ylabel="Held-out NMSE (dB)")
-    axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter=ScalarFormatter())
-    axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.grid(alpha=0.3)
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False, fontsize=9)
-    return _plot(axes, f"NMSE against {cost}, as means over captures and seeds.")
+    plot.line(costs, errors, "front", "guide", line={"shape": "hv"})
+    for family, style in _styles(comparison).items():
+        own = [s for s in comparison.summaries if s.variant.family == family]
+        x, y = zip(*sorted((getattr(s, cost), s.nmse_db) for s in own), strict=True)
+        plot.points(x, y, family, style)
+    return plot
 
 
-def _spread(comparison: Comparison) -> Plot:
+def _spread(comparison: Comparison) -> Plot | None:
+    if all(s.spread_db is None for s in comparison.summaries):
+        return None
     groups: dict[tuple[Variant, str], list[float]] = {}
     for trial in comparison.trials:
         if trial.figures:
             groups.setdefault((trial.variant, trial.capture), []).append(trial.figures.nmse_db)
-    labels, colours = _labels(comparison), _colours(comparison)
-    axes = _axes(height=min(1.2 + 0.2 * len(labels), 30))
+    labels, styles = _labels(comparison), _styles(comparison)
+    plot = Plot(
+        "Held-out NMSE, less its mean over the seeds (dB)",
+        "Model",
+        "The spread over seeds. Least squares has none.",
+        height=min(160 + 20 * len(labels), 3000),
+    )
     for (variant, _), errors in groups.items():
         names = [labels[variant]] * len(errors)
-        axes.plot(
-            np.subtract(errors, np.mean(errors)),
-            names,
-            "o-",
-            color=colours[variant.family],
-            alpha=0.6,
-        )
-    axes.set_xlabel("Held-out NMSE, less its mean over the seeds (dB)")
-    axes.locator_params("x", nbins=5)
-    axes.invert_yaxis()
-    axes.grid(alpha=0.3)
-    return _plot(axes, "The spread over seeds. Least squares has none.")
+        plot.points(np.subtract(errors, np.mean(errors)), names, style=styles[variant.family])
+    return plot
 
 
 def _crossed(comparison: Comparison) -> Iterator[Plot]:
@@ -214,24 +207,10 @@ def _crossed(comparison: Comparison) -> Iterator[Plot]:
             grid = grids.setdefault(c.variant, np.full((len(origins), len(place)), np.nan))
             grid[origins.index(place[c.fitted_on]), place[c.scored_on]] = c.nmse_db
     for variant, grid in grids.items():
-        axes = _axes(height=1.6 + 0.3 * len(origins))
-        low, high = np.nanmin(list(grids.values())), np.nanmax(list(grids.values()))
-        extent = (0.5, len(place) + 0.5, len(origins) - 0.5, -0.5)
-        image = axes.imshow(grid, "viridis_r", vmin=low, vmax=high, aspect="auto", extent=extent)
-        if len(place) <= _MOST_NUMBERED:
-            axes.set_xticks(range(1, len(place) + 1))
-            for (row, column), value in np.ndenumerate(grid):
-                colour = "white" if value > (low + high) / 2 else "black"
-                text = "" if np.isnan(value) else f"{value:.1f}"
-                axes.text(column + 1, row, text, ha="center", va="center", color=colour, size=8)
-        axes.set_yticks(range(len(origins)), [str(origin + 1) for origin in origins])
-        axes.set(xlabel="Scored on capture", ylabel="Fitted on capture")
-        axes.figure.colorbar(image, label="Held-out NMSE (dB)")
         gaps = f" {FILES[1]} says why a cell is empty." * bool(np.isnan(grid).any())
-        yield _plot(axes, f"{labels[variant]}.{gaps}")
-
-
-def _plot(axes: Axes, caption: str) -> Plot:
-    figure = axes.get_figure(root=True)
-    assert figure is not None
-    return Plot(figure, caption)
+        caption, height = f"{labels[variant]}.{gaps}", 180 + 30 * len(origins)
+        plot = Plot("Scored on capture", "Fitted on capture", caption, counted=True, height=height)
+        span = np.nanmin(list(grids.values())), np.nanmax(list(grids.values()))
+        rows = [str(origin + 1) for origin in origins]
+        plot.grid(np.arange(len(place)) + 1, rows, grid, "Held-out NMSE (dB)", span)
+        yield plot

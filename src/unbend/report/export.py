@@ -59,20 +59,19 @@ def tables(exported: Exported, floor_db: float) -> list[Table]:
 
 def write_report(path: Path, exported: Exported, floor_db: float) -> None:
     """The tables, with a plot of the figures against the word length."""
-    from unbend.report.page import Plot, new_figure, write_page
+    from unbend.report.figure import Plot
+    from unbend.report.page import write_page
 
-    rows = exported.word_lengths
-    figure = new_figure()
-    axes = figure.add_subplot(xlabel="Word length (bits)", ylabel="dB")
+    rows, caption = (
+        exported.word_lengths,
+        "The error that fixed point adds, on the calibration signal.",
+    )
+    plot = Plot("Word length (bits)", "Error (dB)", caption, counted=True)
     bits = [row.bits for row in rows]
-    axes.plot(bits, [row.nmse_db for row in rows], "o-", label="NMSE")
+    plot.points(bits, [row.nmse_db for row in rows], "NMSE")
     if rows[0].aclr_db is not None:
-        axes.plot(bits, np.array([row.aclr_db for row in rows]), "s-", label="ACLR")
-    axes.axhline(floor_db, color="grey", linestyle="--", label="Floating-point floor")
-    axes.axvline(exported.fixed.bits, color="black", linestyle=":", label="Exported")
-    axes.set_xticks(bits[::2])
-    axes.grid(alpha=0.3)
-    axes.legend()
+        plot.points(bits, np.array([row.aclr_db for row in rows]), "ACLR")
+    plot.level(floor_db, "Floating-point floor", "limit")
+    plot.mark(exported.fixed.bits, "Exported")
     design, lengths = tables(exported, floor_db)
-    plot = Plot(figure, "The error that fixed point adds, on the calibration signal.")
     write_page(path, "Word lengths", [design, plot, lengths])

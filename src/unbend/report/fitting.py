@@ -6,6 +6,7 @@ from typing import Any
 from unbend.captures.result import frequency_text
 from unbend.files import write_text
 from unbend.learning.result import Result
+from unbend.models.model import Model
 from unbend.report.table import Table
 from unbend.report.terminal import as_json
 
@@ -34,15 +35,11 @@ def summary(result: Result) -> list[Table]:
 
 def write(folder: Path, result: Result, title: str) -> None:
     """Write the `FILES`."""
-    from unbend.report.fitting_plots import plots
-    from unbend.report.page import write_page
-
     model, metrics, report = (folder / name for name in FILES)
     figures = as_json(result.metrics)
-    structure = Table("Structure", (), [(str(result.model.structure),)], _sparsity(result))
     result.model.save(model)
     write_text(metrics, figures + "\n")
-    write_page(report, title, [*summary(result), *plots(result), structure])
+    result.report(report, title)
 
 
 def _model(result: Result) -> Table:
@@ -112,6 +109,7 @@ def _signals(figures: dict[str, Any]) -> Table:
     )
 
 
-def _sparsity(result: Result) -> str:
-    kept, offered = len(result.model.coefficients), len(result.model.network.equation.starts())
-    return f"{kept} of its {offered} coefficients are kept. The others are zero." * (kept < offered)
+def structure_table(model: Model) -> Table:
+    kept, offered = len(model.coefficients), len(model.network.equation.starts())
+    note = f"{kept} of its {offered} coefficients are kept. The others are zero." * (kept < offered)
+    return Table("Structure", (), [(str(model.structure),)], note)

@@ -1,65 +1,130 @@
-"""The plots of a fitted model's report."""
+"""The plots of a fitted model. Each is None where it does not suit the role or the family."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, NullFormatter, ScalarFormatter
 
-from unbend.learning.result import Evidence, Result
-from unbend.report.page import Plot
-from unbend.report.plots import labelled, new_axes, spectrum_plot
+from unbend import measure
+from unbend.errors import UnbendError
+from unbend.learning.result import Result, Trace
+from unbend.measure.blocks import energy
+from unbend.measure.matching import matched
+from unbend.options import Levels
+from unbend.report import plots as shared
+from unbend.report.figure import Plot, spread
 from unbend.signals import Samples
 
-_MOST_POINTS, _BINS, _FEWEST_IN_BIN = 6000, 16, 5
+_BINS, _FEWEST_IN_BIN = 16, 5
+_SAME_WAVEFORM_PERCENT = 10
+"""A file's rounding leaves less EVM than this, and a stretch that is out of place far more."""
 
 
 def plots(result: Result) -> Iterator[Plot]:
-    """Every plot that suits the model's role and family."""
-    model, evidence = result.model, result.evidence
-    traces = {f"{trace.name} ({trace.basis})": trace.samples for trace in evidence.traces}
-    predicted = any(trace.basis == "predicted" for trace in evidence.traces)
-    caveat = " What is predicted comes from our own model of the device." * predicted
-    spectra = spectrum_plot(traces, model.sample_rate, model.channel)
-    yield Plot(spectra, f"Output spectra.{caveat}")
-    yield from _transfer(evidence, caveat)
-    yield _error_by_amplitude(result)
-    if weights := replace(model, receiver=None).attention(evidence.held_out.model_input):
-        yield _attention(evidence.held_out.model_input, weights)
-    if result.rounds:
-        yield _rounds(result)
-    if result.steps:
-        yield _training(result)
-    if len(result.trials) > 1:
-        yield _trials(result)
+    """Every plot that suits the model."""
+    return filter(None, (plot(result) for plot in PLOTS.values()))
 
 
-def _transfer(evidence: Evidence, caveat: str) -> Iterator[Plot]:
-    shown = slice(None, None, 1 + len(evidence.reference) // _MOST_POINTS)
-    x, is_complex = evidence.reference[shown], np.iscomplexobj(evidence.reference)
-    amplitude, phase = new_axes(), new_axes()
-    for number in (0, len(evidence.traces) - 1):
-        trace = evidence.traces[number]
-        y = trace.samples[shown]
-        label = f"{trace.name} ({trace.basis})"
-        style: dict[str, Any] = {"label": label, "color": f"C{number}", "s": 3, "lw": 0}
-        if is_complex:
-            amplitude.scatter(np.abs(x), np.abs(y), **style)
-            loud = np.abs(x) > 0.05 * np.abs(x).max()  # near zero, the phase is all noise
-            phase.scatter(np.abs(x[loud]), np.angle((y * x.conj())[loud], deg=True), **style)
-        else:
-            amplitude.scatter(x, y, **style)
-    kind = " amplitude" * is_complex
-    amplitude.set(xlabel=f"Input{kind}", ylabel=f"Output{kind}")
-    yield Plot(labelled(amplitude), f"{'AM/AM' if is_complex else 'Transfer curve'}.{caveat}")
-    if is_complex:
-        low, high = np.quantile(np.array(phase.collections[0].get_offsets())[:, 1], (0.005, 0.995))
+def _label(trace: Trace) -> str:
+    return f"{trace.name} ({trace.basis})"
+
+
+def _caveat(result: Result) -> str:
+    predicted = any(trace.basis == "predicted" for trace in result.evidence.traces)
+    return " What is predicted comes from our own model of the device." * predicted
+
+
+def _ends(result: Result) -> Iterator[tuple[int, Trace]]:
+    """The output without the model and with it, each with the style that it has in the spectrum."""
+    traces = result.evidence.traces
+    return ((number, traces[number]) for number in (0, len(traces) - 1))
+
+
+def _spectrum(result: Result) -> Plot:
+    model, traces = result.model, result.evidence.traces
+    return shared.spectrum_plot(
+        {_label(trace): trace.samples for trace in traces},
+        model.sample_rate,
+        model.channel,
+        f"Output spectra.{_caveat(result)}",
+        predicted=[_label(trace) for trace in traces if trace.basis == "predicted"],
+    )
+
+
+def _constellation(result: Result) -> Plot | None:
+    waveform, x = result.waveform, result.evidence.reference
+    if waveform is None or waveform.modulation is None:
+        return None
+    period = waveform.samples
+    x = x[: period.size]
+    start = int(abs(np.fft.ifft(np.fft.fft(period) * np.fft.fft(x, period.size).conj())).argmax())
+    if measure.evm_percent(x, np.roll(period, -start)[: x.size]) > _SAME_WAVEFORM_PERCENT:
+        return None
+    try:
+        found = {
+            _label(trace): measure.demodulate(trace.samples[: x.size], waveform, start=start)
+            for _, trace in _ends(result)
+        }
+    except UnbendError:  # The stretch holds no whole symbol.
+        return None
+    styles = [style for style, _ in _ends(result)]
+    return shared.constellation_plot(found, f"Demodulated symbols.{_caveat(result)}", styles)
+
+
+def _compression(result: Result, which: int) -> Plot | None:
+    x = result.evidence.reference
+    if not np.iscomplexobj(x):
+        return None
+    curves = {
+        _label(trace): measure.compression(measure.transfer_curve(x, trace.samples))
+        for _, trace in _ends(result)
+    }
+    return shared.gain_plots(curves, Levels(), [style for style, _ in _ends(result)])[which]
+
+
+def _am_am(result: Result) -> Plot:
+    x = result.evidence.reference
+    is_complex = np.iscomplexobj(x)
+    kind, name = (" amplitude", "AM/AM") if is_complex else ("", "Transfer curve")
+    plot = Plot(f"Input{kind}", f"Output{kind}", f"{name}.{_caveat(result)}")
+    for style, trace in _ends(result):
+        pair = (abs(x), abs(trace.samples)) if is_complex else (x, trace.samples)
+        plot.dots(pair[0], pair[1], _label(trace), style)
+    return plot
+
+
+def _am_pm(result: Result) -> Plot | None:
+    x = result.evidence.reference
+    if not np.iscomplexobj(x):
+        return None
+    plot = Plot("Input amplitude", "Phase shift (degrees)", f"AM/PM.{_caveat(result)}")
+    loud = np.flatnonzero(abs(x) > 0.05 * abs(x).max())  # near zero, the phase is all noise
+    loud = loud[spread(loud.size)]
+    for style, trace in _ends(result):
+        degrees = np.angle(trace.samples[loud] * x[loud].conj(), deg=True)
+        plot.dots(abs(x[loud]), degrees, _label(trace), style)
+        low, high = np.quantile(degrees, (0.005, 0.995))
         room = 0.2 * (high - low) + 1
-        phase.set(xlabel="Input amplitude", ylabel="Phase shift (degrees)")
-        phase.set(ylim=(min(low, 0) - room, max(high, 0) + room))
-        yield Plot(labelled(phase), f"AM/PM.{caveat}")
+        plot.y_range = plot.y_range or (min(low, 0) - room, max(high, 0) + room)
+    return plot
+
+
+def _ccdf(result: Result) -> Plot:
+    evidence = result.evidence
+    signals = {_label(trace): trace.samples for trace in evidence.traces}
+    signals["Input"] = evidence.reference
+    if evidence.drive is not None:
+        signals["Drive"] = evidence.drive
+    return shared.ccdf_plot(signals, "The distribution of the instantaneous power (CCDF).")
+
+
+def _error_over_time(result: Result) -> Plot:
+    evidence, x = result.evidence, result.evidence.reference
+    caption = f"The output's error over time, after one gain.{_caveat(result)}"
+    plot = Plot("Sample", "Error over the mean power (dB)", caption)
+    errors = {_label(trace): matched(trace.samples, x) - x for trace in evidence.traces}
+    return shared.level_plot(plot, errors, energy(x) / len(x))
 
 
 def _by_amplitude(x: Samples, values: Samples) -> tuple[Samples, Samples]:
@@ -73,68 +138,87 @@ def _by_amplitude(x: Samples, values: Samples) -> tuple[Samples, Samples]:
 
 
 def _error_by_amplitude(result: Result) -> Plot:
-    evidence, axes = result.evidence.held_out, new_axes()
-    power = np.mean(np.abs(evidence.target) ** 2)
-    for label, estimate, color in (
-        ("A plain gain", evidence.before, "C0"),
-        ("The model", evidence.after, f"C{len(result.evidence.traces) - 1}"),
-    ):
-        centre, error = _by_amplitude(evidence.reference, np.abs(estimate - evidence.target) ** 2)
-        axes.plot(
-            centre, 10 * np.log10(error / power + 1e-15), "o-", ms=3, label=label, color=color
-        )
-    axes.set(xlabel="Input amplitude", ylabel="Error over the mean power (dB)")
-    is_post_inverse = result.model.role == "predistorter" and evidence.basis == "held-out"
+    held_out = result.evidence.held_out
+    is_post_inverse = result.model.role == "predistorter" and held_out.basis == "held-out"
     what = "The post-inverse's error" if is_post_inverse else "Error"
-    return Plot(labelled(axes), f"{what} by amplitude ({evidence.basis}).")
+    caption = f"{what} by amplitude ({held_out.basis})."
+    plot = Plot("Input amplitude", "Error over the mean power (dB)", caption)
+    power = np.mean(np.abs(held_out.target) ** 2)
+    for label, estimate, style in (
+        ("A plain gain", held_out.before, 0),
+        ("The model", held_out.after, len(result.evidence.traces) - 1),
+    ):
+        centre, error = _by_amplitude(held_out.reference, np.abs(estimate - held_out.target) ** 2)
+        plot.points(centre, 10 * np.log10(error / power + 1e-15), label, style)
+    return plot
 
 
-def _attention(x: Samples, weights: list[Samples]) -> Plot:
-    axes = new_axes()
+def _attention(result: Result) -> Plot | None:
+    x = result.evidence.held_out.model_input
+    if not (weights := replace(result.model, receiver=None).attention(x)):
+        return None
+    caption = (
+        "Which expert the attention picks at which amplitude: the mean weight and one standard "
+        "deviation, which the other taps cause (held-out)."
+    )
+    plot = Plot("Input amplitude", "Weight", caption, y_range=(0, 1))
     for number, weight in enumerate(weights, start=1):
         centre, mean = _by_amplitude(x, weight)
-        spread = np.sqrt(np.maximum(_by_amplitude(x, weight**2)[1] - mean**2, 0))
-        axes.plot(centre, mean, label=f"Expert {number}")
-        axes.fill_between(centre, mean - spread, mean + spread, alpha=0.2, lw=0)
-    axes.set(xlabel="Input amplitude", ylabel="Weight", ylim=(0, 1))
-    return Plot(
-        labelled(axes),
-        "Which expert the attention picks at which amplitude: the mean weight and one standard "
-        "deviation, which the other taps cause (held-out).",
-    )
+        deviation = np.sqrt(np.maximum(_by_amplitude(x, weight**2)[1] - mean**2, 0))
+        bars = {"array": deviation.round(4).tolist(), "thickness": 1, "width": 2}
+        plot.points(centre, mean, f"Expert {number}", error_y=bars)
+    return plot
 
 
-def _counted_axes(xlabel: str, ylabel: str) -> Axes:
-    axes = new_axes()
-    axes.set(xlabel=xlabel, ylabel=ylabel)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return axes
-
-
-def _rounds(result: Result) -> Plot:
-    axes = _counted_axes("Measurement", "NMSE of the output (dB)")
+def _rounds(result: Result) -> Plot | None:
+    if not result.rounds:
+        return None
+    caption = "Each round of the loop, over the whole signal (measured)."
+    plot = Plot("Measurement", "NMSE of the output (dB)", caption, counted=True)
     for purpose in dict.fromkeys(one.purpose for one in result.rounds):
         points = [(n, r.nmse_db) for n, r in enumerate(result.rounds, 1) if r.purpose == purpose]
-        axes.plot(*zip(*points, strict=True), "o", label=purpose.capitalize())
-    return Plot(labelled(axes), "Each round of the loop, over the whole signal (measured).")
+        x, y = zip(*points, strict=True)
+        plot.points(x, y, purpose.capitalize(), joined=False)
+    return plot
 
 
-def _training(result: Result) -> Plot:
-    axes, history = _counted_axes("Step", "NMSE (dB)"), np.array(result.history)
-    axes.plot(history, label=["Training part", "Validation part"])
-    axes.set(ylim=(history.min() - 0.5, min(history.max(), history.min() + 15) + 0.5))
-    return Plot(labelled(axes), "The training curve of the chosen model.")
+def _training(result: Result) -> Plot | None:
+    if not result.steps:
+        return None
+    history = np.array(result.history)
+    plot = Plot("Step", "NMSE (dB)", "The training curve of the chosen model.", counted=True)
+    for label, curve in zip(("Training part", "Validation part"), history.T, strict=True):
+        plot.line(np.arange(len(curve)), curve, label)
+    plot.y_range = history.min() - 0.5, min(history.max(), history.min() + 15) + 0.5
+    return plot
 
 
-def _trials(result: Result) -> Plot:
-    axes = new_axes()
+def _search(result: Result) -> Plot | None:
+    if len(result.trials) < 2:
+        return None
+    caption = "What the search found at each cost, by the error that it chose on."
+    plot = Plot("Operations per sample", "Error (dB)", caption, log_x=True)
     for family in dict.fromkeys(trial.family for trial in result.trials):
         points = [(t.operations, t.validation_nmse_db) for t in result.trials if t.family == family]
-        axes.plot(*zip(*points, strict=True), "o-", ms=4, label=family)
-    axes.axvline(result.model.cost.operations, color="0.4", ls=":", label="Chosen")
-    axes.set(xlabel="Operations per sample", ylabel="Error (dB)")
-    axes.set_xscale("log", base=2)
-    axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
-    return Plot(
-        labelled(axes), "What the search found at each cost, by the error that it chose on."
-    )
+        x, y = zip(*points, strict=True)
+        plot.points(x, y, family)
+    plot.mark(result.model.cost.operations, "Chosen")
+    return plot
+
+
+PLOTS: dict[str, Callable[[Result], Plot | None]] = {
+    "spectrum": _spectrum,
+    "constellation": _constellation,
+    "gain": partial(_compression, which=0),
+    "phase": partial(_compression, which=1),
+    "am/am": _am_am,
+    "am/pm": _am_pm,
+    "ccdf": _ccdf,
+    "error over time": _error_over_time,
+    "error by amplitude": _error_by_amplitude,
+    "attention": _attention,
+    "rounds": _rounds,
+    "training": _training,
+    "search": _search,
+}
+"""By the names that `Result.plot` takes, in the report's order."""

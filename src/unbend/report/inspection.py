@@ -1,28 +1,28 @@
 """The page of `unbend inspect`: a capture as it was recorded, and as it is after alignment."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from unbend.captures import Aligned
 from unbend.files import PathLike
 from unbend.measure import transfer_curve
-from unbend.measure.blocks import FLOOR_DB, energy
+from unbend.measure.blocks import energy
 from unbend.measure.welch import FEWEST
+from unbend.report.figure import MOST_DOTS, Plot, spread
 from unbend.report.findings import alignment_table, findings_table
-from unbend.report.page import Plot, new_figure, write_page
-from unbend.report.plots import spectrum_plot
+from unbend.report.page import write_page
+from unbend.report.plots import level_plot, spectrum_plot
 from unbend.signals import Capture, Samples
 
-_MOST_POINTS = 20_000
-_DOTS: dict[str, Any] = {"marker": ".", "linestyle": "", "markersize": 2, "alpha": 0.3, "mew": 0}
+_STRONGEST = 200
 
 
 def write_inspection(path: PathLike, name: str, capture: Capture, result: Aligned | str) -> None:
     """Write the page for a capture that was aligned, or refused with the message `result`."""
     title = f"Inspection of {name}"
-    raw = _raw_plots(capture) if min(len(capture.x), len(capture.y)) >= FEWEST else []
+    raw = [make() for make in raw_plots(capture).values()]
     if isinstance(result, str):
         write_page(path, title, [f"Refused. {result}", *raw])
         return
@@ -35,97 +35,86 @@ def _aligned_plots(aligned: Aligned, capture: Capture) -> list[Plot]:
     plots = _transfer_plots(x, y)
     if len(x) >= FEWEST:
         traces = {"input": x, "output": y}
-        spectra = spectrum_plot(traces, aligned.sample_rate, capture.channel)
-        plots.append(Plot(spectra, "Spectra after correction."))
-        error = _axes("Sample of the input", "dB relative to the mean input")
-        _levels(error, {"input": x, "error": y - x}, aligned.start, energy(x) / len(x))
-        plots.append(_plot(error, "The error of a plain gain, along the stretch that is used."))
+        caption = "Spectra after correction."
+        plots.append(spectrum_plot(traces, aligned.sample_rate, capture.channel, caption))
+        caption = "The error of a plain gain, along the stretch that is used."
+        error = Plot("Sample of the input", "dB relative to the mean input", caption)
+        signals = {"input": x, "error": y - x}
+        plots.append(level_plot(error, signals, energy(x) / len(x), aligned.start))
     recording = aligned.recording
-    if recording.phase.knots.size:
-        axes = _axes("Sample of the recording", "Phase (degrees)")
-        axes.plot(recording.phase.knots, 360 * recording.phase.wander)
-        plots.append(_plot(axes, "Phase drift that was removed, besides a steady frequency."))
+    if (knots := recording.phase.knots).size:
+        caption = "Phase drift that was removed, besides a steady frequency."
+        plots.append(Plot("Sample of the recording", "Phase (degrees)", caption))
+        shown = spread(knots.size)
+        plots[-1].line(knots[shown], 360 * recording.phase.wander[shown])
     if not recording.delay.constant:
-        axes = _axes("Sample of the recording", "Change of delay (input samples)")
+        caption = "Clock drift that was removed."
+        plots.append(Plot("Sample of the recording", "Change of delay (input samples)", caption))
         index = np.linspace(*recording.span(), 500)
-        axes.plot(recording.time(index), recording.delay(index) - recording.delay(index[0]))
-        plots.append(_plot(axes, "Clock drift that was removed."))
+        plots[-1].line(recording.time(index), recording.delay(index) - recording.delay(index[0]))
     return plots
 
 
 def _transfer_plots(x: Samples, y: Samples) -> list[Plot]:
-    shown = _shown(x)
+    shown, thickness = _shown(x), "Its thickness is memory and noise."
     if not np.iscomplexobj(x):
-        axes = _axes("Input", "Output / gain")
-        axes.plot(x[shown], y[shown], **_DOTS)
-        return [_plot(axes, "Output against input. Its thickness is memory and noise.")]
-    curve = transfer_curve(x, y)
-    amplitude = _axes("Input amplitude", "Output amplitude / gain")
-    amplitude.plot(abs(x[shown]), abs(y[shown]), **_DOTS)
-    amplitude.plot(curve.input, curve.output, color="black", linewidth=1)
-    phase = _axes("Input amplitude", "Phase shift (degrees)")
-    degrees = np.angle(y[shown] * x[shown].conj(), deg=True)
-    phase.plot(abs(x[shown]), degrees, **_DOTS)
-    phase.plot(curve.input[1:], np.degrees(curve.phase[1:]), color="black", linewidth=1)
-    strong = abs(x[shown]) > 0.1 * curve.input[-1]
-    limit = max(1, 1.5 * np.quantile(abs(degrees[strong]), 0.995))
-    phase.set_ylim(-limit, limit)
-    return [
-        _plot(amplitude, "AM/AM, with its smoothed curve. Its thickness is memory and noise."),
-        _plot(phase, "AM/PM, with its smoothed curve."),
-    ]
+        plot = Plot("Input", "Output / gain", f"Output against input. {thickness}")
+        plot.dots(x[shown], y[shown])
+        return [plot]
+    curve, x, y = transfer_curve(x, y), x[shown], y[shown]
+    amplitude = Plot("Input amplitude", "Output amplitude / gain", f"AM/AM. {thickness}")
+    amplitude.dots(abs(x), abs(y), "samples")
+    amplitude.line(curve.input, curve.output, "smoothed")
+    degrees = np.angle(y * x.conj(), deg=True)
+    limit = max(1, 1.5 * np.quantile(abs(degrees[abs(x) > 0.1 * curve.input[-1]]), 0.995))
+    phase = Plot("Input amplitude", "Phase shift (degrees)", "AM/PM.", y_range=(-limit, limit))
+    phase.dots(abs(x), degrees, "samples")
+    phase.line(curve.input[1:], np.degrees(curve.phase[1:]), "smoothed")
+    return [amplitude, phase]
 
 
-def _raw_plots(capture: Capture) -> list[Plot]:
+def raw_plots(capture: Capture) -> dict[str, Callable[[], Plot]]:
+    """The capture as it was recorded, if it is long enough for a spectrum."""
     x, y = capture.x, capture.y
-    level = _axes("Sample of each file", "Power (dB, in each file's units)")
-    _levels(level, {"input": x, "output": y}, 0, 1.0)
+    if min(len(x), len(y)) < FEWEST:
+        return {}
+    rate, output_rate = capture.sample_rate, capture.output_rate or capture.sample_rate
+    signals = {"input": x, "output": y}
+    spectra = {"spectrum": (signals, rate, capture.channel, "Spectra as recorded.")}
+    if rate != output_rate:
+        spectra = {
+            "spectrum": ({"output": y}, output_rate, None, "The output as recorded."),
+            "input spectrum": ({"input": x}, rate, capture.channel, "The input as recorded."),
+        }
+    return {
+        **{name: partial(spectrum_plot, *given) for name, given in spectra.items()},
+        "level": partial(recorded_levels, signals),
+        "samples": partial(_samples_plot, y),
+    }
+
+
+def recorded_levels(signals: dict[str, Samples]) -> Plot:
+    caption = "Levels as recorded, which show gaps, bursts and a late trigger."
+    return level_plot(Plot("Sample", "Power (dB, in each file's units)", caption), signals)
+
+
+def _samples_plot(y: Samples) -> Plot:
+    caption = "The output's samples as recorded."
     if np.iscomplexobj(y):
-        values = _axes("I", "Q")
-        values.plot(y[_shown(y)].real, y[_shown(y)].imag, **_DOTS)
-        values.set_aspect("equal", adjustable="datalim")
-        clipped = "A saturating amplifier bounds them by a circle, a clipping receiver by a square."
-    else:
-        values = _axes("Output", "Samples")
-        values.hist(y, 200, log=True)
-        clipped = "A clipping receiver piles them up at the ends."
-    plots = [
-        _plot(level, "Levels as recorded, which show gaps, bursts and a late trigger."),
-        _plot(values, f"The output's samples as recorded. {clipped}"),
-    ]
-    rates = {"input": capture.sample_rate, "output": capture.output_rate or capture.sample_rate}
-    for (name, rate), samples in zip(rates.items(), (x, y), strict=True):
-        plots.append(Plot(spectrum_plot({name: samples}, rate), f"The {name} as recorded."))
-    return plots
-
-
-def _levels(axes: Axes, signals: dict[str, Samples], start: int, reference: float) -> None:
-    """Draw each signal's mean power in a few hundred blocks, down to 60 dB below the highest."""
-    for label, samples in signals.items():
-        parts = np.array_split(samples, max(1, min(400, len(samples) // 32)))
-        powers = np.array([np.mean(np.square(abs(part), dtype=float)) for part in parts])
-        powers = np.maximum(powers / reference, 10 ** (FLOOR_DB / 10))
-        at = start + (np.arange(len(parts)) + 0.5) * len(samples) / len(parts)
-        db = 10 * np.log10(powers)
-        axes.plot(at, np.maximum(db, db.max() - 60), linewidth=0.9, label=label)
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, fontsize=9)
+        caption += (
+            " A saturating amplifier bounds them by a circle, a clipping receiver by a square."
+        )
+        plot, shown = Plot("I", "Q", caption, equal=True), y[_shown(y)]
+        plot.dots(shown.real, shown.imag)
+        return plot
+    caption += " A clipping receiver piles them up at the ends."
+    plot, (counts, edges) = Plot("Output", "Samples", caption, log_y=True), np.histogram(y, 200)
+    plot.line((edges[1:] + edges[:-1]) / 2, counts, line={"shape": "hvh"})
+    return plot
 
 
 def _shown(samples: Samples) -> Samples:
     """The indices of evenly spread samples and of the strongest, where trouble shows first."""
-    few = min(len(samples), 200)
-    spread = np.linspace(0, len(samples) - 1, min(len(samples), _MOST_POINTS)).astype(int)
-    return np.union1d(spread, np.argpartition(abs(samples), -few)[-few:])
-
-
-def _axes(xlabel: str, ylabel: str) -> Axes:
-    axes = new_figure().add_subplot(xlabel=xlabel, ylabel=ylabel)
-    axes.grid(alpha=0.3)
-    axes.locator_params(axis="x", nbins=6)
-    return axes
-
-
-def _plot(axes: Axes, caption: str) -> Plot:
-    figure = axes.get_figure(root=True)
-    assert figure is not None
-    return Plot(figure, caption)
+    few = min(len(samples), _STRONGEST)
+    strongest = np.argpartition(abs(samples), -few)[-few:]
+    return np.union1d(spread(len(samples), MOST_DOTS - few), strongest)

@@ -112,31 +112,29 @@ def tables(result: Measurement) -> list[Table]:
 def write_measurement(path: PathLike, name: str, result: Measurement) -> None:
     """Write the tables, with the spectrum, CCDF and constellation, as one HTML page."""
     from unbend.report import plots
-    from unbend.report.page import Plot, write_page
+    from unbend.report.page import write_page
 
     signal, band, aligned = result.signal, result.band, result.aligned
     traces = {"signal": signal.samples}
     if aligned and aligned.sample_rate == signal.sample_rate:
         traces["reference"] = aligned.x
     channel = band.channel if band else None
+    limit_db = next((one.limit for one in result.limits if one.unit == "dBc"), None)
     figures = [
-        Plot(
-            plots.spectrum_plot(traces, signal.sample_rate, channel),
-            "Measured spectrum." + (" The adjacent channels are shaded." if band else ""),
+        plots.spectrum_plot(
+            traces, signal.sample_rate, channel, "Measured spectrum.", aclr_limit_db=limit_db
         ),
-        Plot(plots.ccdf_plot(traces), "Measured distribution of the instantaneous power (CCDF)."),
+        plots.ccdf_plot(traces, "Measured distribution of the instantaneous power (CCDF)."),
     ]
     if result.emissions:
-        caption = "Measured emissions, each in the mask's own bandwidth at that offset."
-        figures.append(Plot(plots.mask_plot(result.emissions), caption))
+        figures.append(plots.mask_plot(result.emissions))
     if result.compression:
-        caption = "Measured gain and phase against the instantaneous output power."
-        figures.append(Plot(plots.gain_plot(result.compression, result.levels), caption))
+        figures += plots.gain_plots({"Measured": result.compression}, result.levels)
     if result.demodulated and result.demodulated.sent.imag.any():
-        constellation = plots.constellation_plot({"Demodulated": result.demodulated})
-        figures.append(Plot(constellation, "Measured symbols after equalization."))
+        caption = "Measured symbols after equalization."
+        figures.append(plots.constellation_plot({"Demodulated": result.demodulated}, caption))
     if result.eye:
-        figures.append(Plot(eye_plot(result.eye), "Measured eye, behind the demodulator's filter."))
+        figures.append(eye_plot(result.eye))
     write_page(path, f"Measurement of {name}", [*tables(result), *figures])
 
 

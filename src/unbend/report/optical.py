@@ -7,14 +7,13 @@ import numpy as np
 
 from unbend.files import PathLike
 from unbend.measure import ErrorRates, Eye
+from unbend.report.figure import Plot
 from unbend.report.table import Table
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from unbend.studies.sensitivity import Point, Reception
 
-_MOST_DRAWN = 1500
+_MOST_DRAWN, _IN_A_LAYER = 600, 20
 
 
 def ber_text(errors: ErrorRates) -> str:
@@ -28,14 +27,19 @@ def error_rows(errors: ErrorRates) -> list[tuple[str, str]]:
     return [("Symbol error rate", symbols), ("Bit error rate", ber_text(errors))]
 
 
-def eye_plot(eye: Eye) -> "Figure":
-    from unbend.report.plots import new_axes
-
-    axes, drawn = new_axes(), eye.traces[:_MOST_DRAWN]
-    axes.plot(eye.time, drawn.T, color="C0", alpha=min(60 / len(drawn), 0.5), linewidth=0.8)
-    axes.set(xlabel="Time (symbols)", ylabel="Amplitude (RMS of the symbols)", xlim=(-1, 1))
-    axes.set_title(f"The smallest eye is {max(min(eye.openings), 0):.0%} open", size=10)
-    return axes.figure  # type: ignore[return-value]
+def eye_plot(eye: Eye) -> Plot:
+    caption = (
+        "Measured eye, behind the demodulator's filter. "
+        f"The smallest is {max(min(eye.openings), 0):.0%} open."
+    )
+    plot = Plot("Time (symbols)", "Amplitude (RMS of the symbols)", caption, x_range=(-1, 1))
+    drawn = np.pad(eye.traces[:_MOST_DRAWN], ((0, 0), (0, 1)), constant_values=np.nan)
+    # One line does not darken where it crosses itself, so the eye is drawn in layers.
+    for layer in np.array_split(drawn, -(-len(drawn) // _IN_A_LAYER)):
+        time = np.tile(np.append(eye.time, np.nan), len(layer))
+        opacity = min(90 / len(drawn), 0.5)
+        plot.line(time, layer.ravel(), style=1, opacity=opacity, line={"width": 1})
+    return plot
 
 
 def _curves(points: "Sequence[Point]") -> "dict[str, list[Reception | None]]":
@@ -78,25 +82,20 @@ def sweep_table(points: "Sequence[Point]", basis: str) -> Table:
 
 def write_sweep(path: PathLike, title: str, points: "Sequence[Point]", basis: str) -> None:
     """Write the table, and EVM and BER against power, as one HTML page."""
-    from unbend.report.page import Plot, write_page
-    from unbend.report.plots import labelled, new_axes
+    from unbend.report.page import write_page
 
-    evm, ber = new_axes(), new_axes()
-    powers = np.array([point.power_dbm for point in points])
-    for number, (name, curve) in enumerate(_curves(points).items()):
-        color, errors = f"C{number}", [one and one.errors for one in curve]
-        percents = [one.evm_percent if one else np.nan for one in curve]
-        evm.semilogy(powers, percents, "o-", color=color, label=name)
+    power = "Received optical power (dBm)"
+    caption = f"Counted bit errors, {basis}. An open triangle is the bound where there were none."
+    evm = Plot(power, "EVM (%)", f"Demodulated EVM, {basis}.", log_y=True)
+    ber = Plot(power, "Bit error rate", caption, log_y=True)
+    powers = [point.power_dbm for point in points]
+    for style, (name, curve) in enumerate(_curves(points).items()):
+        errors = [one and one.errors for one in curve]
+        evm.points(powers, [one.evm_percent if one else np.nan for one in curve], name)
         rates = [e.ber if e and e.bit_errors else np.nan for e in errors]
         bounds = [e.ber_bound if e and not e.bit_errors else np.nan for e in errors]
-        ber.semilogy(powers, rates, "o-", color=color, label=name)
-        ber.semilogy(powers, bounds, "v", color=color, fillstyle="none")
-    evm.set(xlabel="Received optical power (dBm)", ylabel="EVM (%)")
-    evm.yaxis.set_major_formatter("{x:g}")
-    evm.yaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "2357" else "")
-    ber.set(xlabel="Received optical power (dBm)", ylabel="Bit error rate")
-    plots = [Plot(labelled(evm), f"Demodulated EVM, {basis}.")]
-    if any(one and one.errors for curve in _curves(points).values() for one in curve):
-        caption = f"Counted bit errors, {basis}. A triangle is the bound where there were none."
-        plots.append(Plot(labelled(ber), caption))
-    write_page(path, title, [*plots, sweep_table(points, basis)])
+        ber.points(powers, rates, name, style)
+        marker = {"symbol": "triangle-down-open"}
+        ber.points(powers, bounds, f"{name}, bound", style, False, marker=marker, showlegend=False)
+    counted = any(one and one.errors for curve in _curves(points).values() for one in curve)
+    write_page(path, title, [evm, *[ber] * counted, sweep_table(points, basis)])

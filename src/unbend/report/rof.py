@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from unbend.files import write_text
 from unbend.plants.transmitters import laser_current
-from unbend.report.page import Plot, new_figure, write_page
+from unbend.report.figure import Plot, spread
+from unbend.report.page import write_page
 from unbend.report.plots import constellation_plot, spectrum_plot
 from unbend.report.table import Table
 from unbend.report.terminal import as_json
@@ -172,11 +172,13 @@ def _plots(result: Reproduction) -> list[Plot]:
     traces = {"Received": bench.received, "Compensated": trial.output}
     published = f"{PUBLISHED['before_percent']} % and {PUBLISHED['after_percent']} %"
     plots = [
-        Plot(constellation_plot(symbols), f"Our figure 4. The paper's has {published}."),
+        constellation_plot(symbols, f"Our figure 4. The paper's has {published}."),
         _curve_plot(result),
         _compensator_plot(result),
-        Plot(
-            spectrum_plot(traces, rof_bench.SAMPLE_RATE),
+        spectrum_plot(
+            traces,
+            rof_bench.SAMPLE_RATE,
+            None,
             "The compensator works on the whole waveform, harmonics included.",
         ),
     ]
@@ -187,58 +189,44 @@ def _plots(result: Reproduction) -> list[Plot]:
     return plots
 
 
-def _panel(xlabel: str, ylabel: str) -> Axes:
-    axes = new_figure().add_subplot(xlabel=xlabel, ylabel=ylabel)
-    axes.grid(alpha=0.3)
-    return axes
-
-
-def _finished(axes: Axes, caption: str) -> Plot:
-    axes.legend(fontsize=8)
-    figure = axes.get_figure(root=True)
-    assert figure is not None
-    return Plot(figure, caption)
-
-
 def _curve_plot(result: Reproduction) -> Plot:
     laser, drive = result.bench.laser, result.bench.scoring.drive
-    axes, bias = _panel("Current (mA)", "Optical power (mW)"), laser.operating_current
-    axes.plot(1e3 * laser.curve.current, 1e3 * laser.curve.power, label="Curve")
+    caption = "The laser. What it clips or turns over, no compensator can restore."
+    plot, bias = Plot("Current (mA)", "Optical power (mW)", caption), laser.operating_current
+    plot.line(1e3 * laser.curve.current, 1e3 * laser.curve.power, "Curve")
     for swing, label in ((np.abs(drive).max(), "Peak swing"), (1.0, "RMS swing")):
         ends = laser_current(np.array([-swing, swing]), bias, laser.depth, laser.curve.threshold)
-        axes.axvspan(*1e3 * ends, color="C1", alpha=0.1 if swing > 1 else 0.25, lw=0, label=label)
-    axes.axvline(1e3 * bias, color="C1", label="Bias")
-    return _finished(axes, "The laser. What it clips or turns over, no compensator can restore.")
+        plot.shade(1e3 * ends[0], 1e3 * ends[1], label, 0.1 if swing > 1 else 0.25)
+    plot.mark(1e3 * bias, "Bias")
+    return plot
 
 
 def _compensator_plot(result: Reproduction) -> Plot:
-    bench, axes = result.bench, _panel("Photocurrent about its mean (mA)", "Sent (RMS 1)")
-    received, sent = bench.received, bench.scoring.drive
-    axes.plot(
-        1e3 * received[::37], sent[::37], ".", ms=2, alpha=0.4, mew=0, label="Fresh samples (dots)"
-    )
-    order = np.argsort(received)
-    axes.plot(1e3 * received[order], result.trial.output[order], label="Compensator")
-    return _finished(axes, "What three neurons learned: the laser's inverse.")
+    caption = "What three neurons learned: the laser's inverse."
+    plot = Plot("Photocurrent about its mean (mA)", "Sent (RMS 1)", caption)
+    received = result.bench.received
+    plot.dots(1e3 * received, result.bench.scoring.drive, "Fresh samples")
+    order = np.argsort(received)[spread(len(received))]
+    plot.line(1e3 * received[order], result.trial.output[order], "Compensator")
+    return plot
 
 
 def _neuron_plot(result: Reproduction) -> Plot:
-    axes = _panel("Hidden neurons", "EVM (%)")
+    plot = Plot("Hidden neurons", "EVM (%)", "The paper's table 1.", counted=True)
     ours = {n.hidden[0]: n for n in result.networks if len(n.hidden) == 1}
-    axes.plot(list(ours), [n.evm_percent for n in ours.values()], "o-", label="The paper's method")
-    axes.plot(list(ours), [n.in_band_evm_percent for n in ours.values()], "^-", label="In band")
-    axes.plot(list(ours), [PUBLISHED_BY_NEURONS[n][1] for n in ours], "s--", label="Published")
-    axes.axhline(result.figures["before_percent"], color="0.4", ls=":", label="No compensator")
-    axes.set(ylim=(0, None), xticks=list(ours))
-    return _finished(axes, "The paper's table 1.")
+    plot.points(list(ours), [n.evm_percent for n in ours.values()], "The paper's method")
+    plot.points(list(ours), [n.in_band_evm_percent for n in ours.values()], "In band")
+    plot.points(list(ours), [PUBLISHED_BY_NEURONS[n][1] for n in ours], "Published")
+    plot.level(result.figures["before_percent"], "No compensator")
+    return plot
 
 
 def _sweep_plot(result: Reproduction) -> Plot:
-    axes = _panel("Drive (dB)", "EVM with over EVM without")
+    caption = "The paper's claim holds below the dashed line."
+    plot = Plot("Drive (dB)", "EVM with over EVM without", caption)
     for floor in FLOORS_PERCENT:
         points = [point for point in result.sweep if point.floor_percent == floor]
         ratios = [point.after_percent / point.before_percent for point in points]
-        axes.plot([point.drive_db for point in points], ratios, "o-", label=f"Floor {floor:g} %")
-    claim = PUBLISHED["after_percent"] / PUBLISHED["before_percent"]
-    axes.axhline(claim, color="0.3", ls="--", label="Published")
-    return _finished(axes, "The paper's claim holds below the dashed line.")
+        plot.points([point.drive_db for point in points], ratios, f"Floor {floor:g} %")
+    plot.level(PUBLISHED["after_percent"] / PUBLISHED["before_percent"], "Published", "limit")
+    return plot

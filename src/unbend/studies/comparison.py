@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
+from unbend.display import Shown
 from unbend.options import Role
 from unbend.studies.trials import Figures, Variant
 
@@ -57,12 +58,15 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Shown):
     """Every trial, in the order of captures, variants and seeds, and what follows from them."""
 
     role: Role
     trials: tuple[Trial, ...]
     crossings: tuple[Crossing, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {len(self.trials)} {self.role} trials, {len(self.failures)} failed>"
 
     @property
     def failures(self) -> list[Trial]:

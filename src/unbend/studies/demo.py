@@ -32,11 +32,17 @@ def linearize_amplifier(seed: int, progress: Progress) -> Result:
     for _ in range(6):
         level *= float(np.linalg.norm(linearized) / np.linalg.norm(device(level * x)))
     evidence = measured(x, drive, device(x), device(level * x), linearized)
-    return replace(result, assess=lambda: evidence)
+    return replace(result, assess=lambda: evidence, waveform=fresh)
 
 
 def bench_signal(seed: int) -> Signal:
     return Signal(ofdm(_LENGTH, _SAMPLE_RATE, _BANDWIDTH, seed=seed).samples, _SAMPLE_RATE)
+
+
+def bench_flags(bench: VirtualBench) -> list[str]:
+    """The options with which `unbend loop` measures on `bench`."""
+    settings = bench.addresses | {name: f"{value:g}" for name, value in BENCH.items()}
+    return [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
 
 
 def linearize_on(bench: VirtualBench, wanted: Signal, seed: int, progress: Progress) -> Result:

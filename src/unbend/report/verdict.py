@@ -1,0 +1,71 @@
+"""What a reviewer reads first of a fitted model, and its leakage channel by channel."""
+
+from typing import Any, Literal
+
+from unbend import measure
+from unbend.learning.result import Result
+from unbend.report.page import Verdict
+from unbend.report.plots import power_unit
+from unbend.report.table import Table
+
+
+def worst_aclr_db(signal: dict[str, Any]) -> float | None:
+    """Of one of the `signals` in metrics.json."""
+    sides = signal["aclr_lower_db"], signal["aclr_upper_db"]
+    return max((db for db in sides if db is not None), default=None)
+
+
+def verdict(result: Result) -> Verdict:
+    figures = result.metrics
+    warnings = [finding.message for finding in result.findings if finding.severity == "warning"]
+    operations = figures["multiplies"] + figures["adds"]
+    cost = "Cost", f"{figures['parameters']} coefficients", f"{operations} operations per sample"
+    tiles = [] if figures["role"] == "behavioral" else _output(result)
+    if figures["role"] != "predistorter":
+        before = "{nmse_basis}, from {nmse_before_db:.1f} dB".format_map(figures)
+        tiles.append(("NMSE", f"{figures['nmse_db']:.1f} dB", before))
+    return Verdict(*_judgement(result), [*tiles, cost], warnings)
+
+
+def _judgement(result: Result) -> tuple[Literal["pass", "fail"] | None, str]:
+    figures = result.metrics
+    if figures["role"] == "predistorter":
+        bare, linearized = figures["signals"][-2:]
+        gained, basis = bare["nmse_db"] - linearized["nmse_db"], linearized["basis"]
+        other = "the device alone at equal power"
+    else:
+        gained, basis = figures["nmse_before_db"] - figures["nmse_db"], figures["nmse_basis"]
+        other = "a plain gain"
+    if gained <= 0:
+        return "fail", f"The error is no lower than that of {other} ({basis})."
+    return None, f"The error is {gained:.1f} dB lower than that of {other} ({basis})."
+
+
+def _output(result: Result) -> list[tuple[str, str, str]]:
+    figures = result.metrics
+    before, after = figures["signals"][-2:]
+    basis, tiles = after["basis"], []
+    if (loss := figures.get("output_power_loss_db")) is not None:
+        level = f"{after['power_db']:.1f} {power_unit(None)}"
+        tiles.append(("Output power", f"{-loss:+z.1f} dB", f"re the device alone; {level}"))
+    was, now = worst_aclr_db(before), worst_aclr_db(after)
+    if now is None:
+        tiles.append(("ACLR", "withheld", "The table below says why."))
+    else:
+        tiles.append(("ACLR", f"{now:.1f} dBc", basis + (f", from {was:.1f} dBc" if was else "")))
+    evm = f"{basis}, from {before['evm_percent']:.2f} %"
+    return [*tiles, ("EVM", f"{after['evm_percent']:.2f} %", evm)]
+
+
+def channels_table(result: Result) -> Table | None:
+    """ACLR in the first and the second adjacent channels, if the sample rate covers a second."""
+    channel, rate, rows = result.model.channel, result.model.sample_rate or 1.0, []
+    for trace in result.evidence.traces:
+        if channel is not None and trace.no_aclr is None:
+            found = measure.aclr(trace.samples, rate, channel)
+            sides = found.second_lower_db, found.lower_db, found.upper_db, found.second_upper_db
+            if sides[0] is not None or sides[-1] is not None:
+                cells = ("-" if db is None else f"{db:.1f}" for db in sides)
+                rows.append((trace.name, trace.basis, *cells))
+    columns = ("", "Basis", "Second lower", "Lower", "Upper", "Second upper")
+    return Table("ACLR by channel, in dBc", columns, rows) if rows else None
