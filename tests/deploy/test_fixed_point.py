@@ -19,6 +19,40 @@ EXACT = {
 }
 
 
+def rounded(value, shift):
+    return (value + ((1 << shift) >> 1)) >> shift
+
+
+def looked_up(curve, argument):
+    """The equations in `Curve`'s docstring."""
+    a, nodes = argument - curve.origin, np.array(curve.nodes)
+    e = sum((a < threshold for threshold in curve.thresholds), 0 * a)
+    m = (a << 2 * e) >> curve.dropped
+    i, f = m >> curve.fraction, m % (1 << curve.fraction)
+    t = nodes[i] + ((nodes[i + 1] - nodes[i]) * f >> curve.fraction)
+    return (rounded(t, curve.shift + curve.half_power * e) - curve.guard).clip(
+        curve.low, curve.high
+    )
+
+
+@pytest.mark.parametrize("bits", [8, 16, 24])
+def test_the_kernel_gives_every_stage_as_its_definition_does(model, bits):
+    fixed = calibrated(model, model.typical_input(1000)).fresh(bits)
+    integer, rng = fixed.integer, np.random.default_rng(bits)
+    x = fixed.encode(model.typical_input(700))
+    x = np.vstack([0 * x[: integer.program.memory], x, rng.integers(-(2**bits), 2**bits, x.shape)])
+    stored, rows = dict(zip(integer.coefficients, fixed.words, strict=True)), []
+    for index, (step, stage) in enumerate(zip(integer.program.steps, integer.stages, strict=True)):
+        total = x[:, step.label] if step.op == "input" else np.full(len(x), stored.get(index, 0))
+        for sign, operands, shift in stage.addends:
+            product = np.prod([np.roll(rows[i], delay) for i, delay in operands], 0, int)
+            total = total + sign * (product >> shift if shift > 0 else product << -shift)
+        word = rounded(total, stage.shift).clip(stage.low, stage.high)
+        rows.append(looked_up(stage.curve, word) if stage.curve else word)
+    settled = slice(integer.program.memory, None)
+    assert np.array_equal(integer.trace(fixed.words, x[settled]), np.array(rows)[:, settled])
+
+
 def test_each_bit_is_worth_five_db_until_the_rest_go_to_room_for_retraining(model):
     x = model.typical_input(4000, seed=7)
 
@@ -91,13 +125,13 @@ def test_tables_follow_their_functions_to_two_counts(draw, bits):
                 words = words.astype(int).clip(stage.low, stage.high)
                 exact = EXACT[step.op](words * 2.0**unit) / 2.0**stage.exponent
                 wanted = np.clip(exact - stage.curve.guard, *stage.limits)
-                assert np.abs(stage.curve(words) - wanted).max() <= WORST_ERROR
+                assert np.abs(looked_up(stage.curve, words) - wanted).max() <= WORST_ERROR
     assert seen == set(EXACT)
 
 
 def test_a_long_signal_gives_the_same_words_wherever_its_blocks_begin(draw):
     fixed = unbend.quantize(draw(unbend.RVFTDNN([-2, 0, 9], (2,))))
-    words = fixed.encode(fixed.model.typical_input(20_000))
+    words = fixed.encode(fixed.model.typical_input(70_000))
     assert np.array_equal(fixed.run(words)[1000:], fixed.run(words[900:])[100:])
 
 

@@ -54,15 +54,7 @@ def admitted(x: ArrayLike, ports: Ports) -> Samples:
 def to_lanes(x: Samples, ports: Ports) -> Samples:
     """A row for each sample of `x`, with a column for each lane."""
     parts = np.atleast_2d(x.real), np.atleast_2d(x.imag)
-    return np.stack([parts[part][row] for row, part in lanes(ports)], axis=1)
-
-
-def from_lanes(columns: Samples, ports: Ports) -> Samples:
-    """The reverse of `to_lanes`, in double precision."""
-    x = np.zeros((len(ports), len(columns)), np.result_type(single_precision(ports), float))
-    for (row, part), column in zip(lanes(ports), columns.T, strict=True):
-        (x.imag if part else x.real)[row] = column
-    return stacked(x)
+    return np.stack([parts[part][row] for row, part in lanes(ports)]).T
 
 
 def excerpt(x: Samples, start: int, stop: int) -> Samples:

@@ -14,7 +14,7 @@ from unbend.errors import UnbendError
 from unbend.files import PathLike
 from unbend.graph.fixed.interpreter import IntegerProgram
 from unbend.graph.fixed.tables import Words
-from unbend.graph.ports import admitted, from_lanes, lanes, to_lanes
+from unbend.graph.ports import admitted, excerpt, lanes, single_precision, stacked, to_lanes
 from unbend.models.model import Model
 from unbend.signals import Samples, Signal
 
@@ -119,13 +119,36 @@ class FixedModel:
 
     def __call__(self, x: ArrayLike | Signal) -> Samples:
         """The output for `x`: as long as `x` and not delayed. Over-range input is limited."""
-        out = self.run(np.pad(self.encode(x), ((0, self.latency), (0, 0))))[self.latency :]
-        return from_lanes(out * self.output_lsb, self.integer.program.outputs)
+        samples, program, late = _admitted(self.model, x), self.integer.program, self.latency
+        length, outputs = samples.shape[-1], lanes(program.outputs)
+        kind = np.result_type(single_precision(program.outputs), float)
+        y = np.zeros((len(program.outputs), length), kind)
+
+        def write(at: slice, words: Words) -> None:
+            block = y[:, at.start - late : at.stop - late]
+            for (row, part), column in zip(outputs, words.T, strict=True):
+                np.multiply(column, self.output_lsb, out=(block.imag if part else block.real)[row])
+
+        self.integer.run_blocks(
+            self.words,
+            range(late, length + late),
+            lambda at: self._counts(excerpt(samples, at.start, at.stop)),
+            write,
+        )
+        return stacked(y)
 
     def encode(self, x: ArrayLike | Signal) -> Words:
         """The input words for `x`: for each port a column for I and, if complex, one for Q."""
-        samples = within(in_double(self.model, x), self.design.input_range - self.input_lsb)
-        return np.rint(to_lanes(samples, self.model.program.inputs) / self.input_lsb).astype(int)
+        return self._counts(_admitted(self.model, x)).T.astype(int, order="C")
+
+    def _counts(self, samples: Samples) -> Words:
+        """A row of words for each lane."""
+        ports, limit = self.model.program.inputs, self.design.input_range - self.input_lsb
+        rows = to_lanes(samples, ports).T.astype(float, copy=False)
+        if rows.size and max(rows.max(), -rows.min()) > limit:
+            rows = to_lanes(within(samples.astype(np.result_type(samples, float)), limit), ports).T
+        rows /= self.input_lsb
+        return np.rint(rows, out=rows).astype(np.int32)
 
     def run(self, words: Words) -> Words:
         """A row of output words for each row of input words, as the C and the Verilog give them."""
@@ -137,10 +160,13 @@ class FixedModel:
         return self.integer.run(self.words, words)
 
 
-def in_double(model: Model, x: ArrayLike | Signal) -> Samples:
-    """`x` in double precision, complex if the model is."""
+def _admitted(model: Model, x: ArrayLike | Signal) -> Samples:
     if isinstance(x, Signal):
         model.conditions.check_rate(x.sample_rate)
         x = x.samples
-    samples = admitted(x, model.program.inputs)
-    return samples.astype(complex if model.is_complex else float, copy=False)
+    return admitted(x, model.program.inputs)
+
+
+def in_double(model: Model, x: ArrayLike | Signal) -> Samples:
+    """`x` in double precision, complex if the model is."""
+    return _admitted(model, x).astype(complex if model.is_complex else float, copy=False)

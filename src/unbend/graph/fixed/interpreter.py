@@ -1,18 +1,19 @@
-"""The integer interpreter: the arithmetic that generated C and Verilog repeat bit for bit."""
+"""A program in integers: the arithmetic that the kernel, C and Verilog repeat bit for bit."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from unbend.graph.fixed.tables import Curve, Words, rounded
-from unbend.graph.ports import excerpt
+from unbend.graph.cores import each_on_all_cores
+from unbend.graph.fixed.machine import IntegerMachine
+from unbend.graph.fixed.tables import Curve, Words
 from unbend.graph.program import Operand, Program
 
-_BLOCK = 1 << 13
+_BLOCK = 1 << 15  # samples that a core converts and runs while they are in its cache
 
 
 class Addend(NamedTuple):
@@ -62,42 +63,33 @@ class IntegerProgram:
         """The step of each coefficient, in the order of their addresses."""
         return [i for i, step in enumerate(self.program.steps) if step.op == "coefficient"]
 
-    def trace(self, words: Sequence[int], x: Words) -> list[Words]:
+    def trace(self, words: Sequence[int], x: Words) -> Words:
         """Every stage's words for `x`, which has a column for each lane and follows silence."""
-        silence = self.program.memory
-        x = np.pad(x, ((silence, 0), (0, 0)))
-        stored = dict(zip(self.coefficients, words, strict=True))
-        lines: list[Words] = []  # for each step its delay line, empty at first, and then its words
-        past = self.program.delay_lines
-
-        def read(operand: Operand) -> Words:
-            if self.program.steps[operand.step].is_stored:
-                return lines[operand.step]
-            return lines[operand.step][past[operand.step] - operand.delay :][: len(x)]
-
-        for index, (step, stage) in enumerate(zip(self.program.steps, self.stages, strict=True)):
-            if step.is_stored:
-                lines.append(np.array(stored.get(index, stage.low), np.int64))
-                continue
-            total = np.zeros(len(x), np.int64)
-            if step.op == "input":
-                total += x[:, int(step.label)]
-            for sign, operands, shift in stage.addends:
-                product = reduce(np.multiply, map(read, operands)) if operands else np.array(1)
-                product = product >> shift if shift > 0 else product << -shift
-                (np.add if sign > 0 else np.subtract)(total, product, out=total)
-            value = np.clip(rounded(total, stage.shift), stage.low, stage.high)
-            lines.append(
-                excerpt(stage.curve(value) if stage.curve else value, -past[index], len(x))
-            )
-        return [np.broadcast_to(read(Operand(i, 0)), len(x))[silence:] for i in range(len(lines))]
+        return IntegerMachine(self, words, range(len(self.stages))).run(_narrowed(x)).astype(int)
 
     def run(self, words: Sequence[int], x: Words) -> Words:
         """A row of results for each row of `x`. They lag the input by the program's latency."""
-        results = self.program.results
-        out = np.empty((len(x), len(results)), np.int64)
-        for start in range(0, len(x), _BLOCK):
-            first = max(start - self.program.memory, 0)
-            columns = self.trace(words, x[first : start + _BLOCK])[results.start :]
-            out[start : start + _BLOCK] = np.stack(columns, axis=1)[start - first :]
+        out = np.empty((len(x), len(self.program.results)), np.int64)
+        self.run_blocks(words, range(len(x)), lambda at: _narrowed(x[at]), out.__setitem__)
         return out
+
+    def run_blocks(
+        self,
+        words: Sequence[int],
+        samples: range,
+        read: Callable[[slice], Words],
+        write: Callable[[slice, Words], None],
+    ) -> None:
+        """On all cores, `read` a row for each input lane and `write` a column for each result."""
+        machine = IntegerMachine(self, words, self.program.results)
+
+        def run(start: int) -> None:
+            first, stop = max(start - self.program.memory, 0), min(start + _BLOCK, samples.stop)
+            write(slice(start, stop), machine.run(read(slice(first, stop)))[:, start - first :].T)
+
+        each_on_all_cores(run, samples[::_BLOCK])
+
+
+def _narrowed(x: Words) -> Words:
+    """Columns as the kernel's rows. The input saturates well within 32 bits."""
+    return x.astype(np.int64, copy=False).clip(-(2**31), 2**31 - 1).T

@@ -32,11 +32,6 @@ _GUARD_BITS = 2
 _INTERPOLATION_ERROR = 0.75
 
 
-def rounded(value: Words, shift: int | Words) -> Words:
-    """value / 2 ** shift to the nearest integer, halves upwards."""
-    return (value + ((1 << shift) >> 1)) >> shift
-
-
 @dataclass(frozen=True)
 class Curve:
     """A function of an argument word.
@@ -45,7 +40,7 @@ class Curve:
     e = the pairs of leading zeros in a, at most `pairs`
     m = (a << 2 e) >> dropped,  split into an index i and `fraction` low bits f
     t = nodes[i] + ((nodes[i + 1] - nodes[i]) * f >> fraction)
-    result = rounded(t, shift + half_power * e) - guard,  saturated to `low` and `high`
+    result = t / 2 ** (shift + half_power * e) - guard,  rounded halves upwards, and saturated
     """
 
     nodes: tuple[int, ...]
@@ -64,20 +59,6 @@ class Curve:
     def thresholds(self) -> list[int]:
         """`e` counts those that `a` is below."""
         return [1 << (self.width - 2 * pair) for pair in range(1, self.pairs + 1)]
-
-    @cached_property
-    def _table(self) -> Words:
-        return np.array(self.nodes)
-
-    def __call__(self, argument: Words) -> Words:
-        a = argument - self.origin
-        e = self.pairs - np.searchsorted(self.thresholds[::-1], a, "right")
-        m = (a << 2 * e) >> self.dropped
-        index, f = m >> self.fraction, m & ((1 << self.fraction) - 1)
-        left, right = self._table[index], self._table[index + 1]
-        t = left + ((right - left) * f >> self.fraction)
-        result = rounded(t, self.shift + self.half_power * e) - self.guard
-        return np.clip(result, self.low, self.high)
 
 
 @cache
