@@ -1,4 +1,4 @@
-"""The options of `fit`, `linearize`, `compare` and `connect`. Each is a keyword, and a flag too."""
+"""The options of the library's calls. Each is a keyword there, and a flag of the command too."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -194,3 +194,53 @@ class BenchOptions:
 
 _BENCH_RANGES = {"analyzer_rate": (1, 1e12), "settle": (0, 3600), "timeout": (1e-3, 1e6)}
 """The other numbers are in dB or dBm, and lie within 200 of zero."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions:
+    """What `export` takes.
+
+    Attributes:
+        bits: The length of samples and coefficients, 6 to 24. By default 16.
+        guard_bits: How much longer the signals between input and output are. By default 2.
+        max_loss_db: In place of a word length, take the shortest that loses no more.
+        floor_db: The NMSE and ACLR that your system reaches in floating point. The loss is
+            predicted against it.
+        input_range: What a full-scale input word stands for, in the capture's units. By default,
+            1.25 times the highest input that the model learned.
+        output_range: The same for the output. A predistorter's is by default that of its input.
+        tables: Put the static gains of a polynomial or a spline into tables of so many segments,
+            such as 64, which saves multipliers.
+        samples_per_clock: The Verilog core takes so many samples side by side, up to 16.
+        clocks_per_sample: The Verilog core uses each multiplier for so many products, up to 64.
+        name: Begins the names of generated files, functions and modules. By default unbend.
+        vectors: The samples in the golden vectors.
+        entries: The entries in each look-up table of a mat or csv export.
+    """
+
+    bits: int | None = None
+    guard_bits: int | None = None
+    max_loss_db: float | None = None
+    floor_db: float = -50.0
+    input_range: float | None = None
+    output_range: float | None = None
+    tables: int | None = None
+    samples_per_clock: int | None = None
+    clocks_per_sample: int | None = None
+    name: str | None = None
+    vectors: int = 2000
+    entries: int = 256
+
+    def __post_init__(self) -> None:
+        for name, least, most in (
+            ("vectors", 64, 1_000_000),
+            ("entries", 2, 4096),
+            ("samples_per_clock", 1, 16),
+            ("clocks_per_sample", 1, 64),
+        ):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, whole_number(value, name, most, least))
+        if min(self.samples_per_clock or 1, self.clocks_per_sample or 1) > 1:
+            raise UnbendError(
+                "A core takes several samples a clock or several clocks a sample. Give one of them."
+            )

@@ -101,6 +101,17 @@ def test_python_c_and_verilog_give_the_same_bits(model, changed, make, tmp_path,
         assert abs(fixed(9 * x)).max() <= 0.5 and not fixed(0 * x).any()
 
 
+@pytest.mark.parametrize("pace", ["samples_per_clock", "clocks_per_sample"])
+def test_ports_keep_their_lanes_at_another_pace(model, make, tmp_path, pace):
+    unbend.export(model, "verilog", tmp_path, 12, vectors=66, **{pace: 3})
+    assert "PASS: 66" in make(tmp_path, "test", needs=["iverilog", "vvp"]).stdout
+
+
+def test_onnx_has_a_lane_for_each_real_signal(model, tmp_path):
+    pytest.importorskip("onnxruntime")
+    assert unbend.export(model, "onnx", tmp_path).nmse_db < -100
+
+
 @pytest.mark.parametrize("solver", ["lm", "adam"])
 @pytest.mark.parametrize("linear", [True, False])
 def test_records_that_disagree_count_by_their_weights(linear, solver):

@@ -1,9 +1,9 @@
 """A graph as a causal list of steps: the form that every interpreter and exporter reads."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from unbend.graph.expression import Complex, Function, Leaf, Node, Real, in_order
 from unbend.graph.ports import Port, Ports, lanes
@@ -24,9 +24,12 @@ class Product(NamedTuple):
 
 
 class Step(NamedTuple):
-    """`op` of the sum of `products`, or a leaf with the `label` of its node."""
+    """`op` of the sum of `products`, or a leaf with the `label` of its node.
 
-    op: Leaf | Function
+    Only a program for hardware has a "table", whose nodes are coefficients.
+    """
+
+    op: Leaf | Function | Literal["table"]
     products: tuple[Product, ...] = ()
     label: str | float = ""
 
@@ -34,6 +37,11 @@ class Step(NamedTuple):
     def is_stored(self) -> bool:
         """Whether this is a value that stays the same from sample to sample."""
         return self.op in ("coefficient", "constant")
+
+    @property
+    def reads(self) -> list[int]:
+        """The step of each operand."""
+        return [step for _, operands in self.products for step, _ in operands]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +66,15 @@ class Program:
         return range(len(self.steps))[-len(lanes(self.outputs)) :]
 
     @cached_property
+    def is_static(self) -> list[bool]:
+        """For each step, whether it is stored or merely adds stored values up."""
+        static: list[bool] = []
+        for step in self.steps:
+            adds = step.op == "sum" and all(len(operands) < 2 for _, operands in step.products)
+            static.append(step.is_stored or (adds and all(static[i] for i in step.reads)))
+        return static
+
+    @cached_property
     def delay_lines(self) -> list[int]:
         """For each step, how many of its past values are kept."""
         lengths = [0] * len(self.steps)
@@ -68,13 +85,18 @@ class Program:
         return lengths
 
     @cached_property
-    def memory(self) -> int:
-        """How many input samples before the newest one can reach a result."""
+    def reach(self) -> list[int]:
+        """For each step, how many input samples before the newest one can reach it."""
         reach: list[int] = []
         for step in self.steps:
             paths = (reach[i] + delay for _, operands in step.products for i, delay in operands)
             reach.append(max(paths, default=0))
-        return max(reach)
+        return reach
+
+    @cached_property
+    def memory(self) -> int:
+        """How many input samples before the newest one can reach a result."""
+        return max(self.reach)
 
 
 def schedule(
@@ -124,30 +146,3 @@ def schedule(
         for tag, groups in (tags or {}).items()
     }
     return Program((*steps, *map(step, results)), inputs, ports, latency, tagged)
-
-
-def fused(program: Program) -> Program:
-    """The program with each function of a lone sum doing that sum itself, unrounded.
-
-    That saves a store. In integers, a small sample's envelope is lost if its square is rounded.
-    """
-    steps = list(program.steps)
-    for index, step in enumerate(steps):
-        match step.products:
-            case [(1, [(source, 0)])] if step.op != "sum" and steps[source].op == "sum":
-                steps[index] = step._replace(products=steps[source].products)
-    used = set(program.results)
-    for index in reversed(range(len(steps))):
-        if index in used:
-            used.update(i for _, operands in steps[index].products for i, _ in operands)
-    place = {old: new for new, old in enumerate(sorted(used))}
-
-    def moved(step: Step) -> Step:
-        products = (
-            Product(sign, tuple(Operand(place[i], delay) for i, delay in operands))
-            for sign, operands in step.products
-        )
-        return step._replace(products=tuple(products))
-
-    tags = {tag: [[place[i] for i in g] for g in groups] for tag, groups in program.tags.items()}
-    return replace(program, steps=tuple(moved(steps[i]) for i in place), tags=tags)

@@ -9,21 +9,22 @@ from numpy.typing import ArrayLike
 from unbend.graph.cores import core_count, each_on_all_cores, on_all_cores
 from unbend.graph.floating import Machine, Running, whole_tiles
 from unbend.graph.ports import admitted, excerpt, stacked
-from unbend.graph.program import Program, fused
+from unbend.graph.program import Program
+from unbend.graph.rewriting import fused
 from unbend.measure.blocks import limited
 from unbend.signals import Samples
 
 _BLOCK = 1 << 16  # samples that a core converts and runs while they are in its cache
 _SHARE = 1 << 17  # below this many samples, starting a thread costs more than it saves
 _SHORT = 1 << 12  # samples that a stream runs at a time; BLAS starts no threads for so few
-_FAR = 1e9  # times full scale: squaring a larger sample could overflow float32
+FAR = 1e9  # times full scale: squaring a larger sample could overflow float32
 
 
 class Processor:
     """A program with its values. `full_scale` is where the program limits its input."""
 
     def __init__(self, program: Program, values: Mapping[str, float], full_scale: float) -> None:
-        self._program, self.far = program, _FAR * full_scale
+        self._program, self.far = program, FAR * full_scale
         self._machine = Machine(fused(program))
         self.latency, self.history = self._machine.latency, self._machine.history
         self.nothing = stacked(np.empty((len(program.inputs), 0), self._machine.input_type))

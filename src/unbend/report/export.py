@@ -1,17 +1,21 @@
 """What an export cost in precision, in the terminal and on a page."""
 
 import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from unbend.deploy import Exported
+from unbend.deploy.verilog.resources import Core
 from unbend.report.table import Table
+
+_FASTEST_FABRIC = 400e6
 
 
 def figures(exported: Exported) -> dict[str, object]:
     """Everything that the tables show, by name."""
-    fixed = exported.fixed
+    fixed, core, rate = exported.fixed, exported.core, exported.fixed.model.sample_rate
     return {
         **dataclasses.asdict(exported.precision),
         "guard_bits": fixed.design.guard_bits,
@@ -19,6 +23,8 @@ def figures(exported: Exported) -> dict[str, object]:
         "output_lsb": fixed.output_lsb,
         "look_ahead": fixed.latency,
         "latency_clocks": exported.latency_clocks,
+        **(dataclasses.asdict(core) if core else {}),
+        "clock_hz": core.clock(rate) if core and rate else None,
         "word_lengths": exported.word_lengths,
         "files": exported.files,
         "requires": exported.requires,
@@ -33,8 +39,8 @@ def tables(exported: Exported, floor_db: float) -> list[Table]:
         ("One count in, out", f"{fixed.input_lsb:.6g}, {fixed.output_lsb:.6g}"),
         ("Look-ahead", f"{fixed.latency} samples"),
     ]
-    if exported.latency_clocks is not None:
-        rows.append(("Latency", f"{exported.latency_clocks} clocks"))
+    if exported.core:
+        rows += _core_rows(exported.core, model.sample_rate)
     lengths = [
         (
             str(row.bits),
@@ -55,6 +61,26 @@ def tables(exported: Exported, floor_db: float) -> list[Table]:
         Table("Design", (), rows, exported.requires),
         Table("Cost of fixed point", columns, lengths, note),
     ]
+
+
+def _core_rows(core: Core, rate: float | None) -> Iterator[tuple[str, str]]:
+    pace = "one sample a clock"
+    if core.samples_per_clock > 1:
+        pace = f"{core.samples_per_clock} samples a clock"
+    elif core.clocks_per_sample > 1:
+        pace = f"{core.clocks_per_sample} clocks a sample"
+    if rate:
+        pace = f"{core.clock(rate) / 1e6:.5g} MHz for {rate / 1e6:.5g} MS/s, at {pace}"
+    if rate and core.clock(rate) > _FASTEST_FABRIC:
+        pace += ". Few FPGAs reach that: raise --samples-per-clock"
+    yield "Clock", pace
+    yield "Latency", f"{core.latency_clocks} clocks"
+    if core.memory_bits is not None:
+        yield (
+            "Multipliers",
+            f"{core.multipliers}, with operands of up to {core.multiplier_bits} bits",
+        )
+        yield "Memory", f"{core.memory_bits / 1024:.1f} kbit"
 
 
 def write_report(path: Path, exported: Exported, floor_db: float) -> None:

@@ -8,9 +8,11 @@ import numpy as np
 from unbend.deploy.c.loops import Dialect, Piece, Read, Sum, loops
 from unbend.deploy.codegen import comment, golden_words, render, rows
 from unbend.deploy.quantization.fixed_model import FixedModel
-from unbend.graph.fixed.tables import Curve
+from unbend.graph.fixed.tables import Curve, LoadedCurve
 from unbend.graph.ports import excerpt, to_lanes
 from unbend.graph.program import Operand, Program
+from unbend.graph.rewriting import in_order_of_addition
+from unbend.graph.stream import FAR
 from unbend.models.scaling import SILENCERS
 from unbend.signals import Samples
 
@@ -62,23 +64,19 @@ def _floating(fixed: FixedModel) -> dict[str, object]:
         "coefficients": [(_float(values[name]), comment(name)) for _, name in named],
         "sample": "float",
         "silencers": quiet,
-        "far": _float(1e9 * fixed.model.full_scale),
+        "far": _float(FAR * fixed.model.full_scale),
         "functions": {step.op for step in steps},
     }
 
 
 def _pieces(program: Program) -> Iterator[Piece]:
-    """The sums in the library's order of addition, so that large cancelling terms round alike."""
+    """The sums in pieces, in the library's order of addition."""
     for index, step in enumerate(program.steps):
         if step.is_stored or step.op == "input":
             continue
-        signals = [
-            [(delay, i) for i, delay in pair if not program.steps[i].is_stored]
-            for _, pair in step.products
-        ]
-        keys = [(len(read), read if len(read) == 1 else []) for read in signals]
-        order = sorted(range(len(keys)), key=keys.__getitem__)
-        cuts = [0, *range(signals.count([]) + _PIECE, len(order), _PIECE), len(order)]
+        order = in_order_of_addition(program, index)
+        biases = sum(all(program.steps[i].is_stored for i, _ in pair) for _, pair in step.products)
+        cuts = [0, *range(biases + _PIECE, len(order), _PIECE), len(order)]
         for start, stop in pairwise(cuts):
             yield Piece(index, order[start:stop], start == 0, stop == len(order))
 
@@ -100,8 +98,11 @@ def _fixed(fixed: FixedModel) -> dict[str, object]:
                 product = f"({product} >> {shift})" if shift > 0 else f"{product} * {1 << -shift}"
             terms.append((sign, product))
         word = f"saturated(rounded({{}}, {stage.shift}), {stage.low}, {stage.high})"
-        function = f"curve{curves.index(stage.curve)}" if stage.curve else "(int32_t)"
-        return Sum("0", terms, f"{function}({word})")
+        if not (curve := stage.curve):
+            return Sum("0", terms, f"(int32_t){word}")
+        number = curves.index(curve)
+        nodes = f"c + {curve.address}" if isinstance(curve, LoadedCurve) else f"nodes{number}"
+        return Sum("0", terms, f"curve{number}({nodes}, {word})")
 
     return {
         **loops(program, pieces, _FIXED, expression, lambda i: str(stages[i].low)),

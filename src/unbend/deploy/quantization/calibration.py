@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,6 +13,8 @@ import numpy as np
 from unbend.deploy.quantization.fixed_model import (
     BITS,
     MOST_GUARD_BITS,
+    MOST_SEGMENTS,
+    REVISION,
     Design,
     FixedModel,
     digest,
@@ -25,19 +28,24 @@ from unbend.graph.fixed.interpreter import IntegerProgram
 from unbend.graph.fixed.ranges import applied, magnitudes, sensitivity, sums
 from unbend.graph.fixed.scaling import (
     HEADROOM,
+    NEVER_NEGATIVE,
     choose_tops,
     describe,
     lower,
+    node_arguments,
     reaches,
     round_together,
 )
-from unbend.graph.program import Program, fused
+from unbend.graph.program import Program
+from unbend.graph.rewriting import PRE_SUMS, fused, three_multiplies
+from unbend.graph.tabulating import TABLES, Gain, with_gains, with_tables
 from unbend.measure import nmse_db
 from unbend.models.model import Model
 from unbend.models.scaling import SILENCERS
 from unbend.signals import Samples
 
 _GUARD_BITS = 2
+_DSP_BITS = 18  # of a signed operand, in the FPGAs of AMD, Intel and Lattice alike
 _MOST_ROUNDED_TOGETHER = 2500
 _MOST_DOUBLINGS = 6
 # Room for coefficients may cost this much NMSE, and any that is beyond what a word length needs.
@@ -53,11 +61,14 @@ def calibrated(
     guard_bits: int | None = None,
     input_range: float | None = None,
     output_range: float | None = None,
+    tables: int | None = None,
 ) -> "Calibration":
     """A calibration on `x`, with the default for each format that is not given."""
     guard_bits = whole_number(
         _GUARD_BITS if guard_bits is None else guard_bits, "guard_bits", MOST_GUARD_BITS, 0
     )
+    if tables is not None and whole_number(tables, "tables", MOST_SEGMENTS, 4).bit_count() > 1:
+        raise UnbendError(f"A table's segments are a power of two, such as 64, and not {tables}.")
     if not np.diff(model.limited(loudest(x))).any():
         raise UnbendError("The model's output does not depend on its input. Fit it again.")
     if model.scaling.output_scale == model.peak:
@@ -73,7 +84,7 @@ def calibrated(
         highest = (np.abs(model.limited(part)).max() for part in (x, driven(model, x, OVER_RANGE)))
         output_range = HEADROOM * float(max(highest))
     require_positive(output_range, "The output range")
-    return Calibration(model, x, guard_bits, float(input_range), float(output_range))
+    return Calibration(model, x, guard_bits, float(input_range), float(output_range), tables)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +96,8 @@ class Calibration:
     guard_bits: int
     input_range: float
     output_range: float
+    tables: int | None = None
+    revision: Literal[1, 2] = REVISION
     _errors_db: WeakKeyDictionary[FixedModel, float] = field(default_factory=WeakKeyDictionary)
 
     def fresh(self, bits: int) -> FixedModel:
@@ -108,6 +121,8 @@ class Calibration:
         return designs[bisect_left(range(1, _MOST_DOUBLINGS + 1), True, key=too_coarse)]
 
     def _designed(self, tops: list[int], bits: int) -> FixedModel:
+        for (index,) in self._program.tags.get(PRE_SUMS, ()):
+            tops[index] = max(tops[i] for i in self._program.steps[index].reads) + 1
         integer = self._lowered(tops, bits)
         design = Design(
             bits=bits,
@@ -117,6 +132,8 @@ class Calibration:
             widest_input=max(self.input_range, OVER_RANGE * self.model.full_scale),
             structure=digest((self._program.steps, tops)),
             arithmetic=digest(integer.stages),
+            revision=self.revision,
+            tables=self.tables,
             tops=tuple(tops),
         )
         return self._loaded(design, integer, "Give a larger output range.")
@@ -151,9 +168,15 @@ class Calibration:
         error_db = self.error_db(fixed)
         if error_db <= worst_usable_db(fixed.bits):
             return fixed
+        culprit = self._culprit(fixed)
+        if fixed.integer.program.steps[culprit].op == "table":
+            raise UnbendError(
+                f"With tables of {self.tables} segments, the output's NMSE is {error_db:.0f} dB. "
+                f"Give them more segments. {remedy}"
+            )
         raise UnbendError(
             f"The model does not fit {fixed.bits} bits: "
-            f"{describe(self._program, self._culprit(fixed))} overflows unless it is scaled "
+            f"{describe(fixed.integer.program, culprit)} overflows unless it is scaled "
             f"so coarsely that the output's NMSE is {error_db:.0f} dB. {remedy}"
         )
 
@@ -167,8 +190,27 @@ class Calibration:
         return self.model.limited(self.excerpt)
 
     @cached_property
+    def _factored(self) -> tuple[Program, list[Gain]]:
+        if not self.tables:
+            return self.model.program, []
+        program, gains = with_gains(self.model.program)
+        if not gains:
+            raise UnbendError(
+                "The model has no gain for a table: that takes three terms of a polynomial or a "
+                "spline at the same lags. Leave --tables out."
+            )
+        return program, gains
+
+    @cached_property
     def _program(self) -> Program:
-        return fused(self.model.program)
+        """What is calibrated. Where the hardware has a table, this still adds up the gain."""
+        program = fused(self._factored[0])
+        return program if self.revision == 1 else three_multiplies(program)
+
+    @cached_property
+    def _hardware(self) -> tuple[Program, list[int]]:
+        """The program in integers, and the step of `_program` that each of its own stands for."""
+        return with_tables(self._program, self.tables or 0)
 
     @cached_property
     def _values(self) -> dict[str, float]:
@@ -204,30 +246,37 @@ class Calibration:
         )
 
     def _lowered(self, tops: Sequence[int], bits: int) -> IntegerProgram:
-        program, inner = self._program, min(bits + self.guard_bits, BITS[-1])
-        short = ("input", "coefficient", "limit")
+        (program, origins), inner = self._hardware, min(bits + self.guard_bits, BITS[-1])
+        short = ("input", "coefficient", "limit", "table")
         lengths = [bits if step.op in short else inner for step in program.steps]
         lengths[program.results.start :] = [bits] * len(program.results)
         for coefficient, signal in program.tags[SILENCERS]:
             lengths[coefficient] = lengths[signal]
-        return lower(program, tops, lengths)
+        if self.revision > 1:
+            for index, step in enumerate(program.steps):
+                lengths[index] -= step.op in NEVER_NEGATIVE and lengths[index] == _DSP_BITS
+        return lower(program, [tops[i] for i in origins], lengths)
 
     def _loaded(self, design: Design, integer: IntegerProgram, remedy: str) -> FixedModel:
         program, most = integer.program, 2 ** (design.bits - 1) - 1
-        for index, (top, magnitude) in enumerate(zip(design.tops, self._usual, strict=True)):
-            if not reaches(top, magnitude):
+        for index, origin in enumerate(self._hardware[1]):
+            if not reaches(top := design.tops[origin], magnitude := self._usual[origin]):
                 raise UnbendError(
                     f"The model does not fit the design: {describe(program, index)} overflows, "
                     f"at {magnitude / 2.0**top:.4g} times its range. {remedy}"
                 )
         names = [str(program.steps[i].label) for i in integer.coefficients]
         units = 2.0 ** np.array([integer.stages[i].exponent for i in integer.coefficients])
-        exact = np.array([self._values[name] for name in names]) / units
+        values = dict(self._values)
+        for gain, (table, *nodes) in zip(self._factored[1], program.tags[TABLES], strict=True):
+            found = gain(node_arguments(integer, table), self._values)
+            values |= zip((str(program.steps[i].label) for i in nodes), found, strict=True)
+        exact = np.array([values[name] for name in names]) / units
         words = np.clip(np.rint(exact), -most, most).astype(int).tolist()
         if self.model.peak is not None:
             address, words[address] = peak_word(integer, self.model.peak / self.output_range)
         choices = [words]
-        if len(names) <= _MOST_ROUNDED_TOGETHER:
+        if len(names) <= _MOST_ROUNDED_TOGETHER and not self.tables:
             scaling = {i: words[i] for i, n in enumerate(names) if n not in self.model.coefficients}
             effect = self._sensitivity * np.outer(units, units)
             with single_threaded_blas():
@@ -237,13 +286,13 @@ class Calibration:
 
     def _culprit(self, fixed: FixedModel) -> int:
         """Follow the error back from the output to the stage at which most of it arises."""
-        program = self._program
+        program, origins = self._hardware
         x = fixed.encode(self.excerpt)
-        exact = next(sums(program, self._values, within(self.excerpt / self.input_range, 1)))
+        exact = next(sums(self._program, self._values, within(self.excerpt / self.input_range, 1)))
         trace = fixed.integer.trace(fixed.words, x[: exact.shape[1]])
 
         def error(index: int) -> float:
-            wanted = applied(program.steps[index], exact[index])
+            wanted = applied(program.steps[index], exact[origins[index]])
             got = trace[index] * 2.0 ** fixed.integer.stages[index].exponent
             return float(
                 np.sum((got - wanted) ** 2) / (np.sum(np.square(wanted, dtype=float)) or 1)
@@ -251,7 +300,7 @@ class Calibration:
 
         index = max(program.results, key=error)
         while True:
-            read = {i for _, operands in program.steps[index].products for i, _ in operands}
+            read = set(program.steps[index].reads)
             worst = max(
                 (i for i in read if not program.steps[i].is_stored), key=error, default=None
             )

@@ -20,6 +20,8 @@ from unbend.signals import Samples, Signal
 
 BITS = range(6, 25)
 MOST_GUARD_BITS = 8
+MOST_SEGMENTS = 1024
+REVISION: Literal[2] = 2
 DESIGN_FILE = "design.json"
 
 _Range = Annotated[float, Field(gt=1e-30, lt=1e30)]
@@ -34,6 +36,9 @@ class Design(pydantic.BaseModel, extra="forbid", frozen=True):
         widest_input: The highest full scale that a retrained model may have.
         structure: A digest of the program and its tops.
         arithmetic: A digest of every stage.
+        revision: 1 for a design from version 0.1.0. From 2 on, a complex product takes three
+            multipliers, and a word without a sign fits the DSP port that those with one fit.
+        tables: The segments in each table of a static gain, if the design has such tables.
         tops: For each step, the power of two that its words reach.
     """
 
@@ -46,12 +51,22 @@ class Design(pydantic.BaseModel, extra="forbid", frozen=True):
     widest_input: _Range
     structure: str
     arithmetic: str
+    revision: Literal[1, 2] = 1
+    tables: Annotated[int, Field(ge=4, le=MOST_SEGMENTS)] | None = None
     tops: tuple[Annotated[int, Field(ge=-300, le=300)], ...]
 
     @property
     def mark(self) -> str:
         """What a core carries to show that it was built to this design."""
-        return digest(self.model_dump())
+        return digest(self.model_dump(exclude=self._unstated))
+
+    def as_json(self) -> str:
+        return self.model_dump_json(indent=1, exclude=self._unstated) + "\n"
+
+    @property
+    def _unstated(self) -> set[str]:
+        """The fields that came after the design's revision."""
+        return {"revision", "tables"} if self.revision == 1 else set()
 
 
 def digest(value: object) -> str:

@@ -1,5 +1,6 @@
 """Turning a model into integers, for a new design or for one that is already built."""
 
+from dataclasses import replace
 from typing import TypedDict, Unpack
 
 from numpy.typing import ArrayLike
@@ -28,11 +29,13 @@ class Formats(TypedDict, total=False):
         input_range: What a full-scale input word stands for. By default, 1.25 times the highest
             input that the model learned.
         output_range: The same for the output. A predistorter's is by default that of its input.
+        tables: Put the static gains of a polynomial or a spline into tables of so many segments.
     """
 
     guard_bits: int | None
     input_range: float | None
     output_range: float | None
+    tables: int | None
 
 
 def quantize(
@@ -50,7 +53,7 @@ def quantize(
         calibrate: An input on which to find the ranges. By default, noise with the level and
             spectrum that the model was learned for.
         like: The folder of an earlier export, whose word formats are to be kept.
-        formats: `guard_bits`, `input_range` and `output_range`, as in `Formats`.
+        formats: `guard_bits`, `input_range`, `output_range` and `tables`, as in `Formats`.
     """
     x = calibration_signal(model, calibrate)
     if like is None:
@@ -61,5 +64,8 @@ def quantize(
     for name, asked in {"bits": bits, **formats}.items():
         if asked not in (None, built := getattr(design, name)):
             raise UnbendError(f"The design in {like} has {name} = {built}. Leave {name} out.")
-    calibration = calibrated(model, x, design.guard_bits, design.input_range, design.output_range)
+    calibration = calibrated(
+        model, x, design.guard_bits, design.input_range, design.output_range, design.tables
+    )
+    calibration = replace(calibration, revision=design.revision)
     return calibration.checked(calibration.within(design), AFRESH)

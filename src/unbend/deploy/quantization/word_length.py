@@ -15,9 +15,10 @@ from unbend.deploy.quantization.stimulus import calibration_signal, loudest
 from unbend.errors import UnbendError, require_positive
 from unbend.measure import aclr, estimate_channel, nmse_db
 from unbend.models.model import Model
+from unbend.options import ExportOptions
 from unbend.signals import Samples, Signal
 
-FLOOR_DB = -50.0
+FLOOR_DB = ExportOptions.floor_db
 
 
 @dataclass(frozen=True)

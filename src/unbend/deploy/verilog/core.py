@@ -5,14 +5,20 @@ from amaranth.back import verilog
 
 from unbend.deploy.codegen import address_bits, lane_bits
 from unbend.deploy.quantization.fixed_model import FixedModel
-from unbend.deploy.verilog.pipeline import Pipeline, Value, load
+from unbend.deploy.verilog.coefficients import Coefficients
+from unbend.deploy.verilog.multipliers import Multipliers
+from unbend.deploy.verilog.pipeline import Pipeline
+from unbend.deploy.verilog.resources import Core
+from unbend.deploy.verilog.timing import Clocking, Timed, Value
 from unbend.graph.ports import lanes
 
+_QUEUE_CLOCKS = 3  # writing the queue, reading it, and the output register
 
-def core(fixed: FixedModel) -> tuple[str, int]:
-    """The Verilog, and the clocks from a sample's arrival to that of its result."""
-    lane, program = lane_bits(fixed), fixed.integer.program
-    counts = {"s": len(lanes(program.inputs)), "m": len(program.results)}
+
+def core(fixed: FixedModel, samples_per_clock: int, clocks_per_sample: int) -> tuple[str, Core]:
+    """The Verilog, and what it takes."""
+    integer, lane = fixed.integer.in_phases(samples_per_clock), lane_bits(fixed)
+    counts = {"s": len(lanes(integer.program.inputs)), "m": len(integer.program.results)}
     widths = {"aclk": 1, "aresetn": 1}
     for side, count in counts.items():
         parts = {"tdata": lane * count, "tvalid": 1, "tready": 1, "tlast": 1}
@@ -24,50 +30,73 @@ def core(fixed: FixedModel) -> tuple[str, int]:
     m = hdl.Module()
     m.domains.sync = domain = hdl.ClockDomain(reset_less=True)
     m.d.comb += domain.clk.eq(port["aclk"])
-    running = port["aresetn"]
+    running, phases = port["aresetn"], hdl.Signal(clocks_per_sample, init=1, name="phases")
+    m.d.sync += phases.eq(hdl.Mux(running, phases.rotate_left(1), 1))
+    clocking = Clocking(m, phases)
 
-    warm_up = program.memory + 1
+    warm_up, room = integer.program.memory + 1, hdl.Signal(init=1, name="room")
     silence = hdl.Signal(range(warm_up + 1), init=warm_up, name="silence")
     settling = silence.any()
-    m.d.sync += silence.eq(hdl.Mux(running, silence - settling, warm_up))
+    m.d.sync += silence.eq(hdl.Mux(running, silence - (settling & phases[0]), warm_up))
+    m.d.comb += port["s_axis_tready"].eq(room & phases[0] & ~settling)
+    taken = port["s_axis_tready"] & port["s_axis_tvalid"]
 
-    # A result that the sink refuses waits in `spare`, so that the whole pipeline's clock enable
-    # comes from a register and not from the sink's tready.
-    enable = hdl.Signal(init=1, name="enable")
-    m.d.sync += enable.eq(~running | ~port["m_axis_tvalid"] | port["m_axis_tready"])
-    m.d.comb += port["s_axis_tready"].eq(enable & ~settling)
+    def entering(value: Value) -> Timed:
+        return clocking.registered(Timed(value, 0, 1))
 
-    data = hdl.Mux(settling, 0, port["s_axis_tdata"])
-    samples = [data[lane * n :][:lane].as_signed() for n in range(counts["s"])]
-    coefficients = _coefficients(m, fixed, port)
-    offered = port["s_axis_tvalid"]
-    pipeline = Pipeline(m, fixed.integer, samples, coefficients, settling | offered, enable)
+    data = entering(hdl.Mux(settling, 0, port["s_axis_tdata"]))
+    words = (data.value[lane * n :][:lane].as_signed() for n in range(counts["s"]))
+    samples = [Timed(word, data.clock, data.hold) for word in words]
+    multipliers = Multipliers(clocking, f"{fixed.design.name}_multiplier")
+    coefficients = Coefficients(clocking, fixed, port)
+    fed = entering(settling | taken)
+    results = Pipeline(clocking, multipliers, integer, samples, coefficients, fed).results
+    multipliers.connect()
 
-    valid, last = (hdl.Signal(pipeline.clocks, name=name) for name in ("valid", "last"))
-    shifted = hdl.Mux(running, hdl.Cat(offered & ~settling, valid), 0)
-    load(m, valid, shifted, enable | ~running)
-    load(m, last, hdl.Cat(port["s_axis_tlast"], last), enable)
-    extended = (word | hdl.Const(0, hdl.signed(lane)) for word in pipeline.results)
-    beat = hdl.Cat(*extended, last[-1])
-    spare = load(m, hdl.Signal(len(beat), name="spare"), beat, enable)
-    m.d.comb += [
-        port["m_axis_tvalid"].eq(~enable | valid[-1]),
-        hdl.Cat(port["m_axis_tdata"], port["m_axis_tlast"]).eq(hdl.Mux(enable, beat, spare)),
-    ]
+    clocking.name, clocks = "queue", max(result.clock for result in (data, *results))
+    extended = (clocking.wire(clocking.at(result, clocks), hdl.signed(lane)) for result in results)
+    beat = hdl.Cat(*extended, clocking.at(entering(port["s_axis_tlast"]), clocks))
+    under_way = hdl.Signal(clocks, name="under_way")
+    m.d.sync += under_way.eq(hdl.Mux(running, hdl.Cat(taken, under_way), 0))
+    m.d.sync += room.eq(_queue(clocking, port, beat, taken, under_way))
+
     name, ports = f"{fixed.design.name}_core", [*port.values()]
     text = verilog.convert(m, name, ports=ports, emit_src=False, strip_internal_attrs=True)
-    return text, pipeline.clocks
+    return text, Core(
+        latency_clocks=clocks + _QUEUE_CLOCKS,
+        samples_per_clock=samples_per_clock,
+        clocks_per_sample=clocks_per_sample,
+        multipliers=len(multipliers.widths),
+        multiplier_bits=max(map(max, multipliers.widths), default=0),
+        memory_bits=clocking.memory_bits,
+    )
 
 
-def _coefficients(m: hdl.Module, fixed: FixedModel, port: dict[str, Value]) -> list[Value]:
-    """Two banks, so that a half-written set of coefficients is never in use."""
-    active = []
-    for address, word in enumerate(fixed.words):
-        stage = fixed.integer.stages[fixed.integer.coefficients[address]]
-        written, used = (
-            hdl.Signal(range(stage.low, stage.high + 1), init=word, name=f"{bank}{address}")
-            for bank in ("written", "coefficient")
-        )
-        load(m, written, port["coef_data"], port["coef_write"] & (port["coef_address"] == address))
-        active.append(load(m, used, written, port["coef_commit"]))
-    return active
+def _queue(
+    clocking: Clocking, port: dict[str, Value], beat: Value, taken: Value, under_way: Value
+) -> Value:
+    """Results wait here for the sink, so the pipeline never stops. Returns whether there is room.
+
+    A place is set aside for each sample as it is taken.
+    """
+    m, running = clocking.module, port["aresetn"]
+    # The count is a clock old when it is compared, and so is the answer when it is used.
+    bits = ((len(under_way) + _QUEUE_CLOCKS) // clocking.period + 4).bit_length()
+    queue = clocking.memory(len(beat), [0] * 2**bits)
+    written, read = (hdl.Signal(bits + 1, name=name) for name in ("written", "read"))
+    owed, fetched = hdl.Signal(bits + 1, name="owed"), hdl.Signal(name="fetched")
+    offered, waiting = hdl.Signal(name="offered"), written != read
+    moving = ~offered | port["m_axis_tready"]
+    clocking.write(queue, written[:bits], beat, under_way[-1])
+    out = clocking.register(clocking.read(queue, read[:bits], moving), moving)
+    for register, value in (
+        (written, written + under_way[-1]),
+        (read, read + (waiting & moving)),
+        (owed, owed + taken - (waiting & moving)),
+        (fetched, hdl.Mux(moving, waiting, fetched)),
+        (offered, hdl.Mux(moving, fetched, offered)),
+    ):
+        m.d.sync += register.eq(hdl.Mux(running, value, 0))
+    m.d.comb += port["m_axis_tvalid"].eq(offered)
+    m.d.comb += hdl.Cat(port["m_axis_tdata"], port["m_axis_tlast"]).eq(out)
+    return owed < 2**bits - 2

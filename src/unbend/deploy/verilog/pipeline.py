@@ -1,164 +1,184 @@
 """An integer program as a hardware pipeline, in Amaranth."""
 
+import heapq
+import math
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import Any
+from functools import partial
+from itertools import count, pairwise
+from operator import add, sub
 
 from amaranth import hdl
-from amaranth.lib.memory import Memory
 
+from unbend.deploy.verilog.coefficients import Coefficients
+from unbend.deploy.verilog.multipliers import Multipliers
+from unbend.deploy.verilog.timing import Clocking, Timed, Value
 from unbend.graph.fixed.interpreter import IntegerProgram, Stage, largest
-from unbend.graph.fixed.tables import Curve
+from unbend.graph.fixed.tables import Curve, LoadedCurve
 from unbend.graph.program import Operand
-
-Value = Any  # Amaranth's operators are not annotated
-
-
-def load(module: hdl.Module, register: Value, value: Value, when: Value) -> Value:
-    """Clock `value` into `register`, and return that.
-
-    Amaranth's `If` would become `always @*`, which SystemVerilog simulators leave unknown until
-    one of its inputs changes.
-    """
-    module.d.sync += register.eq(hdl.Mux(when, value, register))
-    return register
 
 
 class Pipeline:
     """The arithmetic, with a register after every multiplier, adder and table.
 
-    Every register moves while `enable` is high, whether or not it holds a sample. Only the
-    model's own delay lines wait for samples, so gaps in the input change nothing. No register
-    has a reset, which lets them live in shift registers and inside DSP blocks.
+    Everything is computed as early as it can be, whether or not there is a sample. Only the
+    model's own delay lines wait for samples, so gaps in the input change nothing.
 
     Args:
         samples: The inputs' lanes.
-        coefficients: A signal for each coefficient.
         valid: Whether `samples` hold a sample.
 
     Attributes:
-        results: The outputs' lanes, `clocks` later.
+        results: The outputs' lanes.
     """
 
     def __init__(
         self,
-        module: hdl.Module,
+        clocking: Clocking,
+        multipliers: Multipliers,
         integer: IntegerProgram,
-        samples: Sequence[Value],
-        coefficients: Sequence[Value],
-        valid: Value,
-        enable: Value,
+        samples: Sequence[Timed],
+        coefficients: Coefficients,
+        valid: Timed,
     ) -> None:
-        self._module, self._enable, self._stages = module, enable, integer.stages
-        self._valid = [valid]
-        self._stored = dict(zip(integer.coefficients, coefficients, strict=True))
-        self._ready: dict[int, int] = {}  # the clock at which a step's word is ready
-        self._taps: dict[tuple[int, int], list[Value]] = {}  # by step and clock: now, then earlier
-        for index, (step, stage) in enumerate(
-            zip(integer.program.steps, self._stages, strict=True)
-        ):
-            self._name = f"stage{index}"
-            if step.is_stored:
-                self._stored.setdefault(index, hdl.Const(stage.low))
+        self._clocking, self._multipliers, self._stages = clocking, multipliers, integer.stages
+        self._valid, self._products = valid, dict[tuple[Operand, ...], Timed]()
+        self._taps: dict[Operand, Timed] = {}
+        program, self._coefficients = integer.program, coefficients
+        addresses = {step: address for address, step in enumerate(integer.coefficients)}
+        delays: dict[int, set[int]] = defaultdict(set)
+        for read, delay in (o for s in program.steps for _, pair in s.products for o in pair):
+            delays[read].add(delay)
+        for index, (step, stage) in enumerate(zip(program.steps, self._stages, strict=True)):
+            clocking.name = f"stage{index}"
+            if step.is_stored and index not in delays:  # a table's node
                 continue
-            total, clock = (samples[int(step.label)], 0) if step.op == "input" else self._sum(stage)
-            word, clock = self._saturated(_rounded(total, stage.shift), stage), clock + 1
-            if stage.curve:
-                word, clock = self._look_up(word, stage.curve, clock)
-            self._ready[index], self._taps[index, clock] = clock, [word]
-        last = integer.program.results
-        self.clocks = max(self._ready[index] for index in last)
-        self.results = [self._read(Operand(index, 0), self.clocks) for index in last]
-
-    def _register(self, value: Value, shape: Value = None, when: Value = None) -> Value:
-        register = hdl.Signal(value.shape() if shape is None else shape, name=self._name)
-        return load(self._module, register, value, self._enable if when is None else when)
-
-    def _read(self, operand: Operand, clock: int) -> Value:
-        step, delay = operand
-        if step in self._stored:
-            return self._stored[step]
-        for later in range(self._ready[step] + 1, clock + 1):
-            if (step, later) not in self._taps:
-                self._taps[step, later] = [self._register(self._taps[step, later - 1][0])]
-        taps = self._taps[step, clock]
-        while len(taps) <= delay:
-            while len(self._valid) <= clock:
-                self._valid.append(self._register(self._valid[-1]))
-            taps.append(self._register(taps[-1], when=self._enable & self._valid[clock]))
-        return taps[delay]
-
-    def _sum(self, stage: Stage) -> tuple[Value, int]:
-        """A tree of adders, each as wide as its largest possible sum."""
-        read = (i for addend in stage.addends for i, _ in addend.operands)
-        clock = max((self._ready.get(i, 0) for i in read), default=0)
-        multiplies = any(len(addend.operands) == 2 for addend in stage.addends)
-        parts = []
-        for addend in stage.addends:
-            if len(addend.operands) == 2:
-                a, b = (self._read(operand, clock) for operand in addend.operands)
-                term = self._register(a * b)
-            elif addend.operands:
-                term = self._read(addend.operands[0], clock + multiplies)
+            if step.is_stored:
+                is_loaded = index in addresses
+                word = coefficients.word(addresses[index]) if is_loaded else _constant(stage.low)
+            elif step.op == "input":
+                word = self._saturated(samples[int(step.label)], stage)
             else:
-                term = hdl.Const(1)
-            parts.append((addend.sign, _shifted(term, addend.shift), largest(addend, self._stages)))
-        clock += multiplies
+                sign, total = self._sum(stage)
+                word = self._saturated(total, stage, stage.shift, sign)
+                word = self._look_up(word, stage.curve) if stage.curve else word
+            self._delay_line(index, word, sorted({0, *delays[index]}))
+        self.results = [self._taps[Operand(index, 0)] for index in program.results]
+
+    def _delay_line(self, step: int, word: Timed, delays: list[int]) -> None:
+        clocking, self._taps[Operand(step, 0)] = self._clocking, word
+        for before, delay in pairwise(delays):
+            if word.hold < math.inf:
+                last = word.clock + clocking.period - 1
+                when = clocking.at(self._valid, last)
+                when = when & clocking.phase(last) if clocking.period > 1 else when
+                word = word.map(partial(clocking.delayed, count=delay - before, when=when))
+            self._taps[Operand(step, delay)] = word
+
+    def _product(self, operands: tuple[Operand, ...]) -> Timed:
+        if len(operands) < 2:
+            return self._taps[operands[0]] if operands else _constant(1)
+        if (pair := tuple(sorted(operands))) not in self._products:
+            self._products[pair] = self._multipliers.product(*(self._taps[o] for o in pair))
+        return self._products[pair]
+
+    def _sum(self, stage: Stage) -> tuple[int, Timed]:
+        """A sign, and the adders' sum. Each takes the two earliest terms, and cannot overflow."""
+        parts, order = [], count()
+        for addend in stage.addends:
+            most, term = largest(addend, self._stages), self._product(addend.operands)
+            if addend.shift:
+                term = term.map(partial(self._shifted, shift=addend.shift, most=most))
+            parts.append((term.clock, next(order), addend.sign, term, most))
+        heapq.heapify(parts)
         while len(parts) > 1:
-            level = []
-            for (sign, a, m), (other, b, n) in zip(parts[::2], parts[1::2], strict=False):
-                total = a + b if sign == other else a - b
-                level.append((sign, self._register(total, range(-m - n, m + n + 1)), m + n))
-            if len(parts) % 2:
-                sign, a, m = parts[-1]
-                level.append((sign, self._register(a), m))
-            parts, clock = level, clock + 1
-        ((sign, total, _),) = parts or [(1, hdl.Const(0), 0)]
-        return (total if sign > 0 else -total), clock
+            (*_, sign, a, m), (*_, other, b, n) = heapq.heappop(parts), heapq.heappop(parts)
+            logic, shape = add if sign == other else sub, range(-m - n, m + n + 1)
+            total = self._clocking.computed(logic, a, b, shape=shape)
+            heapq.heappush(parts, (total.clock, next(order), sign, total, m + n))
+        return parts[0][2:4] if parts else (1, _constant(0))
 
-    def _saturated(self, value: Value, limits: Stage | Curve) -> Value:
-        low, high = limits.low, limits.high
-        wire = hdl.Signal(value.shape(), name=f"{self._name}_exact")
-        self._module.d.comb += wire.eq(value)
-        clipped = hdl.Mux(wire < low, low, hdl.Mux(wire > high, high, wire))
-        return self._register(clipped, range(low, high + 1))
+    def _shifted(self, value: Value, shift: int, most: int) -> Value:
+        moved = value.shift_right(shift) if shift > 0 else value.shift_left(-shift)
+        return self._clocking.wire(moved, range(-most, most + 1))
 
-    def _look_up(self, argument: Value, curve: Curve, clock: int) -> tuple[Value, int]:
-        a, pairs = hdl.Signal(curve.width, name=f"{self._name}_argument"), hdl.Const(0)
-        self._module.d.comb += a.eq(argument - curve.origin)
+    def _saturated(
+        self, total: Timed, limits: Stage | Curve, shift: int = 0, sign: int = 1, less: int = 0
+    ) -> Timed:
+        """`sign * total` without its last `shift` bits, and `less` less.
+
+        The limits are compared with the unrounded sum, beside the adder that rounds it.
+        """
+        low, high, offset = limits.low, limits.high, (1 << shift >> 1) - (less << shift)
+        least, most = (low << shift) - offset, (high + 1 << shift) - offset - 1
+
+        def logic(t: Value) -> Value:
+            under, over = (t < least, t > most) if sign > 0 else (t > -least, t < -most)
+            exact = (offset + t if sign > 0 else offset - t).shift_right(shift)
+            return hdl.Mux(under, low, hdl.Mux(over, high, exact))
+
+        return self._clocking.computed(logic, total, shape=range(low, high + 1))
+
+    def _look_up(self, argument: Timed, curve: Curve) -> Timed:
+        clocking = self._clocking
+        m = argument.map(lambda word: clocking.wire(word - curve.origin, curve.width))
         if curve.pairs:
-            for count in range(1, curve.pairs + 1):
-                pairs = hdl.Mux(a[curve.width - 2 * count :].any(), pairs, count)
-            a, pairs = self._register(a), self._register(pairs)
-            a, clock = self._register(a << pairs.shift_left(1), curve.width), clock + 2
-        index, fraction = a[curve.dropped + curve.fraction :], a[curve.dropped :][: curve.fraction]
-        left = self._table(curve.nodes[:-1], index)
-        slope = self._table([after - before for before, after in pairwise(curve.nodes)], index)
-        rise = self._register(slope * self._register(fraction))
-        value = self._register(self._register(left) + _shifted(rise, curve.fraction))
+            pairs = clocking.computed(partial(_zero_pairs, most=curve.pairs), m)
+            m = clocking.computed(
+                lambda a, e: (a << e.shift_left(1))[curve.dropped : curve.width], m, pairs
+            )
+        else:
+            m = m.map(lambda a: a[curve.dropped :])
+        left, slope = self._segment(curve, m.map(lambda bits: bits[curve.fraction :]))
+        rise = self._multipliers.product(slope, m.map(lambda bits: bits[: curve.fraction]))
+        value = clocking.computed(add, left, rise.map(lambda r: r.shift_right(curve.fraction)))
+        if not curve.pairs:
+            return self._saturated(value, curve, curve.shift, less=curve.guard)
         # All but the last bit of the shift, which is then rounded away.
-        shift = curve.shift - 1
-        if curve.pairs:
-            shift += curve.half_power * pairs
-            for _ in range(4):
-                shift = self._register(
-                    shift, range(curve.shift + abs(curve.half_power) * curve.pairs)
-                )
-        value = self._register(value >> shift)
-        return self._saturated(_rounded(value, 1) - curve.guard, curve), clock + 5
+        shifts = range(curve.shift + abs(curve.half_power) * curve.pairs)
+        shift = clocking.computed(partial(_shift, curve), pairs, shape=shifts)
+        value = clocking.computed(lambda word, bits: word >> bits, value, shift)
+        return self._saturated(value, curve, 1, less=curve.guard)
 
-    def _table(self, words: Sequence[int], index: Value) -> Value:
-        shape = hdl.Shape.cast(range(min(*words, 0), max(*words, 1) + 1))
-        table = Memory(shape=shape, depth=len(words), init=words)
-        self._module.submodules += table
-        port = table.read_port()
-        self._module.d.comb += [port.addr.eq(index), port.en.eq(self._enable)]
-        return port.data
+    def _segment(self, curve: Curve, index: Timed) -> tuple[Timed, Timed]:
+        """The node at `index`, and the rise from there to the next."""
+        clocking, lefts = self._clocking, curve.nodes[:-1]
+        if isinstance(curve, LoadedCurve):
+            left, right = map(clocking.registered, self._coefficients.nodes(curve, index))
+            return left, clocking.computed(sub, right, left)
+        # A normalized argument is zero or lies past the first quarter, so that leap is never read.
+        unread = len(lefts) // 4 if curve.half_power else 0
+        slopes = [0] * unread + [after - before for before, after in pairwise(curve.nodes[unread:])]
+        low, high = (hdl.Shape.cast(range(min(*w, 0), max(*w, 2) + 1)) for w in (lefts, slopes))
+        words = [
+            left % 2**low.width | slope % 2**high.width << low.width
+            for left, slope in zip(lefts, slopes, strict=True)
+        ]
+        table = clocking.memory(low.width + high.width, words)
+        read = clocking.read(table, index.value, clocking.phase(index.clock))
+        # Block RAM takes most of a clock to answer.
+        both = clocking.registered(Timed(read, index.clock + 1, clocking.period))
+        return (
+            both.map(lambda word: clocking.wire(word[: low.width], low)),
+            both.map(lambda word: clocking.wire(word[low.width :], high)),
+        )
 
 
-def _shifted(value: Value, shift: int) -> Value:
-    return value.shift_right(shift) if shift > 0 else value.shift_left(-shift)
+def _constant(value: int) -> Timed:
+    return Timed(hdl.Const(value), 0, math.inf)
 
 
-def _rounded(value: Value, shift: int) -> Value:
-    return (value.shift_right(shift - 1) + 1).shift_right(1) if shift else value
+def _shift(curve: Curve, pairs: Value) -> Value:
+    moved = pairs.shift_left(abs(curve.half_power) - 1)
+    return curve.shift - 1 + moved if curve.half_power > 0 else curve.shift - 1 - moved
+
+
+def _zero_pairs(a: Value, most: int) -> Value:
+    """The pairs of leading zeros, up to `most`, by a tree that halves the choice at each level."""
+    level = [(a[len(a) - 2 * n - 2 :][:2].any(), hdl.Const(n)) for n in range(most)]
+    level.append((hdl.Const(1), hdl.Const(most)))
+    while len(level) > 1:
+        twos = zip(level[::2], level[1::2], strict=False)
+        joined = [(found | later, hdl.Mux(found, n, other)) for (found, n), (later, other) in twos]
+        level = joined + level[2 * len(joined) :]
+    return level[0][1]

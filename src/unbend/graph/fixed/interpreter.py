@@ -11,7 +11,8 @@ import numpy as np
 from unbend.graph.cores import each_on_all_cores
 from unbend.graph.fixed.machine import IntegerMachine
 from unbend.graph.fixed.tables import Curve, Words
-from unbend.graph.program import Operand, Program
+from unbend.graph.program import Operand, Program, Step
+from unbend.graph.rewriting import in_phases
 
 _BLOCK = 1 << 15  # samples that a core converts and runs while they are in its cache
 
@@ -62,6 +63,17 @@ class IntegerProgram:
     def coefficients(self) -> list[int]:
         """The step of each coefficient, in the order of their addresses."""
         return [i for i, step in enumerate(self.program.steps) if step.op == "coefficient"]
+
+    def in_phases(self, count: int) -> "IntegerProgram":
+        """The same arithmetic on `count` samples at a time."""
+        program, origins = in_phases(self.program, count)
+
+        def moved(stage: Stage, step: Step) -> Stage:
+            pairs = zip(stage.addends, step.products, strict=True)
+            return stage._replace(addends=tuple(a._replace(operands=p.operands) for a, p in pairs))
+
+        stages = (self.stages[origin] for origin in origins)
+        return IntegerProgram(program, tuple(map(moved, stages, program.steps)))
 
     def trace(self, words: Sequence[int], x: Words) -> Words:
         """Every stage's words for `x`, which has a column for each lane and follows silence."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from unbend.graph.fixed.kernel import CURVE_FIELDS, LINE, TILE, compiled
-from unbend.graph.fixed.tables import Words
+from unbend.graph.fixed.tables import LoadedCurve, Words
 from unbend.graph.floating import aligned_zeros
 from unbend.graph.ports import excerpt
 
@@ -35,8 +35,13 @@ class IntegerMachine:
         addends: list[Sequence[int]] = []
         lines: list[int] = []
         for index, (step, stage) in enumerate(zip(program.steps, stages, strict=True)):
-            if step.is_stored and index not in self._rows:
-                continue
+            if program.is_static[index] and not step.is_stored:
+                total = self._addends(stage)[0] + (1 << stage.shift >> 1) >> stage.shift
+                self._stored[index] = min(max(total, stage.low), stage.high)
+            if index in self._stored:
+                if index not in self._rows:
+                    continue
+                stage = stage._replace(addends=(), shift=0)
             past = -(program.delay_lines[index] // -LINE) * LINE
             lines += range(self._size, self._size + past, LINE)
             place = self._places[index] = self._room(past)
@@ -49,12 +54,14 @@ class IntegerMachine:
             rows = int(step.label) if step.op == "input" else -1, self._rows.get(index, -1)
             curve = curves[stage.curve] if stage.curve else -1
             table.append((place, bias, stage.shift, stage.low, stage.high, curve, *rows, *ends))
-        starts = accumulate((len(curve.nodes) - 1 for curve in curves), initial=0)
+        nodes = [
+            np.array((c.loaded(words) if isinstance(c, LoadedCurve) else c).nodes) for c in curves
+        ]
+        starts = accumulate((len(n) - 1 for n in nodes), initial=0)
         fields = [
             [start, *(getattr(curve, name) for name in CURVE_FIELDS)]
             for start, curve in zip(starts, curves, strict=False)
         ]
-        nodes = (np.array(curve.nodes, np.int64) for curve in curves)
         packed = np.concatenate(
             [np.zeros(0, int), *(n[:-1] << 32 | np.diff(n) % 2**32 for n in nodes)]
         )

@@ -53,6 +53,7 @@ def sensitivity(
     nodes: list[Node] = []
     for op, products, label in program.steps:
         terms = (Term(s, tuple(Tap(nodes[i], d) for i, d in operands)) for s, operands in products)
+        assert op != "table"
         nodes.append(Node(op, tuple(terms), label))
     names = [str(step.label) for step in program.steps if step.op == "coefficient"]
     results = nodes[program.results.start :]

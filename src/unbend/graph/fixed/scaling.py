@@ -10,15 +10,16 @@ import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.graph.fixed.interpreter import Addend, IntegerProgram, Stage, largest
-from unbend.graph.fixed.tables import HALF_POWERS, tabulate
+from unbend.graph.fixed.tables import HALF_POWERS, LoadedCurve, tabulate
 from unbend.graph.program import Program, Step
+from unbend.graph.tabulating import TABLES
 from unbend.signals import Samples
 
 HEADROOM = 1.5
 """A retrained model's signals may grow by this factor at least."""
 
 _FIXED_TOPS = {"input": 0, "exp": 0, "limit": 1, "step": 1}
-_NEVER_NEGATIVE = ("relu", "step", "sqrt", "reciprocal", "exp", "limit")
+NEVER_NEGATIVE = ("relu", "step", "sqrt", "reciprocal", "exp", "limit")
 _ACCUMULATOR_BITS = 59
 
 
@@ -29,7 +30,7 @@ def describe(program: Program, index: int) -> str:
         return f"coefficient {step.label!r}"
     if step.op == "input":
         return f"stage {index} (the input)"
-    read = [program.steps[i] for _, operands in step.products for i, _ in operands]
+    read = [program.steps[i] for i in step.reads]
     names = [repr(other.label) for other in read if other.op == "coefficient"]
     if index in program.results:
         return f"stage {index} (the output)"
@@ -62,7 +63,7 @@ def choose_tops(
     ranges: list[float] = []
     varies: list[bool] = []
     for step, magnitude, highest in zip(steps, usual, extreme, strict=True):
-        read = (varies[i] for _, operands in step.products for i, _ in operands)
+        read = (varies[i] for i in step.reads)
         varies.append(step.label in learned or any(read))
         if varies[-1] and not step.is_stored:
             # Even a signal that one fit leaves nearly unused may come alive in the next.
@@ -96,16 +97,20 @@ def choose_tops(
 def lower(program: Program, tops: Sequence[int], lengths: Sequence[int]) -> IntegerProgram:
     """The program in words of these `lengths`. What cannot be negative needs no sign bit."""
     stages: list[Stage] = []
+    nodes = {table: rest for table, *rest in program.tags.get(TABLES, ())}
     for index, (step, top, bits) in enumerate(zip(program.steps, tops, lengths, strict=True)):
         most = (1 << bits - 1) - 1
         word = Stage(top - bits + 1, -most, most)
-        if step.op in _NEVER_NEGATIVE:
+        if step.op in NEVER_NEGATIVE:
             word = Stage(top - bits, 0, most + 1 if step.op == "limit" else 2 * most + 1)
         if step.op == "coefficient":
             word = word._replace(low=-most - 1)
         elif step.op == "constant":
             value = round(float(step.label) / 2.0**word.exponent)
             word = word._replace(low=value, high=value)
+        elif step.op == "table":
+            address = sum(other.op == "coefficient" for other in program.steps[: nodes[index][0]])
+            word = _looked_up(step, word, address, len(nodes[index]) - 1, program, stages)
         elif step.op != "input":
             try:
                 word = _computed(step, word, top, bits, stages)
@@ -116,6 +121,37 @@ def lower(program: Program, tops: Sequence[int], lengths: Sequence[int]) -> Inte
                 ) from None
         stages.append(word)
     return IntegerProgram(program, tuple(stages))
+
+
+def _looked_up(
+    step: Step, word: Stage, address: int, segments: int, program: Program, stages: list[Stage]
+) -> Stage:
+    """A table spans all words of its argument, which is lengthened if there are too few."""
+    ((sign, operands),) = step.products
+    low, high = stages[operands[0].step].limits
+    # A sum of squares or of magnitudes has a sign bit that it never uses.
+    argument = program.steps[operands[0].step]
+    if argument.op != "input" and all(
+        own > 0
+        and all(program.steps[o.step].op in NEVER_NEGATIVE or pair.count(o) > 1 for o in pair)
+        for own, pair in argument.products
+    ):
+        low = 0
+    width = high.bit_length() + (low < 0)
+    more = max(segments.bit_length() - width, 0)
+    width, origin = width + more, -(low < 0) << width + more - 1
+    fraction = width - segments.bit_length() + 1
+    curve = LoadedCurve((), origin, width, fraction, 0, word.low, word.high, address=address)
+    addend = Addend(sign, operands, -more)
+    return Stage(word.exponent, low << more, high << more, (addend,), 0, curve)
+
+
+def node_arguments(integer: IntegerProgram, table: int) -> Samples:
+    """The value of a table's argument at each of its nodes."""
+    (addend,), curve = integer.stages[table].addends, integer.stages[table].curve
+    assert isinstance(curve, LoadedCurve)
+    unit = 2.0 ** (integer.stages[addend.operands[0].step].exponent + addend.shift)
+    return (curve.origin + (np.arange(curve.segments + 1) << curve.fraction)) * unit
 
 
 def _computed(step: Step, word: Stage, top: int, bits: int, stages: Sequence[Stage]) -> Stage:

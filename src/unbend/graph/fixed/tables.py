@@ -1,7 +1,7 @@
 """The smooth functions in integers, as tables with linear interpolation."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -59,6 +59,20 @@ class Curve:
     def thresholds(self) -> list[int]:
         """`e` counts those that `a` is below."""
         return [1 << (self.width - 2 * pair) for pair in range(1, self.pairs + 1)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadedCurve(Curve):
+    """A curve whose nodes are the coefficients from `address` on."""
+
+    address: int
+
+    @property
+    def segments(self) -> int:
+        return 1 << self.width - self.fraction
+
+    def loaded(self, words: Sequence[int]) -> Curve:
+        return replace(self, nodes=tuple(words[self.address :][: self.segments + 1]))
 
 
 @cache
