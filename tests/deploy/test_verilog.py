@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import unbend
-from unbend.graph.rewriting import multipliers
 from unbend.measure import nmse_db
 
 pytest.importorskip("amaranth")
@@ -19,7 +18,7 @@ def test_verilog_gives_the_same_bits_under_gaps_and_back_pressure(model, make, t
     )
     result = make(tmp_path, "test", needs=ICARUS)
     assert result.returncode == 0 and "PASS: 300 samples" in result.stdout, result.stdout
-    assert exported.core.multipliers == multipliers(exported.fixed.integer.program)
+    assert exported.core.multipliers == model.multipliers
     assert exported.core.multiplier_bits <= 18
 
 
@@ -28,7 +27,7 @@ def test_a_faster_or_a_smaller_core_gives_the_plain_cores_bits(model, make, tmp_
     exported = unbend.export(model, "verilog", tmp_path, 12, vectors=64, **pace)
     result = make(tmp_path, "test", needs=ICARUS)
     assert result.returncode == 0 and "PASS: 64 samples" in result.stdout, result.stdout
-    plain = multipliers(exported.fixed.integer.program)
+    plain = model.multipliers
     assert exported.core.multipliers == np.ceil(
         plain * (2 if "samples_per_clock" in pace else 1 / 3)
     )

@@ -1,10 +1,12 @@
 """Spreading blocks of work over the processor's cores."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from typing import TypeVar
 
 import threadpoolctl
@@ -20,7 +22,13 @@ def core_count() -> int:
 
 def single_threaded_blas() -> AbstractContextManager[object]:
     """Keep BLAS from starting threads of its own, which would fight those of `on_all_cores`."""
-    return threadpoolctl.threadpool_limits(1, "blas")
+    return _libraries(len(sys.modules)).limit(limits=1, user_api="blas")
+
+
+@lru_cache(maxsize=1)
+def _libraries(modules: int) -> threadpoolctl.ThreadpoolController:
+    """Finding them takes a millisecond, and only an import can bring a new one."""
+    return threadpoolctl.ThreadpoolController()
 
 
 def on_all_cores(work: Callable[[Job], Done], jobs: Sequence[Job]) -> Iterator[Done]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +19,7 @@ _BLOCK = 1 << 16  # samples that a core converts and runs while they are in its 
 _SHARE = 1 << 17  # below this many samples, starting a thread costs more than it saves
 _SHORT = 1 << 12  # samples that a stream runs at a time; BLAS starts no threads for so few
 FAR = 1e9  # times full scale: squaring a larger sample could overflow float32
+_MACHINES: WeakKeyDictionary[Program, Machine] = WeakKeyDictionary()
 
 
 class Processor:
@@ -25,7 +27,9 @@ class Processor:
 
     def __init__(self, program: Program, values: Mapping[str, float], full_scale: float) -> None:
         self._program, self.far = program, FAR * full_scale
-        self._machine = Machine(fused(program))
+        if program not in _MACHINES:
+            _MACHINES[program] = Machine(fused(program))
+        self._machine = _MACHINES[program]
         self.latency, self.history = self._machine.latency, self._machine.history
         self.nothing = stacked(np.empty((len(program.inputs), 0), self._machine.input_type))
         self._kinds = "fdFD" if self.nothing.dtype.kind == "c" else "fd"

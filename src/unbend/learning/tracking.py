@@ -102,7 +102,7 @@ class Tracker:
         problem = Problem((Record(limited(source), target, (span,), counted=counted),))
         objective = self._objective.on(problem)
         with single_threaded_blas():
-            normal = objective.normal(model.coefficients, problem.training, precise=True)
+            normal = objective.normal(model.coefficients, problem.training)
             if normal.error > _LARGEST_ERROR:
                 return model
             total = objective.energy(problem.training)

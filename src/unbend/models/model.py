@@ -20,6 +20,7 @@ from unbend.graph.counting import Cost, count
 from unbend.graph.expression import ZERO, Complex, Real, coefficient, sources
 from unbend.graph.ports import stacked
 from unbend.graph.program import Program, schedule
+from unbend.graph.rewriting import fused, multipliers, three_multiplies
 from unbend.graph.stream import Processor, Stream
 from unbend.models.cfr import Cfr
 from unbend.models.conditions import Conditions
@@ -28,6 +29,8 @@ from unbend.models.scaling import LIMITERS, SILENCERS, Scaling
 from unbend.models.structure import Weights
 from unbend.signals import Samples, Signal
 
+_FREE_OF_VALUES = ("program", "_inputs", "_restless", "_unscaled_program")
+"""What a model has built that serves for any values of the same coefficients."""
 _TOO_LOUD_RMS, _TOO_LOUD_PEAK = 2.0, 2.5
 
 
@@ -83,7 +86,10 @@ class Model(Shown):
 
     def with_values(self, coefficients: Mapping[str, float]) -> "Model":
         """The same model with other coefficients."""
-        return replace(self, network=replace(self.network, coefficients=coefficients))
+        other = replace(self, network=replace(self.network, coefficients=coefficients))
+        if coefficients.keys() == self.coefficients.keys():
+            vars(other).update({k: v for k, v in vars(self).items() if k in _FREE_OF_VALUES})
+        return other
 
     def without_blind_receiver(self) -> "Model":
         """The equalizer alone, for a receiver that is as it was at the time of the fit."""
@@ -117,6 +123,21 @@ class Model(Shown):
         return count(self.program, len(self.coefficients))
 
     @cached_property
+    def multipliers(self) -> int:
+        """Those in a Verilog core of one sample a clock."""
+        return multipliers(three_multiplies(fused(self.with_output_scale().program)))
+
+    def with_output_scale(self) -> "Model":
+        """The model as hardware holds it, which cannot spare the multipliers of its output scale.
+
+        A retrained model may need them.
+        """
+        if self.scaling.output_scale != self.peak:
+            return self
+        below = math.nextafter(self.peak, 0)
+        return replace(self, scaling=replace(self.scaling, output_scale=below))
+
+    @cached_property
     def full_scale(self) -> float:
         return self.cfr.full_scale if self.cfr else self.scaling.full_scale(self.receiver)
 
@@ -141,7 +162,7 @@ class Model(Shown):
         inward |= self.scaling.input_values(self.receiver, self.is_complex, unit)
         values = {**self.coefficients, **inward, **self.scaling.output_values(output_unit)}
         if self._restless:
-            unscaled = self._processor_of(self.network.equation.named(self._unscaled), values)
+            unscaled = Processor(self._unscaled_program, values, self.full_scale)
             silence = np.zeros((len(self._inputs), 1))
             for row, resting in enumerate(unscaled.run(silence).ravel().tolist()):
                 values[f"rest I{suffix(row)}"] = -resting.real
@@ -151,7 +172,8 @@ class Model(Shown):
     def attention(self, x: Samples) -> list[Samples]:
         """The weight of each expert at each sample of `x`. Empty in a family without experts."""
         weights = self.structure.attention(*self._inputs, self._weights)
-        return [self._processor_of({"weight": w}, self.values()).run(x) for w in weights]
+        programs = (schedule(self.network.equation.inputs, {"weight": w}) for w in weights)
+        return [Processor(program, self.values(), self.full_scale).run(x) for program in programs]
 
     def typical_input(self, length: int, seed: int = 0) -> Samples:
         """Gaussian noise with the spectrum and level of the input that was learned."""
@@ -193,10 +215,9 @@ class Model(Shown):
         rests = self.network.equation.rest(self.coefficients)
         return [row for row, rest in enumerate(rests) if rest.re or rest.im]
 
-    def _processor_of(
-        self, outputs: Mapping[str, Real | Complex], values: Mapping[str, float]
-    ) -> Processor:
-        return Processor(schedule(self.network.equation.inputs, outputs), values, self.full_scale)
+    @cached_property
+    def _unscaled_program(self) -> Program:
+        return schedule(self.network.equation.inputs, self.network.equation.named(self._unscaled))
 
     @cached_property
     def _processor(self) -> Processor:

@@ -1,9 +1,8 @@
 """Fitting a model into word formats, from what a calibration signal shows of it."""
 
-import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 from weakref import WeakKeyDictionary
@@ -71,10 +70,7 @@ def calibrated(
         raise UnbendError(f"A table's segments are a power of two, such as 64, and not {tables}.")
     if not np.diff(model.limited(loudest(x))).any():
         raise UnbendError("The model's output does not depend on its input. Fit it again.")
-    if model.scaling.output_scale == model.peak:
-        # Hardware keeps the multiplier that this spares, as a retrained model may need it.
-        below = math.nextafter(model.peak, 0)
-        model = replace(model, scaling=replace(model.scaling, output_scale=below))
+    model = model.with_output_scale()
     if input_range is None:
         input_range = OVER_RANGE * max(model.full_scale, model.peak or 0)
     require_positive(input_range, "The input range")

@@ -30,6 +30,7 @@ _SAMPLES_FOR_EACH, _WIDEST_STRIDE = 12, 4
 """Up to the usual oversampling, the samples between two that are taken show little that is new."""
 _COLUMNS_FOR_EACH, _FEWEST_COLUMNS = 8, 2048
 """A step from a sketch with 8 columns for each coefficient misses about an eighth of its gain."""
+_MOST_IN_A_COLUMN = 64  # samples; at this many, the products cost little beside the Jacobian
 _MOST_KEPT = 1 << 19  # samples whose batches are kept for the next pass
 Done = TypeVar("Done")
 
@@ -200,6 +201,7 @@ class Objective:
         stride = 1 if emphasis else power_of_two(min(spare, _WIDEST_STRIDE))
         machine = self._own_jacobian(values, stride)
         columns = max(_COLUMNS_FOR_EACH * (used or size), _FEWEST_COLUMNS) // len(self.lanes)
+        columns = max(columns, length(spans) // _MOST_IN_A_COLUMN)
         gram = sketched_gram(
             machine, machine.load(values), self._cut(spans), size, columns, emphasis
         )
