@@ -1,5 +1,6 @@
 """`unbend measure`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -12,6 +13,8 @@ from unbend.options import Levels
 if TYPE_CHECKING:
     from unbend.signals import Samples
     from unbend.waveforms import Waveform
+
+_MOST_COMPARED = 1 << 20
 
 
 def measure(
@@ -60,13 +63,17 @@ def measure(
     if report is not None:
         inputs = [f for path in (signal, reference) if path for f in formats.source_files(path)]
         refuse_overwriting([*inputs, *map(recipe_path, inputs)], [report])
+    # The waveform is made before the recordings take up the memory.
+    generated = _generated(reference or signal)
     if reference is None:
         source = formats.open_signal(signal, sample_rate, sample_type=sample_type)
-        samples = source.read()
+        samples = source.read_compact()
         capture = Capture(samples, samples, source.sample_rate, source.channel)
     else:
-        capture = formats.read_capture(reference, signal, sample_rate, sample_type=sample_type)
-    waveform, notes = _generated(reference or signal, capture.x)
+        capture = formats.read_capture(
+            reference, signal, sample_rate, sample_type=sample_type, compact=True
+        )
+    waveform, notes = generated(capture.x)
     recorded = Signal(capture.y, capture.output_rate or capture.sample_rate)
     if waveform is not None:
         if sample_rate and capture.sample_rate:
@@ -116,19 +123,30 @@ def measure(
         show(*measurement_page.tables(result), *([f"Wrote {report}."] if report else []))
 
 
-def _generated(path: str, samples: "Samples") -> "tuple[Waveform | None, list[str]]":
-    """The waveform of the recipe beside a file, if the file still holds it, or else why not."""
+def _generated(path: str) -> "Callable[[Samples], tuple[Waveform | None, list[str]]]":
+    """For a file's samples: the waveform of the recipe beside it, if they hold it, or why not."""
+    from dataclasses import replace
+
+    import numpy as np
+
     from unbend.formats import source_files
     from unbend.measure import evm_percent
     from unbend.waveforms.recipe import read_recipe, recipe_path
 
-    for file in source_files(path):
-        if (recipe := read_recipe(file)) is not None:
-            waveform = recipe.make()
-            if (
-                waveform.samples.size == samples.size
-                and evm_percent(samples, waveform.samples) < 10
-            ):
-                return waveform, []
-            return None, [f"{recipe_path(file).name} describes another waveform, and was ignored."]
-    return None, []
+    recipes = ((file, recipe) for file in source_files(path) if (recipe := read_recipe(file)))
+    if (found := next(recipes, None)) is None:
+        return lambda samples: (None, [])
+    waveform = found[1].make()
+    length, step = waveform.samples.size, 1 + waveform.samples.size // _MOST_COMPARED
+    some = waveform.samples[::step].copy()
+    if step > 1:  # the file's own samples will stand in for these
+        waveform = replace(waveform, samples=np.broadcast_to(some[0], length))
+
+    def checked(samples: "Samples") -> "tuple[Waveform | None, list[str]]":
+        if samples.size != length or not evm_percent(samples[::step], some) < 10:
+            return None, [
+                f"{recipe_path(found[0]).name} describes another waveform, and was ignored."
+            ]
+        return waveform if step == 1 else replace(waveform, samples=samples), []
+
+    return checked

@@ -58,11 +58,10 @@ def simulate(
         carrier: The radio frequency at which a link carries an envelope. By default 2.2GHz.
         remote_amplifier: An amplifier behind a link's photodiode.
     """
-    import numpy as np
-
     from unbend import formats, plants
     from unbend.errors import require_positive
     from unbend.files import refuse_overwriting, sparing
+    from unbend.measure.blocks import peak as peak_of
     from unbend.report.table import Table
     from unbend.report.terminal import as_json, show, tell
     from unbend.signals import Signal
@@ -74,8 +73,9 @@ def simulate(
     ]
     refuse_overwriting(sources, formats.target_files(output))
     signal = formats.read_signal(input, sample_rate, sample_type=sample_type)
-    drive = signal.samples / full_scale
-    figures: dict[str, Any] = {"drive_peak": float(np.abs(drive).max())}
+    drive = signal.samples
+    drive /= full_scale
+    figures: dict[str, Any] = {"drive_peak": peak_of(drive)}
     if not 0.01 <= figures["drive_peak"] <= 2:
         peak = figures["drive_peak"] * full_scale
         raise UnbendError(
@@ -95,7 +95,7 @@ def simulate(
                 "Add --plant laser, dfb or mzm."
             )
     samples = device(drive)
-    figures["output_peak"] = float(np.abs(samples).max())
+    figures["output_peak"] = peak_of(samples)
     with sparing(output.parent, "simulate", output.name) as out:
         written = formats.write_signal(
             out.folder / output.name, Signal(samples, signal.sample_rate)

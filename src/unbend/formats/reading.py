@@ -65,10 +65,12 @@ def read_capture(
     sample_rate: float | None = None,
     *,
     sample_type: str | None = None,
+    compact: bool = False,
 ) -> Capture:
     """Read a device's input and output, from two files or from one file or folder with both.
 
-    A sample rate that only one of the files states holds for both.
+    A sample rate that only one of the files states holds for both. If `compact`, long signals are
+    read in single precision.
     """
     if output is None:
         both = _both(input, list_signals(input, sample_type=sample_type))
@@ -81,7 +83,8 @@ def read_capture(
         x, y = (_only(path, sample_rate, types[path]) for path in (input, output))
     rate = _agreed_rate(x if x.sample_rate else y, sample_rate)
     differs = rate and y.sample_rate and not math.isclose(rate, y.sample_rate, rel_tol=1e-9)
-    return Capture(x.read(), y.read(), rate, x.channel, y.sample_rate if differs else None)
+    sent, received = (side.read_compact() if compact else side.read() for side in (x, y))
+    return Capture(sent, received, rate, x.channel, y.sample_rate if differs else None)
 
 
 def list_signals(path: PathLike, *, sample_type: str | None = None) -> list[Source]:

@@ -23,6 +23,8 @@ _ROLE_WORDS: dict[Role, str] = {
 }
 _ROLE_LETTERS: dict[str, Role] = {"x": "input", "y": "output"}
 
+_LONG, _STEP = 1 << 22, 1 << 18
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -51,6 +53,16 @@ class Source:
             if not np.isfinite(samples.view(samples.real.dtype)).all():
                 first = f"the first at sample {start + np.isfinite(samples).argmin()}"
                 raise UnbendError(f"it holds NaN or infinite values, {first}. Record it again.")
+        return samples
+
+    def read_compact(self) -> Samples:
+        """All samples, and a long signal's in single precision, whose rounding lies at -150 dB."""
+        if self.length <= _LONG:
+            return self.read()
+        require_at_most(self.length, MAX_SAMPLES, "samples to load at once")
+        samples = np.empty(self.length, np.complex64 if np.iscomplexobj(self.read(0, 1)) else "f4")
+        for start, block in zip(range(0, self.length, _STEP), self.blocks(_STEP), strict=True):
+            samples[start : start + _STEP] = block
         return samples
 
     def mapped(self, function: Callable[[Samples], Samples]) -> "Source":

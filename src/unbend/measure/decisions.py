@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from unbend.measure.blocks import blocks
 from unbend.measure.demodulation import Demodulated
 from unbend.signals import Samples
 from unbend.waveforms.waveform import Modulation
@@ -48,8 +49,6 @@ def error_rates(found: Demodulated | Iterable[Demodulated], of: Modulation) -> E
     if of.order is None:
         return None
     each = [found] if isinstance(found, Demodulated) else list(found)
-    sent = np.concatenate([one.sent[one.counted] for one in each])
-    received = np.concatenate([one.received[one.counted] for one in each])
     axes = 1 if of.scheme == "PAM" else 2
     side = round(of.order ** (1 / axes))
     spacing = 2 / math.sqrt(axes * (side**2 - 1) / 3)  # at unit mean power
@@ -57,10 +56,16 @@ def error_rates(found: Demodulated | Iterable[Demodulated], of: Modulation) -> E
     def places(symbols: Samples) -> Samples:
         return np.stack([symbols.real, symbols.imag][:axes]) / spacing + (side - 1) / 2
 
-    if not np.allclose(places(sent), np.rint(places(sent)), atol=0.01):
-        return None
-    meant, decided = (np.rint(places(s).clip(0, side - 1)).astype(int) for s in (sent, received))
-    wrong = meant ^ decided
-    wrong_bits = np.bitwise_count(wrong ^ (wrong >> 1))  # Gray coding is linear in the bits
-    bits = sent.size * round(math.log2(of.order))
-    return ErrorRates(sent.size, int(wrong.any(axis=0).sum()), bits, int(wrong_bits.sum()))
+    symbols = wrong_symbols = wrong_bits = 0
+    for one in each:
+        for parts in zip(*map(blocks, (one.sent, one.received, one.counted)), strict=True):
+            sent, received = (places(part[parts[2] > 0]) for part in parts[:2])
+            if not np.allclose(sent, np.rint(sent), atol=0.01):
+                return None
+            meant, decided = (np.rint(s.clip(0, side - 1)).astype(int) for s in (sent, received))
+            wrong = meant ^ decided
+            symbols += wrong.shape[1]
+            wrong_symbols += int(wrong.any(axis=0).sum())
+            # Gray coding is linear in the bits.
+            wrong_bits += int(np.bitwise_count(wrong ^ (wrong >> 1)).sum())
+    return ErrorRates(symbols, wrong_symbols, symbols * round(math.log2(of.order)), wrong_bits)

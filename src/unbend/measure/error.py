@@ -13,10 +13,10 @@ from unbend.measure.matching import best_gain
 from unbend.signals import Channel, Samples
 
 
-def nmse_db(estimate: ArrayLike, reference: ArrayLike) -> float:
-    """10 log10(sum |estimate - reference|^2 / sum |reference|^2). No gain is removed."""
+def nmse_db(estimate: ArrayLike, reference: ArrayLike, *, gain: complex = 1) -> float:
+    """10 log10(sum |estimate / gain - reference|^2 / sum |reference|^2). No gain is fitted."""
     y, x = paired(estimate, reference)
-    error = sum(energy(a - b) for a, b in zip(blocks(y), blocks(x), strict=True))
+    error = sum(energy(a / gain - b) for a, b in zip(blocks(y), blocks(x), strict=True))
     return decibels(error / energy(x))
 
 

@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unbend.errors import UnbendError
-from unbend.measure.blocks import limited
+from unbend.measure.blocks import BLOCK, limited
 from unbend.plants.plant import Plant, from_db, plant_input, white_noise
 from unbend.signals import Samples
 from unbend.waveforms.waveform import generator
 
 NOISE_DB = -60.0
+_MEMORY = 256
+"""Samples after which each of `AMPLIFIERS` has forgotten its past. A drive runs block by block."""
 
 
 def _fir(x: Samples, taps: list[complex]) -> Samples:
@@ -123,17 +125,22 @@ def amplifier(
 
     def plant(samples: ArrayLike) -> Samples:
         x = plant_input(samples)
-        y = AMPLIFIERS[name](drive * _analytic(x)) / drive
-        if not np.iscomplexobj(x):
-            y = y.real
-        return (y if noise_db is None else y + white_noise(y, noise_db, rng)).astype(x.dtype)
+        signal, out = _analytic(x), np.empty_like(x)
+        for start in range(0, len(x), BLOCK):
+            first = max(start - _MEMORY, 0)
+            y = AMPLIFIERS[name](drive * signal[first : start + BLOCK].astype(complex)) / drive
+            y = (y if np.iscomplexobj(x) else y.real)[start - first :]
+            out[start : start + BLOCK] = (
+                y if noise_db is None else y + white_noise(y, noise_db, rng)
+            )
+        return out
 
     return plant
 
 
 def _analytic(x: Samples) -> Samples:
     if np.iscomplexobj(x):
-        return x.astype(complex)
+        return x
     from scipy.signal import hilbert
 
     return hilbert(x.astype(float))

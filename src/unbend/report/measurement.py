@@ -236,5 +236,5 @@ def _displaced(signal: Signal, aligned: "Aligned", band: Band | None) -> bool:
 def _errors(aligned: "Aligned", band: Band | None) -> tuple[float, float]:
     """NMSE and in-band EVM, each after one gain."""
     x, y, rate = aligned.x, aligned.y, aligned.sample_rate or 1.0
-    nmse = measure.nmse_db(y / aligned.gain, x)
+    nmse = measure.nmse_db(y, x, gain=aligned.gain)
     return nmse, measure.evm_percent(y, x, rate, band.channel if band else None)

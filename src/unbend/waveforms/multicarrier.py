@@ -1,6 +1,7 @@
 """OFDM with a cyclic prefix."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from unbend.errors import UnbendError, whole_number
 from unbend.signals import Channel, Samples, as_channel
+from unbend.waveforms.fourier import lines_of, loop_of
 from unbend.waveforms.waveform import (
     Lines,
     Modem,
@@ -22,6 +24,7 @@ from unbend.waveforms.waveform import (
 FILL = 0.9
 """The part of a plain OFDM carrier's width that its subcarriers occupy."""
 _FEWEST_SYMBOLS = 2
+_GROUP = 1 << 16  # samples whose symbols are transformed together
 _CLEAN = 1e-4
 """The EVM that a generated carrier may keep: 0.01 %, far below any instrument's own."""
 
@@ -48,15 +51,13 @@ class Ofdm(Modem):
     def shape(self) -> tuple[int, int]:
         return self.prefixes.size, self.subcarriers
 
-    @cached_property
+    @property
     def lines(self) -> Lines:
-        edge = int(self._stop * self._ends[-1] / self.size)
-        return np.arange(-edge, edge + 1)
+        return np.arange(self._band.start, self._band.stop)
 
-    @cached_property
+    @property
     def response(self) -> Samples:
-        offset, passband = np.abs(self.lines) * self.size / self._ends[-1], self.subcarriers / 2
-        return roll_off((offset - passband) / (self._stop - passband)) ** 2
+        return self._shaped(np.ones(len(self._band)))
 
     @property
     def spans(self) -> tuple[Samples, Samples]:
@@ -70,19 +71,20 @@ class Ofdm(Modem):
         if self.window:
             return amplitudes + self._correction(symbols - np.array(self.readings(amplitudes)))
         for _ in range(50):
-            error = symbols - self.demodulate(amplitudes)
+            error = self.demodulate(amplitudes)
+            np.subtract(symbols, error, out=error)
             amplitudes += self._filtered(error)
-            if error.std() < _CLEAN:
+            if np.linalg.norm(error) < _CLEAN * math.sqrt(error.size):
                 break
         return amplitudes
 
     def demodulate(self, amplitudes: Symbols) -> Symbols:
         # An FFT that starts in the middle of the prefix bears a delay of either sign.
-        return self._read(self._stream(amplitudes), self._positions(self.prefixes // 2))
+        return self._read(self._stream(amplitudes), self.prefixes // 2)
 
     def readings(self, amplitudes: Symbols) -> list[Symbols]:
         stream = self._stream(amplitudes)
-        return [self._read(stream, positions) for positions in self._edges]
+        return [self._read(stream, early) for early in self._edges]
 
     def prefix_match(self, amplitudes: Symbols) -> float:
         """The correlation of the prefixes with the ends of their symbols: near 1 if in step."""
@@ -93,57 +95,81 @@ class Ofdm(Modem):
         return float(abs(np.vdot(tail, prefix))) / (norms or 1)
 
     def _stream(self, amplitudes: Symbols) -> Samples:
-        series = np.zeros(self._ends[-1], complex)
-        series[self.lines] = amplitudes
-        return np.fft.ifft(series, out=series)
+        return loop_of([(self._band, amplitudes)], self._ends[-1], amplitudes.dtype.type)
 
-    def _read(self, stream: Samples, positions: Lines) -> Symbols:
-        return np.fft.fft(stream[positions])[:, self._used]
+    def _read(self, stream: Samples, early: Lines) -> Symbols:
+        symbols = np.empty(self.shape, stream.dtype)
+        for some in self._in_groups():
+            symbols[some] = np.fft.fft(stream[self._positions(early, some)])[:, self._used]
+        return symbols
 
-    def _positions(self, early: Lines) -> Lines:
+    def _positions(self, early: Lines, some: slice = slice(None)) -> Lines:
         """The samples of each symbol's FFT, if it starts so many samples before the prefix ends."""
-        turned = (np.arange(self.size) + early[:, None]) % self.size - early[:, None]
-        return self._ends[:, None] - self.size + turned
+        turned = (np.arange(self.size) + early[some, None]) % self.size - early[some, None]
+        return self._ends[some, None] - self.size + turned
+
+    def _in_groups(self) -> Iterator[slice]:
+        """The symbols, a few at a time."""
+        count = max(_GROUP // self.size, 1)
+        return (slice(first, first + count) for first in range(0, self.prefixes.size, count))
 
     @cached_property
     def _edges(self) -> list[Lines]:
-        """The FFT's samples at each edge of the EVM window. A longer prefix does not move them."""
+        """How early the FFT starts at each edge of the EVM window, whatever the prefix's length."""
         if not self.window:
-            return [self._positions(self.prefixes // 2)]
+            return [self.prefixes // 2]
         early = (round(self.prefixes.min() * (1 + side * self.window) / 2) for side in (-1, 1))
-        return [self._positions(np.full_like(self.prefixes, samples)) for samples in early]
+        return [np.full_like(self.prefixes, samples) for samples in early]
 
     def _correction(self, errors: Symbols) -> Symbols:
         """The smallest filtered lines that give these symbols at both edges of the EVM window."""
         from scipy.sparse.linalg import LinearOperator, lsqr
 
+        response, edges = self.response, [self._positions(early) for early in self._edges]
+
         def adjoint(flat: Symbols) -> Symbols:
-            stream, grid = (
-                np.zeros(self._ends[-1], complex),
-                np.zeros(self._edges[0].shape, complex),
-            )
-            for positions, symbols in zip(self._edges, flat.reshape(errors.shape), strict=True):
+            stream, grid = np.zeros(self._ends[-1], complex), np.zeros(edges[0].shape, complex)
+            for positions, symbols in zip(edges, flat.reshape(errors.shape), strict=True):
                 grid[:, self._used] = symbols
                 stream[positions] += np.fft.ifft(grid)
-            return np.fft.fft(stream)[self.lines] * self.response * self.size / stream.size
+            return self._shaped_lines(stream) * self.size / stream.size
 
         reading = LinearOperator(
-            (errors.size, self.lines.size),
-            lambda lines: np.ravel(self.readings(lines * self.response)),
+            (errors.size, response.size),
+            lambda lines: np.ravel(self.readings(lines * response)),
             adjoint,
             dtype=complex,
         )
         left = _CLEAN / 2 / float(errors.std())
-        return self.response * lsqr(reading, errors.ravel(), atol=0, btol=left, iter_lim=50)[0]
+        return response * lsqr(reading, errors.ravel(), atol=0, btol=left, iter_lim=50)[0]
 
     def _filtered(self, symbols: Symbols) -> Symbols:
-        grid = np.zeros((self.prefixes.size, self.size), complex)
-        grid[:, self._used] = symbols
-        symbol = np.repeat(np.arange(self.prefixes.size), self.prefixes + self.size)
-        stream = np.fft.ifft(grid)[
-            symbol, (np.arange(symbol.size) - self._ends[symbol]) % self.size
-        ]
-        return np.fft.fft(stream, out=stream)[self.lines] * self.response
+        stream, lengths = np.empty(self._ends[-1], complex), self.prefixes + self.size
+        for some in self._in_groups():
+            ends = self._ends[some]
+            grid = np.zeros((len(ends), self.size), complex)
+            grid[:, self._used] = symbols[some]
+            symbol = np.repeat(np.arange(len(ends)), lengths[some])
+            at = np.arange(ends[-1] - symbol.size, ends[-1])
+            stream[at] = np.fft.ifft(grid)[symbol, (at - ends[symbol]) % self.size]
+        return self._shaped_lines(stream)
+
+    def _shaped_lines(self, stream: Samples) -> Symbols:
+        return self._shaped(*lines_of(stream.__getitem__, stream.size, [self._band]))
+
+    def _shaped(self, lines: Samples) -> Samples:
+        """`lines` through the transmit filter, in place. Only those beside the passband change."""
+        passband, spacing, edge = self.subcarriers / 2, self.size / self._ends[-1], self._band[-1]
+        outer = np.arange(int(passband / spacing), edge + 1)
+        gain = roll_off((outer * spacing - passband) / (self._stop - passband)) ** 2
+        for side in (-1, 1):
+            lines[edge + side * outer] *= gain
+        return lines
+
+    @property
+    def _band(self) -> range:
+        edge = int(self._stop * self._ends[-1] / self.size)
+        return range(-edge, edge + 1)
 
     @property
     def _stop(self) -> float:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from unbend.errors import UnbendError, require_positive, whole_number
 from unbend.signals import Channel, Samples
+from unbend.waveforms.fourier import loop_of
 from unbend.waveforms.numerology import Numerology
 from unbend.waveforms.passband import require_carrier, to_passband
 
@@ -128,17 +129,25 @@ class Waveform:
         per_hertz = self.samples.size / self.sample_rate
         return np.rint(offsets * per_hertz).astype(np.intp) + round(self.carrier * per_hertz)
 
+    @property
+    def bands(self) -> list[range]:
+        """The spectral lines of each carrier that has symbols."""
+        ends = (
+            modem.lines[[0, -1]] for modem in (self.modulation.modems if self.modulation else ())
+        )
+        return [
+            range(c + low, c + high + 1) for c, (low, high) in zip(self.centres, ends, strict=False)
+        ]
+
 
 def modulated(
     modulation: Modulation, length: int, sample_rate: float, channel: Channel
 ) -> Waveform:
     """The waveform that carries these symbols."""
-    series = np.zeros(length, complex)
-    waveform = Waveform(series, sample_rate, channel, modulation)
-    carriers = zip(waveform.centres, modulation.modems, modulation.symbols, strict=True)
-    for centre, modem, sent in carriers:
-        series[centre + modem.lines] += modem.modulate(sent[: modem.shape[0], : modem.shape[1]])
-    return replace(waveform, samples=unit_peak(np.fft.ifft(series, out=series)))
+    waveform = Waveform(np.broadcast_to(0j, length), sample_rate, channel, modulation)
+    carriers = zip(waveform.bands, modulation.modems, modulation.symbols, strict=True)
+    lines = [(band, m.modulate(sent[: m.shape[0], : m.shape[1]])) for band, m, sent in carriers]
+    return replace(waveform, samples=unit_peak(loop_of(lines, length)))
 
 
 def random_qam(
@@ -149,13 +158,17 @@ def random_qam(
         raise UnbendError(f"The QAM order must be one of {ORDERS} (4 is QPSK), not {order!r}.")
     allocated = padded([np.full(modem.shape, True if used is None else used) for modem in modems])
     side = round(order**0.5)
-    levels = generator(seed).integers(side, size=(2, *allocated.shape))
-    i, q = (2 * levels - (side - 1)) / np.sqrt(2 * (order - 1) / 3)
-    return Modulation(tuple(modems), order, (i + 1j * q) * allocated, allocated)
+    levels = (2 * np.arange(side) - (side - 1)) / np.sqrt(2 * (order - 1) / 3)
+    symbols = np.empty(allocated.shape, complex)
+    symbols.real, symbols.imag = levels[generator(seed).integers(side, size=(2, *allocated.shape))]
+    symbols *= allocated
+    return Modulation(tuple(modems), order, symbols, allocated)
 
 
 def padded(grids: Sequence[NDArray[Any]]) -> NDArray[Any]:
     """The carriers' grids as one array, each filled up with zeros to the largest."""
+    if len(grids) == 1:
+        return grids[0][None]
     shape = np.max([grid.shape for grid in grids], axis=0)
     return np.stack([np.pad(grid, [(0, more) for more in shape - grid.shape]) for grid in grids])
 
@@ -184,5 +197,7 @@ def generator(seed: int) -> np.random.Generator:
 
 
 def unit_peak(samples: Samples) -> Samples:
-    """Scale to a peak of 1, short by one rounding so that no magnitude comes out above it."""
-    return samples * ((1 - 2**-50) / np.abs(samples).max())
+    """Scale in place to a peak of 1, less one rounding so that no magnitude comes out above it."""
+    highest = max(np.abs(part).max() for part in np.array_split(samples, 1 + (samples.size >> 16)))
+    samples *= (1 - 2**-50) / highest
+    return samples
