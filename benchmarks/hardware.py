@@ -2,7 +2,7 @@
 
 Run as `taskset -c 0 python benchmarks/hardware.py [MODEL.json ...]`. Without files it fits a
 250-parameter model of every family to a virtual amplifier. `--speed` skips the slow bit-for-bit
-checks, and `--synth` adds Yosys. It needs make, a C compiler and Verilator.
+checks, and `--synth` adds Yosys and `--pnr` nextpnr. It needs make, a C compiler and Verilator.
 """
 
 import argparse
@@ -68,19 +68,20 @@ def speed(model: unbend.Model, bits: int, folder: Path) -> str:
     )
 
 
-def checks(model: unbend.Model, bits: int, folder: Path, synth: bool) -> Iterator[str]:
+def checks(model: unbend.Model, bits: int, folder: Path, targets: list[str]) -> Iterator[str]:
     for to, options in (("c", ()), ("verilog", ("SIMULATOR=verilator",))):
         unbend.export(model, to, folder / to, bits, vectors=VECTORS)
         yield from re.findall("PASS.*", make(folder / to, "test", *options))
-    if synth:
-        yield make(folder / "verilog", "synth")
+    for target in targets:
+        yield make(folder / "verilog", target)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*")
     parser.add_argument("--speed", action="store_true")
-    parser.add_argument("--synth", action="store_true")
+    for target in ("synth", "pnr"):
+        parser.add_argument(f"--{target}", action="append_const", const=target, dest="targets")
     options = parser.parse_args()
     for model in map(unbend.load, options.models) if options.models else fitted():
         print(f"{model.structure.family}, {model.cost}", flush=True)
@@ -91,7 +92,7 @@ def main() -> None:
             print(f"  {refusal}\n  Going on with {bits} bits.")
         with tempfile.TemporaryDirectory() as folder:
             print(" ", speed(model, bits, Path(folder)), flush=True)
-            for line in () if options.speed else checks(model, bits, Path(folder), options.synth):
+            for line in () if options.speed else checks(model, bits, Path(folder), options.targets or []):
                 print(" ", line, flush=True)
 
 

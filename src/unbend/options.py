@@ -7,7 +7,7 @@ from typing import Literal, get_args, get_origin, get_type_hints
 from unbend.errors import UnbendError, require_positive, whole_number
 
 Role = Literal["predistorter", "equalizer", "behavioral"]
-Solver = Literal["lm", "adam"]
+Solver = Literal["lm", "adam", "adam-long"]
 FEWEST_MEASUREMENTS = 8
 _LEAST = {"budget": 1, "operations": 1, "lookahead": 0, "seed": 0}
 _LEAST |= {"measurements": FEWEST_MEASUREMENTS}
@@ -54,7 +54,7 @@ class Training:
         align: Remove delay, frequency and phase from the output, or take the samples as they are.
         phase_sensitive: Let a search use terms that depend on the input's absolute phase. By
             default it does, except for a predistorter of aligned complex samples.
-        solver: Levenberg-Marquardt, or Adam as in the attention paper.
+        solver: Levenberg-Marquardt, Adam as in the attention paper, or Adam until it stops gaining.
     """
 
     lookahead: int | None = None

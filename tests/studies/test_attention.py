@@ -1,6 +1,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,8 @@ from unbend.learning.records import Problem, Record
 from unbend.learning.solvers.adam import segments_of
 from unbend.learning.solvers.objective import Objective
 from unbend.models.network import Equation
-from unbend.studies import attention
+from unbend.report import attention as report
+from unbend.studies import attention, attention_claims
 from unbend.studies.attention import Level, Plan, Run
 from unbend.studies.attention_claims import claims
 from unbend.studies.workers import Pool
@@ -79,13 +81,40 @@ def test_verdicts_follow_the_lead_over_the_network(leads_db, verdicts):
     assert found == [*verdicts, "holds in part", "does not hold", "holds in part"]
 
 
-def test_the_command_runs_the_study_on_a_capture(run, tmp_path, monkeypatch):
+@pytest.fixture
+def one_thread(monkeypatch):
     @contextmanager
-    def one_thread(workers, scheduler):
+    def pool(workers, scheduler):
         with ThreadPoolExecutor(1) as executor:
             yield Pool(executor.submit, lambda: 1)
 
-    monkeypatch.setattr(attention, "open_pool", one_thread)
+    monkeypatch.setattr(attention, "open_pool", pool)
+
+
+def test_the_full_search_tries_every_published_pair():
+    tried = {*attention._figure_3(range(6), attention.FULL, True)}
+    assert {RVFTDNN(6, best[6]) for best in attention.PUBLISHED_LAYERS.values()} <= tried
+    published = [pair for best in attention.PUBLISHED_LAYERS.values() for pair in best.values()]
+    assert np.isin(published, attention.FULL.widths).all()
+
+
+def test_the_full_study_judges_an_unaided_agmpnn_and_trains_on(one_thread, tmp_path, monkeypatch):
+    plan = replace(attention.FULL, samples=1500, taps=(2,), budgets=(30,), orders=(2,))
+    plan = replace(plan, first_layers=(), widths=(2, 9), noises_db=(-20.0,))
+    monkeypatch.setattr(attention, "TAPS", 2)
+    monkeypatch.setattr(attention_claims, "TAPS", 2)
+    monkeypatch.setattr(attention, "MOST_PARAMETERS", 40)
+    (level,) = attention.reproduce({"PA": Capture(X, plants.amplifier()(X))}, plan)
+    runs = level.by_budget["adam"]
+    unaided, network = runs[attention.RANDOM_START][30], runs["rvftdnn"][30]
+    assert min(unaided.steps, network.steps) >= 40
+    assert all(start.spread for start in Equation(unaided.structure, True).starts().values())
+    assert claims(level)[0].evidence == f"lead {network.nmse_db - unaided.nmse_db:z.1f} dB"
+    report.write(tmp_path, [level])
+    assert "AGMPNN from random" in (tmp_path / "report.html").read_text()
+
+
+def test_the_command_runs_the_study_on_a_capture(one_thread, run, tmp_path, monkeypatch):
     monkeypatch.setattr(attention, "QUICK", Plan(3000, (7,), (100,), (3,), (4,), (-20.0,)))
     monkeypatch.setattr(attention, "MOST_PARAMETERS", 100)
     np.save(tmp_path / "tx.npy", X)

@@ -82,7 +82,8 @@ def attention(
             amplifier, at a low and a high drive.
         output: The capture's output.
         out: The folder for metrics.json and report.html.
-        full: Every tap count and size of the paper, on more samples. Takes some minutes.
+        full: Every tap count and size of the paper, with its exhaustive search, Adam until it stops
+            gaining, and the AGMPNN from a random start too. Takes hours on one core.
         workers: Local processes. By default one for each core.
         scheduler: A Dask scheduler's address. Its workers then do the work.
     """

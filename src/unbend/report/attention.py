@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from unbend.files import write_text
 from unbend.models.agmpnn import AGMPNN
 from unbend.models.structure import Structure, lags
+from unbend.options import Solver
 from unbend.report.figure import Plot
 from unbend.report.page import write_page
 from unbend.report.table import Table
 from unbend.report.terminal import as_json
 from unbend.studies.attention import (
     PUBLISHED_LAYERS,
+    RANDOM_START,
     SOLVERS,
     TAPS,
     Curves,
@@ -25,14 +28,13 @@ from unbend.studies.attention_claims import MARGIN_DB, claims
 
 FILES = ("metrics.json", "report.html")
 _SOLVERS = {"adam": "Adam", "lm": "LM"}
-_COLUMNS = {
-    "MPM": ("lm", "mpm"),
-    **{
-        f"{family.upper()}\n{_SOLVERS[solver]}": (solver, family)
-        for solver in SOLVERS
-        for family in ("agmpnn", "rvftdnn")
-    },
-}
+_NAMES = {"agmpnn": "AGMPNN", RANDOM_START: "AGMPNN from random", "rvftdnn": "RVFTDNN"}
+_FAVOURED = (
+    "Here an AGMPNN starts from least squares and is never returned worse than its MPM on the "
+    "validation part, while an RVFTDNN under Adam starts at random. That favours the AGMPNN in the "
+    "claims on NMSE, and --full does not."
+)
+_UNAIDED = "The AGMPNN that is judged starts at random, and has no MPM to fall back on."
 _SOURCE = (
     "After Efficient Attention Guided 5G Power Amplifier Digital Predistortion. The paper's "
     "captures are not public and its text gives no curve values, so only its stated numbers are "
@@ -82,13 +84,19 @@ def _claims(level: Level) -> Table:
     rows = [(c.claim, _SOLVERS[c.solver], c.verdict, c.evidence) for c in claims(level)]
     note = (
         f"{level.samples:,} samples, on which a plain gain reaches {level.distortion_db:.1f} dB. "
-        f"A lead counts from {MARGIN_DB} dB. Here an AGMPNN starts from least squares and is "
-        "never returned worse than its MPM on the validation part, while an RVFTDNN under Adam "
-        "starts at random. That favours the AGMPNN in the claims on NMSE."
+        f"A lead counts from {MARGIN_DB} dB. "
+        + (_UNAIDED if level.judged == RANDOM_START else _FAVOURED)
     )
     return Table(
         f"{level.name}: the paper's claims", ("Claim", "Solver", "Verdict", "Ours"), rows, note
     )
+
+
+def _columns(curves: Curves) -> dict[str, tuple[Solver, str]]:
+    """The solver and the family under each heading. An MPM is the same under both solvers."""
+    trained = product(SOLVERS, (name for name in _NAMES if name in curves["lm"]))
+    named: dict[str, tuple[Solver, str]] = {"MPM": ("lm", "mpm")}
+    return named | {f"{_NAMES[f]}\n{_SOLVERS[s]}": (s, f) for s, f in trained}
 
 
 def _details(level: Level) -> Iterable[Table | Plot]:
@@ -99,9 +107,9 @@ def _details(level: Level) -> Iterable[Table | Plot]:
         return f"{run.seconds:.2f} s" + f" ({run.steps})" * bool(run.steps)
 
     def table(title: str, first: str, curves: Curves, cell: Any, note: str) -> Table:
-        lines = [curves[solver][family] for solver, family in _COLUMNS.values()]
+        lines = [curves[solver][family] for solver, family in _columns(curves).values()]
         rows = [(f"{at:g}", *(cell(line[at]) for line in lines)) for at in lines[0]]
-        return Table(f"{level.name}: {title}", (first, *_COLUMNS), rows, note)
+        return Table(f"{level.name}: {title}", (first, *_columns(curves)), rows, note)
 
     yield _plot(level.by_budget, None, f"Figure 4: NMSE against parameters, at {TAPS} taps.")
     yield _plot(level.by_taps, "Taps", "Figure 3: NMSE against taps, within 600 parameters.")
@@ -139,15 +147,16 @@ def _layers(level: Level) -> Table:
         "AGMPNN by the paper's count",
     )
     note = (
-        "The search tries a few N1, each with the largest N2 within 600 parameters. The paper's "
-        "count, 43 L + 51 for L + 1 taps, is about twice the reals that its equations store."
+        "The quick search tries a few N1, each with the largest N2 within 600 parameters, and the "
+        "full one every pair from 10 to 20 too. The paper's count, 43 L + 51 for L + 1 taps, is "
+        "about twice the reals that its equations store."
     )
     return Table(f"{level.name}: table 1, RVFTDNN's layers", columns, rows, note)
 
 
 def _plot(curves: Curves, abscissa: str | None, caption: str) -> Plot:
     plot = Plot(abscissa or "Real coefficients", "Held-out NMSE (dB)", caption)
-    for label, (solver, family) in _COLUMNS.items():
+    for label, (solver, family) in _columns(curves).items():
         runs = curves[solver][family].items()
         points = sorted((at if abscissa else run.parameters, run.nmse_db) for at, run in runs)
         # The MPM is drawn wide, because the AGMPNN often lies right on top of it.

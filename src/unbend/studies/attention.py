@@ -11,6 +11,7 @@ import numpy as np
 
 from unbend.captures import align
 from unbend.errors import UnbendError, whole_number
+from unbend.graph.expression import Complex, Real
 from unbend.learning.solvers.solution import Progress
 from unbend.learning.split import split, taken
 from unbend.measure import nmse_db
@@ -19,7 +20,7 @@ from unbend.models.agmpnn import AGMPNN
 from unbend.models.mpm import MPM
 from unbend.models.network import Equation
 from unbend.models.rvftdnn import RVFTDNN
-from unbend.models.structure import Structure
+from unbend.models.structure import Structure, Weights
 from unbend.options import Solver
 from unbend.plants import amplifier
 from unbend.signals import Capture
@@ -65,6 +66,9 @@ class Plan:
         orders: AGMPNN's K in figure 4. Each gets as many experts as a budget allows.
         first_layers: RVFTDNN's N1 in table 1. Each gets the largest N2 within 600 parameters.
         noises_db: White noise added to the feedback, relative to its power.
+        widths: Table 1 also tries every pair of these as N1 and N2, within 600 parameters.
+        adam: The solver that stands for Adam.
+        random_start: Whether each AGMPNN is also trained from a random start.
     """
 
     samples: int
@@ -73,10 +77,46 @@ class Plan:
     orders: Sequence[int]
     first_layers: Sequence[int]
     noises_db: Sequence[float]
+    widths: Sequence[int] = ()
+    adam: Solver = "adam"
+    random_start: bool = False
 
 
 QUICK = Plan(12_000, (4, 7, 10), (100, 300, 600), (3,), (12, 16), (-30.0,))
-FULL = Plan(16_384, range(4, 11), range(100, 601, 100), (2, 4), (10, 14, 18), (-30.0, -20.0))
+FULL = Plan(
+    samples=16_384,
+    taps=range(4, 11),
+    budgets=range(100, 601, 100),
+    orders=(2, 4),
+    first_layers=range(10, 21),
+    noises_db=(-30.0, -20.0),
+    widths=range(10, 21),  # the paper names no range, and its best pairs all lie in this one
+    adam="adam-long",
+    random_start=True,
+)
+RANDOM_START = "agmpnn from random"
+"""The name of `Unaided`'s curves, beside those of the families."""
+
+
+@dataclass(frozen=True)
+class Unaided(AGMPNN):
+    """An AGMPNN with no more help than an RVFTDNN: no least squares, no MPM to fall back on."""
+
+    def build(self, x: Complex, w: Weights) -> Complex:
+        return super().build(x, _Scattered(w))
+
+    def special_case(self) -> None:  # type: ignore[override]
+        return None
+
+
+class _Scattered(Weights):
+    """Gives a random start to the coefficients that would start at zero."""
+
+    def __init__(self, weights: Weights) -> None:
+        self.is_complex, self._weights = weights.is_complex, weights
+
+    def real(self, name: str, start: float = 0.0, spread: float = 0.0) -> Real:
+        return self._weights.real(name, start, spread or 0.1)
 
 
 class Job(NamedTuple):
@@ -121,6 +161,11 @@ class Level:
     by_budget: Curves
     by_taps: Curves
     by_noise: Curves
+
+    @property
+    def judged(self) -> str:
+        """The AGMPNN that the claims are judged by: from a random start, where there is one."""
+        return RANDOM_START if RANDOM_START in self.by_taps["lm"] else "agmpnn"
 
 
 def built_in(samples: int, seed: int = 0) -> dict[str, Capture]:
@@ -169,7 +214,7 @@ def _level(
 
     def train(jobs: Iterable[Job], first: float, last: float) -> None:
         new = [job for job in dict.fromkeys(jobs) if job not in runs]
-        outcomes = pool.run((job, partial(_run, capture, job, seed)) for job in new)
+        outcomes = pool.run((job, partial(_run, capture, job, plan.adam, seed)) for job in new)
         for count, (job, outcome) in enumerate(outcomes, 1):
             if isinstance(outcome, str):
                 raise UnbendError(f"{job.structure} could not be trained on {name}. {outcome}")
@@ -216,13 +261,16 @@ def _grid(candidates: Mapping[int, Iterable[Structure]]) -> _Grid:
     grid: _Grid = {}
     for at, structures in candidates.items():
         for structure, solver in product(structures, SOLVERS):
-            grid.setdefault((solver, structure.family, at), []).append(_job(structure, solver))
+            curve = RANDOM_START if isinstance(structure, Unaided) else structure.family
+            grid.setdefault((solver, curve, at), []).append(_job(structure, solver))
     return grid
 
 
 def _figure_3(lags: Sequence[int], plan: Plan, is_complex: bool) -> Iterator[Structure]:
     """The paper's AGMPNN of 43 L + 51, which has K = M = 3, and the networks of table 1."""
-    yield AGMPNN(lags, 3, 3)
+    yield from (mixture(lags, 3, 3) for mixture in _mixtures(plan))
+    pairs = (RVFTDNN(lags, pair) for pair in product(plan.widths, repeat=2))
+    yield from (pair for pair in pairs if _parameters(pair, is_complex) <= MOST_PARAMETERS)
     for first in plan.first_layers:
         growing = (RVFTDNN(lags, (first, second)) for second in range(1, 41))
         yield from _largest(growing, MOST_PARAMETERS, is_complex)
@@ -232,11 +280,15 @@ def _figure_3(lags: Sequence[int], plan: Plan, is_complex: bool) -> Iterator[Str
 def _figure_4(
     lags: Sequence[int], budget: int, plan: Plan, is_complex: bool
 ) -> Iterator[Structure]:
-    for orders in plan.orders:
-        growing = (AGMPNN(lags, orders, experts) for experts in range(2, 33))
-        yield from _largest(growing, budget, is_complex) or [AGMPNN(lags, 2, 2)]
+    for orders, mixture in product(plan.orders, _mixtures(plan)):
+        growing = (mixture(lags, orders, experts) for experts in range(2, 33))
+        yield from _largest(growing, budget, is_complex) or [mixture(lags, 2, 2)]
     yield from _largest((RVFTDNN(lags, (n, n)) for n in range(1, 41)), budget, is_complex)
     yield from _polynomials(lags, budget, is_complex)
+
+
+def _mixtures(plan: Plan) -> Sequence[type[AGMPNN]]:
+    return (AGMPNN, Unaided) if plan.random_start else (AGMPNN,)
 
 
 def _polynomials(lags: Sequence[int], budget: int, is_complex: bool) -> Iterator[Structure]:
@@ -262,7 +314,7 @@ def _excerpt(capture: Capture, length: int) -> Capture:
     return Capture(x, y, capture.sample_rate)
 
 
-def _run(capture: Capture, job: Job, seed: int) -> Run:
+def _run(capture: Capture, job: Job, adam: Solver, seed: int) -> Run:
     x, y = capture.x, capture.y
     if job.noise_db is not None:
         # The stream must differ from that of the built-in amplifier's own noise.
@@ -271,8 +323,9 @@ def _run(capture: Capture, job: Job, seed: int) -> Run:
         scale = 10 ** (job.noise_db / 20) * np.linalg.norm(y) / np.linalg.norm(noise)
         capture = Capture(x, y + scale * noise, capture.sample_rate)
     # An equalizer is the paper's post-inverse, with no limiter on its output.
+    solver = adam if job.solver == "adam" else job.solver
     result, seconds = timed_fit(
-        capture, job.structure, role="equalizer", align=False, solver=job.solver, seed=seed
+        capture, job.structure, role="equalizer", align=False, solver=solver, seed=seed
     )
     parts = split(x)
     error_db = nmse_db(parts.tested(result.model.limited, y), taken(x, parts.test))

@@ -29,7 +29,8 @@ def claims(level: Level) -> list[Claim]:
 
 def _judged(level: Level, solver: Solver) -> Iterator[Claim]:
     by_budget, by_taps, by_noise = (
-        curves[solver] for curves in (level.by_budget, level.by_taps, level.by_noise)
+        curves[solver] | {"agmpnn": curves[solver][level.judged]}
+        for curves in (level.by_budget, level.by_taps, level.by_noise)
     )
 
     def claim(text: str, fully: bool, partly: bool, evidence: str) -> Claim:

@@ -1,6 +1,7 @@
 """Adam on batches of contiguous segments with early stopping, as in the attention paper."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +16,7 @@ _UPDATES = 250
 """About so many in each epoch, whatever the capture's length. That sets the segments' length."""
 _RATE, _MOMENTUM, _SMOOTHING = 3e-2, 0.9, 0.99
 _FEWEST_EPOCHS, _MOST_EPOCHS = 20, 30
+_MOST_RUNS, _WORTH_A_RUN_DB = 20, 0.1
 _PATIENCE, _PROGRESS_DB = 4, 0.02
 
 
@@ -60,6 +62,17 @@ def adam(objective: Objective, start: Values, rng: np.random.Generator) -> Train
         ):
             break
     return Trained(objective.equation, best, min(curve), tuple(history))
+
+
+def adam_until_done(objective: Objective, start: Values, rng: np.random.Generator) -> Trained:
+    """Run after run, each from the best values so far, until one gains next to nothing."""
+    trained = adam(objective, start, rng)
+    for _ in range(_MOST_RUNS - 1):
+        before, later = trained, adam(objective, trained.values, rng)
+        trained = replace(later, history=before.history + later.history[1:])
+        if later.validation_db > before.validation_db - _WORTH_A_RUN_DB:
+            break
+    return trained
 
 
 def segments_of(objective: Objective, size: int) -> list[Samples]:

@@ -7,7 +7,7 @@ import numpy as np
 from unbend.graph.derivatives import is_linear
 from unbend.learning.records import Problem
 from unbend.learning.solvers import least_squares
-from unbend.learning.solvers.adam import adam
+from unbend.learning.solvers.adam import adam, adam_until_done
 from unbend.learning.solvers.levenberg_marquardt import levenberg_marquardt
 from unbend.learning.solvers.objective import Objective, Values
 from unbend.learning.solvers.solution import Errors, Trained, error_db
@@ -56,8 +56,9 @@ def train(
         return Trained(equation, objective.named(old + step), errors.validation_db, (errors,))
     rng = np.random.default_rng(seed)
     thinned = Objective(equation, enough(problem, len(names)), names)
-    if solver == "adam":
-        trained = adam(thinned, start or _solved(thinned, drawn(equation, rng), False), rng)
+    if solver != "lm":
+        descend = adam if solver == "adam" else adam_until_done
+        trained = descend(thinned, start or _solved(thinned, drawn(equation, rng), False), rng)
     elif start:
         trained, _ = levenberg_marquardt(thinned, start, steps)
     else:
