@@ -92,7 +92,9 @@ def main() -> None:
             print(f"  {refusal}\n  Going on with {bits} bits.")
         with tempfile.TemporaryDirectory() as folder:
             print(" ", speed(model, bits, Path(folder)), flush=True)
-            for line in () if options.speed else checks(model, bits, Path(folder), options.targets or []):
+            for line in (
+                () if options.speed else checks(model, bits, Path(folder), options.targets or [])
+            ):
                 print(" ", line, flush=True)
 
 

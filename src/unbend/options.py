@@ -9,7 +9,7 @@ from unbend.errors import UnbendError, require_positive, whole_number
 Role = Literal["predistorter", "equalizer", "behavioral"]
 Solver = Literal["lm", "adam", "adam-long"]
 FEWEST_MEASUREMENTS = 8
-_LEAST = {"budget": 1, "operations": 1, "lookahead": 0, "seed": 0}
+_LEAST = {"budget": 1, "operations": 1, "multipliers": 1, "lookahead": 0, "seed": 0}
 _LEAST |= {"measurements": FEWEST_MEASUREMENTS}
 
 
@@ -84,6 +84,7 @@ class Options(Training):
     Attributes:
         budget: The most real coefficients. Without it, a search stops at 500.
         operations: The most real multiplies and adds per sample.
+        multipliers: The most multipliers in a Verilog core of one sample a clock.
         gain: A predistorter's gain, in output units for each input unit. By default the highest
             that the device's peak output allows.
         peak: A predistorter's highest output magnitude. By default the input's peak, or the
@@ -98,6 +99,7 @@ class Options(Training):
 
     budget: int | None = None
     operations: int | None = None
+    multipliers: int | None = None
     gain: float | None = None
     peak: float | None = None
     adjacent_db: float = 0.0

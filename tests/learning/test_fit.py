@@ -130,6 +130,15 @@ def test_limits_on_operations_and_lookahead_hold(capture, family):
     assert result.metrics["nmse_db"] < result.metrics["nmse_before_db"] - 8
 
 
+def test_a_limit_on_multipliers_holds_in_the_core(capture, tmp_path):
+    pytest.importorskip("amaranth")
+    result = unbend.fit(capture, multipliers=50)
+    assert 40 <= unbend.export(result.model, "verilog", tmp_path).core.multipliers <= 50
+    assert result.metrics["nmse_db"] < result.metrics["nmse_before_db"] - 8
+    with pytest.raises(unbend.UnbendError, match="multipliers, above the limit of 50"):
+        unbend.fit(capture, unbend.MPM(7, 3), multipliers=50)
+
+
 @pytest.mark.parametrize("solver", ["lm", "adam"])
 def test_a_mixture_is_never_worse_than_its_polynomial(x, solver):
     y = x - 0.2 * x * abs(x) ** 2 + 0.05 * np.roll(x, 1)

@@ -52,6 +52,7 @@ def broken_limit(model: Model, options: Options) -> str | None:
     for has, limit, what in (
         (cost.parameters, min(options.budget or MAX_BUDGET, MAX_BUDGET), "parameters"),
         (cost.operations, options.operations, "operations"),
+        (model.multipliers if options.multipliers else 0, options.multipliers, "multipliers"),
         (model.program.latency, options.lookahead, "samples of look-ahead"),
     ):
         if limit is not None and has > limit:

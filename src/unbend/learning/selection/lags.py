@@ -1,5 +1,7 @@
 """Which lags a capture calls for."""
 
+import threading
+
 import numpy as np
 
 from unbend.learning.records import Problem
@@ -21,12 +23,16 @@ class LagChooser:
         self._window, self._gradient = window, normal.gradient
         self._gram = normal.gram + np.diag(1e-7 * normal.gram.diagonal() + 1e-15)
         self._groups = np.arange(len(normal.gradient)).reshape(len(window), -1)
+        self._lock = threading.Lock()
         self._greedy: list[int] = []
         self._chosen: dict[int, tuple[int, ...]] = {}
 
     def __call__(self, count: int) -> tuple[int, ...]:
         """The best `count` lags: added one by one, then exchanged while that gains."""
-        count = min(count, len(self._window))
+        with self._lock:
+            return self._best(min(count, len(self._window)))
+
+    def _best(self, count: int) -> tuple[int, ...]:
         if count not in self._chosen:
             while len(self._greedy) < count:
                 self._greedy.append(self._best_beside(self._greedy))

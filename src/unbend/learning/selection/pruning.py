@@ -16,7 +16,7 @@ from unbend.learning.solvers.solution import Errors, Trained
 from unbend.models.network import Equation
 
 Affordable = Callable[[Equation, Collection[str]], bool]
-"""Whether an equation with these coefficients keeps to the limit on operations."""
+"""Whether an equation with these coefficients keeps to the limits on arithmetic."""
 
 # Of the budget: the size after each exchange. Pruning a model that is too large finds a better one
 # than growing to the right size does.

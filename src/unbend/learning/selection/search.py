@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from unbend.errors import UnbendError
+from unbend.graph.cores import side_by_side
 from unbend.learning.selection.lags import LagChooser
 from unbend.learning.selection.pruning import Pruner
 from unbend.learning.solvers.solution import Progress, Trained
@@ -40,6 +42,8 @@ def search(
     budget = min(options.budget or DEFAULT_BUDGET, supported, MAX_BUDGET)
     if options.operations is not None:
         budget = min(budget, options.operations // 2)  # a multiply and an add for each, at least
+    if options.multipliers is not None:
+        budget = min(budget, options.multipliers)
     doublings = max(int(math.log2(max(budget, 1) / _SMALLEST)), 0)
     sizes = [budget >> k for k in range(doublings, -1, -1)]
     ahead = task.guard if options.lookahead is None else min(task.guard, options.lookahead)
@@ -49,38 +53,45 @@ def search(
     space = SearchSpace(budget, template.is_complex, best_lags, window, ahead, phase_sensitive)
 
     def affordable(equation: Equation, names: Collection[str]) -> bool:
-        if options.operations is None:
+        if options.operations is None and options.multipliers is None:
             return True
         model = template.model(equation.structure, dict.fromkeys(names, 1.0))
-        return model.cost.operations <= options.operations
+        return model.cost.operations <= (options.operations or math.inf) and (
+            options.multipliers is None or model.multipliers <= options.multipliers
+        )
 
     patience = 2 if options.budget else 1
-    found: list[Trained] = []
-    for place, family in enumerate(families):
-        ladder = _Ladder(family, task, space, affordable, options.seed, options.solver)
-        for size in sizes:
-            # No larger model can beat one that is as good as can be known.
-            perfect = [
-                t for t in found + ladder.found if t.validation_db < task.floor_db + TOLERANCE_DB
-            ]
-            if any(len(trained.values) <= size for trained in perfect):
-                break
-            stage = f"Training {family.family} with up to {size} parameters"
+    ladders = [_Ladder(f, task, space, affordable, options.seed, options.solver) for f in families]
+    climbing, turns = dict(enumerate(ladders)), len(sizes) + len(ladders) - 1
 
-            def tick(part: float, stage: str = stage, size: int = size, place: int = place) -> None:
-                # Each size takes about as long as all smaller ones together.
-                progress(stage, (place + size * (1 + part) / (2 * budget)) / len(families))
+    def tick(turn: int, stage: str, part: float) -> None:
+        # Each turn takes about as long as all before it together.
+        progress(stage, (2**turn * (1 + part) - 1) / (2**turns - 1))
 
-            tick(0)
-            ladder.climb(size, tick)
+    # The families climb side by side, each one size behind the family before it.
+    for turn in range(turns):
+        # No larger model can beat one that is as good as can be known.
+        found = [trained for ladder in ladders for trained in ladder.found]
+        perfect = [len(t.values) for t in found if t.validation_db < task.floor_db + TOLERANCE_DB]
+        due = {n: sizes[turn - n] for n in climbing if 0 <= turn - n < len(sizes)}
+        due = {n: size for n, size in due.items() if size < min(perfect, default=math.inf)}
+        if not due:
+            continue
+        *others, last = due
+        stage = f"Training {families[last].family} with up to {due[last]} parameters"
+        tick(turn, stage, 0)
+        climbs = [partial(ladders[n].climb, due[n], lambda part: None) for n in others]
+        side_by_side([*climbs, partial(ladders[last].climb, due[last], partial(tick, turn, stage))])
+        for n, size in due.items():
             # Small sizes are cheap, and may be too small for any gain to show.
-            if size >= 100 and ladder.gain_db(patience) < _WORTH_DOUBLING_DB:
-                break
-        found += ladder.found
+            if size >= 100 and ladders[n].gain_db(patience) < _WORTH_DOUBLING_DB:
+                del climbing[n]
+    found = [trained for ladder in ladders for trained in ladder.found]
     if not found:
         raise UnbendError(
             f"No {' or '.join(f.family for f in families)} model fits within {budget} parameters"
             + (f" and {options.operations} operations" if options.operations else "")
+            + (f" and {options.multipliers} multipliers" if options.multipliers else "")
             + (". Record more samples." if budget == supported else ". Raise the limit.")
         )
     return found
@@ -161,7 +172,7 @@ class _Ladder:
         return train(best, problem, self._seed, self._solver)
 
     def _within_limits(self, space: SearchSpace) -> Iterator[Equation]:
-        """The candidates of the largest budget at which any keeps to the limit on operations."""
+        """The candidates of the largest budget at which any keeps to the limits on arithmetic."""
         for budget in range(space.budget, space.budget // 2, -1 - space.budget // 16):
             structures = dict.fromkeys(self._family.candidates(replace(space, budget=budget)))
             equations = map(self._task.template.equation, structures)

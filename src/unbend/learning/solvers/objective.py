@@ -31,6 +31,7 @@ _SAMPLES_FOR_EACH, _WIDEST_STRIDE = 12, 4
 _COLUMNS_FOR_EACH, _FEWEST_COLUMNS = 8, 2048
 """A step from a sketch with 8 columns for each coefficient misses about an eighth of its gain."""
 _MOST_IN_A_COLUMN = 64  # samples; at this many, the products cost little beside the Jacobian
+_PRODUCTS_FOR_A_CORE = 2_000_000  # take as long as a batch's Python, which one core runs at a time
 _MOST_KEPT = 1 << 19  # samples whose batches are kept for the next pass
 Done = TypeVar("Done")
 
@@ -147,11 +148,15 @@ class Objective:
         cuts = self._batches.get(spans) or [*batches(spans, self.history, self.latency)]
         return cuts if length(spans) > _MOST_KEPT else self._batches.setdefault(spans, cuts)
 
-    def _each(self, work: Callable[[Batch], Done], spans: Spans) -> Iterator[Done]:
-        """`work` on every batch of `spans`."""
+    def _each(
+        self, work: Callable[[Batch], Done], spans: Spans, machine: Machine
+    ) -> Iterator[Done]:
+        """`work` on every batch of `spans`, on as many cores as `machine` keeps busy."""
         # A batch holds on to its arrays, and a copy lets go of them.
-        held = length(spans) <= _MOST_KEPT
-        return on_all_cores(lambda batch: work(batch if held else replace(batch)), self._cut(spans))
+        held, cuts = length(spans) <= _MOST_KEPT, self._cut(spans)
+        products = machine.layout.terms.shape[1] * length(spans) // max(len(cuts), 1)
+        most = 1 + products // _PRODUCTS_FOR_A_CORE
+        return on_all_cores(lambda batch: work(batch if held else replace(batch)), cuts, most)
 
     def _residual(self, loaded: Loaded, batch: Batch) -> Samples:
         with np.errstate(all="ignore"):  # a wild trial step is rejected by its infinite error
@@ -174,7 +179,7 @@ class Objective:
     def error(self, values: Mapping[str, float], spans: Spans) -> float:
         """The weighted error over `spans`, relative to the target's energy there."""
         loaded = self._forward.load(values)
-        error = sum(self._each(lambda batch: _energy(self._residual(loaded, batch)), spans))
+        error = sum(self._each(lambda b: _energy(self._residual(loaded, b)), spans, self._forward))
         return error / self.energy(spans) if np.isfinite(error) else np.inf
 
     def gradient(self, values: Mapping[str, float], spans: Spans) -> tuple[Matrix, float]:
@@ -187,7 +192,9 @@ class Objective:
             sums = self._back(backward, batch.source, weighted)
             return np.append(sums, _energy(residual))
 
-        total = sum(self._each(back, spans), np.zeros(len(self.names) + 1)) / self.energy(spans)
+        total = sum(
+            self._each(back, spans, self._own_backward()), np.zeros(len(self.names) + 1)
+        ) / self.energy(spans)
         return total[:-1], float(total[-1])
 
     def gram(self, values: Mapping[str, float], spans: Spans, used: int = 0) -> Matrix:
@@ -229,7 +236,7 @@ class Objective:
                 total += wide @ wide.T
             return total
 
-        both = reduce(iadd, self._each(add_up, spans), np.zeros((size + 1, size + 1)))
+        both = reduce(iadd, self._each(add_up, spans, machine), np.zeros((size + 1, size + 1)))
         both /= self.energy(spans)
         return Normal(both[:-1, :-1], both[:-1, -1], float(both[-1, -1]))
 
