@@ -50,6 +50,17 @@ def test_tables_save_multipliers_and_gain_12_db_for_each_doubling(draw, structur
     assert not fine(0 * x).any() and np.abs(fine(9 * x)).max() <= model.peak
 
 
+@pytest.mark.parametrize("degree", [1, 2])
+def test_a_spline_in_tables_takes_five_multipliers_a_lag_whatever_its_knots(draw, degree):
+    counts = set()
+    for taps, knots in ((1, 4), (1, 12), (3, 7)):
+        model = draw(unbend.Spline(taps, knots=knots, degree=degree))
+        fixed, x = unbend.quantize(model, tables=256), model.typical_input(3000, seed=5)
+        assert nmse_db(fixed(x), model(x)) < -60
+        counts.add(multipliers(fixed.integer.program) - 5 * taps)
+    assert len(counts) == 1
+
+
 @pytest.mark.parametrize(("bits", "segments"), [(16, 32), (8, 1024)])
 def test_c_reads_the_same_tables(draw, make, tmp_path, bits, segments):
     unbend.export(draw(unbend.MPM(2, 4, "all")), "c", tmp_path, bits, tables=segments, vectors=300)
