@@ -137,11 +137,10 @@ def _groups(
                 root, late = origins[shape.step][-1]
                 term = _Term(coefficient, shape, sign * own)
                 groups[sample, Operand(root, late + shape.delay)][number] = term
-    found = []
-    taken = {number for members in groups.values() for number in members}
+    found, taken = [], set[int]()
     for (sample, _), members in sorted(groups.items(), key=lambda group: -len(group[1])):
-        plain = {n: term for n, term in linear.get(sample, {}).items() if n not in taken}
-        if len(members) + len(plain) >= _FEWEST_TERMS:
-            found.append((sample, members | plain))
-            taken.update(plain)
+        free = {n: term for n, term in (members | linear.get(sample, {})).items() if n not in taken}
+        if len(free) >= _FEWEST_TERMS:
+            found.append((sample, free))
+            taken.update(free)
     return found
