@@ -12,6 +12,7 @@ from unbend.errors import UnbendError
 from unbend.learning.augmentation import augmented
 from unbend.learning.device.identification import Identified, identify
 from unbend.learning.device.inversion import ideal_drive
+from unbend.learning.device.model import filtered, passed
 from unbend.learning.device.stretches import faded
 from unbend.learning.direct import FEW_LINES, backed_off_records, direct_records
 from unbend.learning.evaluation.judge import Judge
@@ -148,14 +149,22 @@ class Predistortion:
 
     @cached_property
     def _whole_output(self) -> Samples:
-        y = self.aligned.y
-        return y + in_blocks(self.found.device.unseen, self.aligned.x) if self._is_narrow else y
+        """The recording, with what a narrow receiver left out taken from the device's model."""
+        y, device = self.aligned.y, self.found.device
+        if not (self._is_narrow and (observed := device.observed)):
+            return y
+        modelled = in_blocks(device, self.aligned.x)
+        return modelled + in_blocks(lambda v: filtered(v, passed(observed, len(v))), y - modelled)
 
     @cached_property
     def _is_irregular(self) -> bool:
         """Whether the recorded pairs themselves are the safer thing to learn from."""
         found = self.found
-        if found.irregular < _IRREGULAR or found.oversampling > FEW_LINES or self._is_narrow:
+        if (
+            found.irregular < _IRREGULAR
+            or found.fill * found.oversampling < FEW_LINES
+            or self._is_narrow
+        ):
             return False
         # Past a turnover, two inputs give one output.
         curve = transfer_curve(self.aligned.x, self.aligned.y)

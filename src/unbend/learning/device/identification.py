@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from unbend.learning.device.model import Device, filtered
+from unbend.learning.device.model import Device, filtered, passed
 from unbend.learning.device.observation import observed_band
 from unbend.learning.device.posterior import Posterior
-from unbend.learning.device.stretches import FREQUENCY, Stretches
+from unbend.learning.device.stretches import FREQUENCY, SIZE, Stretches
 from unbend.learning.device.unknowns import Unknowns
 from unbend.learning.records import BLOCK, Problem, Record
 from unbend.learning.task import scaled
@@ -31,7 +31,8 @@ class Identified:
         misfit: At each `FREQUENCY`, the density of the device's own output that the model misses.
         irregular: The part of the distortion's power that two filters around one curve, with a
             supply that sags, do not explain. The higher, the less the model is like the device.
-        oversampling: Samples for each independent value of the input.
+        oversampling: The sample rate over the width of the input's band.
+        fill: The part of the spectrum that the input occupies. That of a few tones is tiny.
         in_band: At each `FREQUENCY`, 1 where the input has power, and 0 where it has none.
     """
 
@@ -40,6 +41,7 @@ class Identified:
     misfit: Samples
     irregular: float
     oversampling: float
+    fill: float
     in_band: Samples
 
     def deviations(self, drive: Samples) -> Samples:
@@ -65,20 +67,24 @@ def identify(
     unit, gain, is_complex = peak(x), abs(best_gain(y, x)), np.iscomplexobj(y)
     record = Record(scaled(x, unit, is_complex), scaled(y, unit * gain, is_complex), tuple(spans))
     few, many = (Stretches.of(Problem((record,)).thinned(n).training) for n in (_FEW, _MANY))
-    unknowns = Unknowns(many, phase_sensitive)
-    posterior = Posterior(unknowns, top=1.1)
+    posterior = _filters_and_curve(few, many, phase_sensitive, observed)
+    if (
+        observed is None
+        and is_complex
+        and (observed := observed_band(posterior.device, posterior.unknowns.sent))
+    ):
+        # No short filter follows a steep edge, and the other unknowns have bent to make up for it.
+        posterior = _filters_and_curve(few, many, phase_sensitive, observed)
+    unknowns = posterior.unknowns
 
     def error(residual: Samples) -> float:
-        return float(np.mean(abs(residual[few.counted]) ** 2))
+        return float(np.mean(abs(filtered(residual, posterior.seen)[few.counted]) ** 2))
 
     # The filters come first, so that memory is left with only what they cannot explain.
-    errors = []
-    for kinds in ((), ("envelope",), ("envelope", "matching", "orders")):
+    errors = [error(posterior.residual(few))]
+    for kinds in (("envelope",), ("envelope", "matching", "orders")):
         unknowns.admit(*kinds)
-        for _ in range(_MOST_STEPS):
-            if posterior.step(few) < (_SETTLED if kinds else 5 * _SETTLED):
-                break
-            posterior.top = max(posterior.top, 1.03 * peak(unknowns.inner(posterior.point, many.x)))
+        _settle(posterior, few, many, _SETTLED)
         errors.append(error(posterior.residual(few)))
     if posterior.step(many) > _SETTLED / 2:
         posterior.step(many)
@@ -89,8 +95,6 @@ def identify(
     # Noise alone lets the last terms gain a few percent, and the filters may have gained with them.
     regular = replace(device, weights=device.weights * unknowns.is_regular)
     irregular = min(max(errors[1] - 1.03 * errors[2], 0), error(z - regular.bent(u)))
-    if observed is None and is_complex:
-        observed = observed_band(device, unknowns.sent)
 
     def in_units(one: Device) -> Device:
         top, leakage = one.top * unit, one.leakage * unit
@@ -99,11 +103,33 @@ def identify(
     return Identified(
         in_units(device),
         [*map(in_units, posterior.nudges(_DRAWS, _NUDGE))],
-        _misfit(many, posterior.residual(many), unknowns.in_band) * (unit * gain) ** 2,
+        _misfit(many, filtered(posterior.residual(many), posterior.seen), unknowns.in_band)
+        * (unit * gain) ** 2,
         min(irregular / max(distortion, 1e-12), 1),
         unknowns.oversampling,
+        unknowns.fill,
         unknowns.in_band,
     )
+
+
+def _filters_and_curve(
+    few: Stretches, many: Stretches, phase_sensitive: bool, observed: tuple[float, float] | None
+) -> Posterior:
+    posterior = Posterior(Unknowns(many, phase_sensitive), top=1.1)
+    posterior.unknowns.admit()
+    if observed:
+        posterior.seen = passed(observed, SIZE)
+    # From a linear start the first steps are damped hard, and gain little.
+    _settle(posterior, few, many, 5 * _SETTLED, fewest=3)
+    return posterior
+
+
+def _settle(posterior: Posterior, few: Stretches, many: Stretches, settled: float, fewest: int = 1) -> None:
+    for number in range(1, _MOST_STEPS + 1):
+        if posterior.step(few) < settled and number >= fewest:
+            break
+        highest = peak(posterior.unknowns.inner(posterior.point, many.x))
+        posterior.top = max(posterior.top, 1.03 * highest)
 
 
 def _misfit(data: Stretches, residual: Samples, in_band: Samples) -> Samples:

@@ -43,6 +43,16 @@ def filtered(x: Samples, response: Samples) -> Samples:
     return y if np.iscomplexobj(x) else y.real
 
 
+def passed(observed: tuple[float, float], size: int) -> Samples:
+    """1 at the lines that a receiver passes well, and 0 from just inside its edges on.
+
+    Fading over a fifth of the way to each edge keeps the response short.
+    """
+    frequency, (low, high) = fft.fftfreq(size), observed
+    inside = np.minimum(frequency - low, high - frequency) / ((high - low) / 10)
+    return np.sin(np.pi / 2 * inside.clip(0, 1)) ** 2
+
+
 def response(lags: Samples, taps: Samples, size: int) -> Samples:
     impulse = np.zeros(size, np.complex128)
     np.add.at(impulse, lags % size, taps)
@@ -90,11 +100,6 @@ class Device:
         """The device's whole output for a drive."""
         z = self.bent(self.inner(x))
         return filtered(z, self.gain * self.output_response(x.shape[-1]))
-
-    def unseen(self, x: Samples) -> Samples:
-        """The part of that output which the receiver's filter takes away."""
-        missed = self.output_response(x.shape[-1]) - self.recorded_response(x.shape[-1])
-        return filtered(self.bent(self.inner(x)), self.gain * missed)
 
     def inner(self, x: Samples) -> Samples:
         """u"""
@@ -155,10 +160,7 @@ class Device:
         recorded = self.recorded_response(size)
         if self.observed is None:
             return recorded
-        # Fading over the last fifth of the receiver's band keeps the response short.
-        frequency, (low, high) = fft.fftfreq(size), self.observed
-        inside = np.minimum(frequency - low, high - frequency) / ((high - low) / 10)
-        share = np.sin(np.pi / 2 * inside.clip(0, 1)) ** 2
+        frequency, share = fft.fftfreq(size), passed(self.observed, size)
         delay = np.exp(-2j * np.pi * frequency * self.output_lags[abs(self.output_taps).argmax()])
         return share * recorded + (1 - share) * delay * np.sign(np.vdot(delay, share * recorded))
 

@@ -19,10 +19,14 @@ _WHITENING_RANGE = 300
 
 
 class Posterior:
-    """`point` is the estimate of the `unknowns`, and `top` the highest |u| on its curve."""
+    """`point` is the estimate of the `unknowns`, and `top` the highest |u| on its curve.
+
+    `seen` weighs each frequency of the output, and leaves out what the receiver does not pass.
+    """
 
     def __init__(self, unknowns: Unknowns, top: float) -> None:
         self.unknowns, self.point, self.top = unknowns, unknowns.mean.copy(), top
+        self.seen = np.ones(SIZE)
         self._parts = 1 + np.iscomplexobj(self.point)
 
     @property
@@ -38,8 +42,8 @@ class Posterior:
     def step(self, data: Stretches) -> float:
         """Update the prior's variances, then the estimate. Returns the gain in log likelihood."""
         unknowns, residual = self.unknowns, self.residual(data)
-        noise = data.density(residual, 48)
-        whitening = (noise + noise.max() / _WHITENING_RANGE + 1e-9) ** -0.5
+        noise = data.density(filtered(residual, self.seen**0.5), 48)
+        whitening = self.seen * (noise + noise.max() / _WHITENING_RANGE + 1e-9) ** -0.5
         normal, gradient = self._normal(data, filtered(residual, whitening), whitening)
         away = self.point - unknowns.mean
         away, identity = np.r_[away.real, away.imag][: len(normal)], np.eye(len(normal))

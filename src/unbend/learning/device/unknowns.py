@@ -34,6 +34,7 @@ class Unknowns:
     Attributes:
         kinds: Which of these each unknown is.
         is_regular: Which of the tables' weights belong to the curve, or to a supply that sags.
+        fill: The part of the spectrum that the input occupies.
         mean: The linear device that the prior is centred on.
         variance: Of each unknown under the prior.
     """
@@ -44,9 +45,12 @@ class Unknowns:
         swing = data.density(data.x - data.x[data.counted].mean(), 256)
         level = np.average(swing, weights=swing)
         self.sent = np.maximum(swing, np.minimum(data.density(data.x, 256), level))
-        self.oversampling = level / self.sent.mean()
+        self.fill = self.sent.mean() / level
+        # By the width of a flat band with the same spread, so that tones count by their span.
+        offset = FREQUENCY - np.average(FREQUENCY, weights=swing)
+        self.oversampling = min((12 * np.average(offset**2, weights=swing)) ** -0.5, 1 / self.fill)
         self.in_band = 1 / (1 + (_SKIRT * level / (self.sent + 1e-20)) ** 2)
-        self.skirts = _skirts(self.sent / level, is_complex)
+        self.skirts = _skirts(self.sent / level, 1 - self.in_band, is_complex)
         # Beyond the first few, neighbouring taps of an oversampled signal cannot be told apart.
         stride = int(np.clip(self.oversampling // 3, 1, 4))
         self.input_lags = np.r_[-4 - stride : 0, 1:7, 6 + stride : 32 : stride]
@@ -151,14 +155,14 @@ def _shifts(lags: Samples) -> Samples:
     return np.exp(-2j * np.pi * np.outer(lags, FREQUENCY))
 
 
-def _skirts(level: Samples, is_complex: bool) -> Samples:
+def _skirts(level: Samples, outside: Samples, is_complex: bool) -> Samples:
     """Band-passes for the input's strongest skirts, each with a gain that lifts it to -30 dB."""
     away = abs((FREQUENCY - fft.fftfreq(_SKIRT_BINS)[:, None] + 0.5) % 1 - 0.5) * _SKIRT_BINS
     bands = np.cos(np.pi / 2 * np.minimum(away, 1)) ** 2
     if not is_complex:
         bands = (bands + bands[-np.arange(_SKIRT_BINS)])[: _SKIRT_BINS // 2 + 1]
-    power = bands @ level / bands.sum(axis=1)
+    power = bands * outside @ level / bands.sum(axis=1)
     # The spectrum's window leaks at -70 dB, so nothing below that is known to be there.
-    weak = np.flatnonzero((power < 0.01) & (power > 1e-7))
+    weak = np.flatnonzero(power > 1e-7)
     weak = weak[np.argsort(-power[weak])][:_MOST_SKIRTS]
-    return bands[weak].reshape(-1, SIZE) * np.sqrt(np.maximum(1e-3 / power[weak], 1))[:, None]
+    return bands[weak] * outside * np.sqrt(np.maximum(1e-3 / power[weak], 1))[:, None]

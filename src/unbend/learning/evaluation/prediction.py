@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from unbend.learning.device.identification import Identified
-from unbend.learning.device.model import Device, filtered
+from unbend.learning.device.model import Device, filtered, passed
 from unbend.learning.device.stretches import FREQUENCY, at_lines, faded
 from unbend.learning.result import AT_EQUAL_POWER, LINEARIZED, Trace
 from unbend.measure import aclr
@@ -19,6 +19,8 @@ from unbend.signals import Samples
 _EXCERPT, _BLOCK, _CONTEXT = 8192, 1 << 15, 512
 _LEAST_UNKNOWN = 10**-3.1
 """However flat the band is, the response beside it is not known to better than 3 %."""
+_UNSEEN = 10**-2.3
+"""Where the receiver does not see the distortion, that is not known to better than 7 %."""
 _MOST_OPEN = 10**-1.45
 """Where a fifth of the distortion's amplitude is left open, the outcome spreads over 15 dB."""
 
@@ -65,7 +67,9 @@ class Unforeseen(NamedTuple):
         z = device.bent(u)
         distortion = density(device.gain * (z - best_gain(z, u) * u))
         left_open = np.mean([*map(density, found.deviations(loud))], axis=0)
-        total = left_open + found.misfit + (found.irregular + _LEAST_UNKNOWN) * distortion
+        unseen = 1 - passed(device.observed, len(FREQUENCY)) if device.observed else 0
+        share = found.irregular + _LEAST_UNKNOWN + _UNSEEN * unseen
+        total = left_open + found.misfit + share * distortion
         return cls(distortion, left_open, total)
 
 
