@@ -98,7 +98,9 @@ def test_tones_get_a_model_that_they_determine(tones, fresh):
 
 def test_a_prediction_that_the_signal_leaves_open_is_withheld():
     x = unbend.waveforms.multitone(8192, RATE, 20e6).samples
-    predicted = fitted(x, recorded(looped("echo")(x)), "gmp").metrics["signals"][-1]
+    predicted = fitted(x, recorded(looped("wiener-hammerstein")(x), 30), "gmp").metrics["signals"][
+        -1
+    ]
     assert predicted["aclr_upper_db"] is None and "outside" in predicted["aclr_note"]
 
 
@@ -162,3 +164,23 @@ def test_a_measured_amplifier_does_as_well_as_by_the_textbook(data):
     weights = np.linalg.lstsq(terms(x.astype(complex)), y)[0]
     drive = unbend.fit(unbend.Capture(x, y, rate), "spline", budget=120).model(x, periodic=True)
     assert aclr(terms(drive.astype(complex)) @ weights, rate, unbend.Channel(100e6)).worst_db < -40
+
+
+@pytest.mark.parametrize("name", ["linear", "two tones", "square", "on and off", "burst", "biased"])
+def test_a_degenerate_capture_gives_no_warning_and_does_no_harm(x, name):
+    levels, n = np.random.default_rng(0).integers(0, 2, 1024), np.arange(4096)
+    sent, plant = {
+        "linear": (x[:4096], lambda u: u),
+        "two tones": (np.cos(0.3 * n) + 0j, looped()),
+        "square": (np.sign(np.sin(0.1 * n + 0.1)), lambda u: u / 2),
+        "on and off": (levels.repeat(4) * 1.0, lambda u: u - 0.2 * u**2 + 0.2 * np.roll(u, 1)),
+        "burst": (np.pad(x[:1500] * np.hanning(1500) ** 0.2, 9000), looped()),
+        "biased": (3 + x[:4096].real, lambda u: np.tanh(u - 3) + 2),
+    }[name]
+    result = unbend.fit(unbend.Capture(sent, plant(sent)), "gmp", budget=30)
+
+    def error_db(y):
+        return nmse_db(matched(y - y.mean(), sent - sent.mean()), sent - sent.mean())
+
+    assert np.isfinite(result.metrics["signals"][-1]["evm_percent"])
+    assert error_db(plant(result.model(sent, periodic=True))) < max(error_db(plant(sent)), -80)

@@ -64,6 +64,12 @@ class Predistortion:
         if not (options.twins or isinstance(model, str)):
             plain = self._indirect(self.aligned.y)
             return plain, candidates(model, plain, options, progress)
+        if not self.template.is_complex:
+            # A bias cannot be backed off, and harmonics that a filter removes need no cancelling.
+            task = self._indirect(self.aligned.y)
+            if options.twins and self._is_one_to_one:
+                task = augmented(task, self._gain(task) / self.aligned.gain)
+            return task, candidates(model, task, options, progress)
         progress("Modelling the device", 0.0)
         task = plain = self._indirect(self._whole_output)
         wanted = x[around_peak(x, max(_WANTED_SAMPLES, 64 * (options.budget or 0)))]
@@ -166,7 +172,11 @@ class Predistortion:
             or self._is_narrow
         ):
             return False
-        # Past a turnover, two inputs give one output.
+        return self._is_one_to_one
+
+    @cached_property
+    def _is_one_to_one(self) -> bool:
+        """Whether so few samples lie past a turnover that an output tells its input."""
         curve = transfer_curve(self.aligned.x, self.aligned.y)
         return bool(np.mean(np.abs(self.aligned.x) > curve.input_at_peak) < 0.01)
 

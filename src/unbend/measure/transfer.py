@@ -57,11 +57,13 @@ def transfer_curve(x: ArrayLike, y: ArrayLike) -> TransferCurve:
     real = not (np.iscomplexobj(x) or np.iscomplexobj(y))
     top = peak(x)
     position, mean, count, scatter = _binned(x, y, top, real)
-    offset = mean[np.abs(position).argmin()] if real else 0
+    # A signal about a bias never comes near zero, and aligning has taken its offset out.
+    from_origin = not real or np.abs(position).min() > 0.1
+    offset = 0 if from_origin else mean[np.abs(position).argmin()]
     scale = float(np.quantile(np.abs(mean - offset), 0.98)) or 1.0
     knots = np.arange(-_KNOTS if real else 0, _KNOTS + 1) / _KNOTS
     curve, covariance = _smoothed(
-        knots, position, (mean - offset) / scale, count, scatter / scale**2
+        knots, position, (mean - offset) / scale, count, scatter / scale**2, from_origin
     )
     branches = [np.arange(_KNOTS + 1)]
     if real:
@@ -98,13 +100,18 @@ def _binned(
 
 
 def _smoothed(
-    knots: Samples, position: Samples, mean: Samples, count: Samples, variance: float
+    knots: Samples,
+    position: Samples,
+    mean: Samples,
+    count: Samples,
+    variance: float,
+    from_origin: bool,
 ) -> tuple[Samples, Samples]:
     """A broken line through the means that bends no more than they prove, and its covariance."""
     basis = np.maximum(0, 1 - np.abs(position[:, None] - knots) * _KNOTS)
     bend = np.diff(np.eye(knots.size), 2, axis=0) * _KNOTS**2 / _CURVATURE
-    # A complex curve starts at the origin. Otherwise this only settles what no sample does.
-    anchor = np.diag(np.where((knots == 0) & (knots[0] == 0), 1e14, 1e-6))
+    # Away from the origin, this only settles what no sample does.
+    anchor = np.diag(np.where((knots == 0) & from_origin, 1e14, 1e-6))
     precision = weight = count / (_CORRELATED * variance + 1e-8)
     # A glitch on one of the few highest samples must not bend the top. So start stiff, where it
     # stands out, and relax while discounting the means that lie far from the curve.

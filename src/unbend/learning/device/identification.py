@@ -124,7 +124,9 @@ def _filters_and_curve(
     return posterior
 
 
-def _settle(posterior: Posterior, few: Stretches, many: Stretches, settled: float, fewest: int = 1) -> None:
+def _settle(
+    posterior: Posterior, few: Stretches, many: Stretches, settled: float, fewest: int = 1
+) -> None:
     for number in range(1, _MOST_STEPS + 1):
         if posterior.step(few) < settled and number >= fewest:
             break
@@ -135,7 +137,7 @@ def _settle(posterior: Posterior, few: Stretches, many: Stretches, settled: floa
 def _misfit(data: Stretches, residual: Samples, in_band: Samples) -> Samples:
     """The density of what grows with the envelope. Noise, spurs and unknown skirts do not."""
     power, density = abs(data.x[data.counted]) ** 2, np.zeros_like(FREQUENCY)
-    rise = (power - power.mean()) / power.var() * power.mean()
+    rise = (power - power.mean()) / (power.var() or 1) * power.mean()
     for band in (in_band, 1 - in_band):
         left = filtered(residual, band)
         error = abs(left[data.counted]) ** 2 + 1e-30

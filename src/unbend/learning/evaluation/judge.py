@@ -7,7 +7,7 @@ import numpy as np
 from unbend.learning.device.model import Device
 from unbend.learning.device.stretches import FREQUENCY, faded
 from unbend.learning.evaluation.prediction import level_for
-from unbend.measure.blocks import decibels, rms
+from unbend.measure.blocks import around_peak, decibels, rms
 from unbend.measure.matching import matched
 from unbend.measure.welch import two_sided
 from unbend.models.conditions import Conditions
@@ -61,7 +61,7 @@ class Judge:
         # Below -100 dB, single precision and the spectrum's window set the figures.
         self._floor = self._bands @ density / (conditions.gain * rms(self._x)) ** 2 + 1e-10
         self.floor_db = self._expected(0 * self._floor) + _SIGNIFICANT_DB
-        self._quiet = [faded(level * x[:_BACKED_OFF_SAMPLES]) for level in BACK_OFF]
+        self._quiet = [faded(level * x[around_peak(x, _BACKED_OFF_SAMPLES)]) for level in BACK_OFF]
         bare = (level_for(device, q, conditions.gain * rms(q)) * q for q in self._quiet)
         self._allowed_db = [
             max(self._score(self._errors(device(drive), q)), _CLEAN_DB)
