@@ -15,8 +15,6 @@ from unbend.measure import occupied_bandwidth
 from unbend.measure.blocks import around_peak, limited, peak, rms
 from unbend.signals import Samples
 
-FEW_LINES = 0.4
-"""A signal that fills less than this of its own band is a few tones, which leave most taps open."""
 _SIDE_SAMPLES = 4096
 _BACKED_OFF, _LOUDER, _NOISE = 0.05, 0.02, 0.1
 """What the relative error of each further signal counts, beside 1 for the wanted signal's own."""
@@ -29,7 +27,7 @@ def direct_records(task: Task, found: Identified, x: Samples) -> list[Record]:
     louder = _pair(task, found, side * (limit / peak(side)), x, _LOUDER)
     own, backwards = _pair(task, found, x), _pair(task, found, x[::-1].conj()[: 4 * _SIDE_SAMPLES])
     records = [own, replace(backwards, training=(), validation=backwards.training), louder]
-    if found.fill * found.oversampling < FEW_LINES and np.iscomplexobj(x):
+    if found.has_few_lines and np.iscomplexobj(x):
         rate, channel = conditions.sample_rate or 1.0, conditions.channel
         width = channel.bandwidth / rate if channel else 2 * occupied_bandwidth(x, 1.0)
         white = np.random.default_rng(0).normal(size=(_SIDE_SAMPLES, 2)) @ [1, 1j]

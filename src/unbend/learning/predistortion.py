@@ -14,7 +14,7 @@ from unbend.learning.device.identification import Identified, identify
 from unbend.learning.device.inversion import ideal_drive
 from unbend.learning.device.model import filtered, passed
 from unbend.learning.device.stretches import faded
-from unbend.learning.direct import FEW_LINES, backed_off_records, direct_records
+from unbend.learning.direct import backed_off_records, direct_records
 from unbend.learning.evaluation.judge import Judge
 from unbend.learning.evaluation.prediction import Unforeseen, in_blocks, level_for, predicted
 from unbend.learning.evaluation.second_opinion import SecondOpinion
@@ -166,11 +166,7 @@ class Predistortion:
     def _is_irregular(self) -> bool:
         """Whether the recorded pairs themselves are the safer thing to learn from."""
         found = self.found
-        if (
-            found.irregular < _IRREGULAR
-            or found.fill * found.oversampling < FEW_LINES
-            or self._is_narrow
-        ):
+        if found.irregular < _IRREGULAR or found.has_few_lines or self._is_narrow:
             return False
         return self._is_one_to_one
 

@@ -32,7 +32,7 @@ class Identified:
         irregular: The part of the distortion's power that two filters around one curve, with a
             supply that sags, do not explain. The higher, the less the model is like the device.
         oversampling: The sample rate over the width of the input's band.
-        fill: The part of the spectrum that the input occupies. That of a few tones is tiny.
+        has_few_lines: Whether the input is a few tones, which leave most taps open.
         in_band: At each `FREQUENCY`, 1 where the input has power, and 0 where it has none.
     """
 
@@ -41,7 +41,7 @@ class Identified:
     misfit: Samples
     irregular: float
     oversampling: float
-    fill: float
+    has_few_lines: bool
     in_band: Samples
 
     def deviations(self, drive: Samples) -> Samples:
@@ -107,7 +107,7 @@ def identify(
         * (unit * gain) ** 2,
         min(irregular / max(distortion, 1e-12), 1),
         unknowns.oversampling,
-        unknowns.fill,
+        unknowns.has_few_lines,
         unknowns.in_band,
     )
 

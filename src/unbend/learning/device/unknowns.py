@@ -34,7 +34,6 @@ class Unknowns:
     Attributes:
         kinds: Which of these each unknown is.
         is_regular: Which of the tables' weights belong to the curve, or to a supply that sags.
-        fill: The part of the spectrum that the input occupies.
         mean: The linear device that the prior is centred on.
         variance: Of each unknown under the prior.
     """
@@ -45,10 +44,14 @@ class Unknowns:
         swing = data.density(data.x - data.x[data.counted].mean(), 256)
         level = np.average(swing, weights=swing)
         self.sent = np.maximum(swing, np.minimum(data.density(data.x, 256), level))
-        self.fill = self.sent.mean() / level
+        # A finer resolution makes tones five times higher, and the scatter of noise twice at most.
+        fine = data.density(data.x - data.x[data.counted].mean(), SIZE)
+        self.has_few_lines = bool(np.average(fine, weights=fine) > 2.5 * level)
         # By the width of a flat band with the same spread, so that tones count by their span.
         offset = FREQUENCY - np.average(FREQUENCY, weights=swing)
-        self.oversampling = min((12 * np.average(offset**2, weights=swing)) ** -0.5, 1 / self.fill)
+        self.oversampling = min(
+            (12 * np.average(offset**2, weights=swing)) ** -0.5, level / self.sent.mean()
+        )
         self.in_band = 1 / (1 + (_SKIRT * level / (self.sent + 1e-20)) ** 2)
         self.skirts = _skirts(self.sent / level, 1 - self.in_band, is_complex)
         # Beyond the first few, neighbouring taps of an oversampled signal cannot be told apart.

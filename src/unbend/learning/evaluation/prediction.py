@@ -17,10 +17,9 @@ from unbend.models.model import Model
 from unbend.signals import Samples
 
 _EXCERPT, _BLOCK, _CONTEXT = 8192, 1 << 15, 512
-_LEAST_UNKNOWN = 10**-3.1
-"""However flat the band is, the response beside it is not known to better than 3 %."""
-_UNSEEN = 10**-2.3
-"""Where the receiver does not see the distortion, that is not known to better than 7 %."""
+_LEAST_UNKNOWN, _MOST_UNKNOWN = 0.035, 0.3
+"""However flat the band is, the response a band's width from its centre is not known to better
+than 3.5 %. That grows with the square of the distance, and by half where the receiver is blind."""
 _MOST_OPEN = 10**-1.45
 """Where a fifth of the distortion's amplitude is left open, the outcome spreads over 15 dB."""
 
@@ -68,7 +67,9 @@ class Unforeseen(NamedTuple):
         distortion = density(device.gain * (z - best_gain(z, u) * u))
         left_open = np.mean([*map(density, found.deviations(loud))], axis=0)
         unseen = 1 - passed(device.observed, len(FREQUENCY)) if device.observed else 0
-        share = found.irregular + _LEAST_UNKNOWN + _UNSEEN * unseen
+        centre = np.average(FREQUENCY, weights=found.in_band)
+        away = _LEAST_UNKNOWN * ((FREQUENCY - centre) * found.oversampling) ** 2 * (1 + unseen / 2)
+        share = found.irregular + np.minimum(away, _MOST_UNKNOWN) ** 2
         total = left_open + found.misfit + share * distortion
         return cls(distortion, left_open, total)
 
@@ -101,7 +102,7 @@ def predicted(
             d[adjacent].sum() for d in (unforeseen.open, unforeseen.distortion)
         )
         leakage = 10 ** ((aclr(known, rate, channel).worst_db or 0) / 10) * rms(known) ** 2
-        if left_open > max(
+        if found.has_few_lines or left_open > max(
             _MOST_OPEN * distortion, 4 * leakage * len(FREQUENCY) / channel.carriers
         ):
             why = (
