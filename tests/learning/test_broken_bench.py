@@ -11,6 +11,7 @@ from unbend.measure import evm_percent, nmse_db
 from unbend.measure.blocks import rms
 from unbend.measure.matching import in_step, matched
 from unbend.plants import amplifier
+from unbend.plants.amplifiers import AMPLIFIERS
 
 SMALL = unbend.GMP(range(-1, 5), 7, 1, 2)
 CLEAN = amplifier(noise_db=None)
@@ -110,7 +111,7 @@ def test_slow_drift_is_followed(x, healthy, db_per_round):
 
 @settings(max_examples=4)
 @given(
-    st.sampled_from(["default", "saleh", "rapp", "wiener-hammerstein"]),
+    st.sampled_from(list(AMPLIFIERS)),
     st.floats(-15, 5),
     st.floats(-80, -30),
 )
@@ -118,6 +119,7 @@ def test_a_sound_bench_is_believed_with_the_fewest_measurements(x, name, drive_d
     plant = amplifier(name, drive_db=drive_db, noise_db=noise_db)
     result = unbend.linearize(plant, x, SMALL, measurements=8)
     assert "stale" not in str(result.findings) and "drifted" not in str(result.findings)
+    assert "passes only" not in str(result.findings)
     assert not result.model.network.equation.corrects_iq
 
 
@@ -149,7 +151,7 @@ def test_the_model_keeps_the_average_limit(x, method):
     assert "average limit" in str(result.findings)
 
 
-@pytest.mark.parametrize("name", ["default", "saleh", "rapp", "wiener-hammerstein"])
+@pytest.mark.parametrize("name", list(AMPLIFIERS))
 def test_eight_measurements_come_within_1_db_of_thirty(x, name):
     few, many = (
         unbend.linearize(amplifier(name), x, SMALL, measurements=most).model for most in (8, 30)

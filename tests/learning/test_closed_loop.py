@@ -150,3 +150,43 @@ def test_bad_options_cost_no_measurement(x, options):
     with pytest.raises(unbend.UnbendError):
         unbend.linearize(plant, x, **options)
     assert not plant.drives
+
+
+def looped(name):
+    device = amplifier(name, noise_db=None)
+    return lambda drive: device(np.tile(drive, 2))[len(drive) :]
+
+
+def aclr_db(y):
+    return unbend.measure.aclr(y, 100e6, unbend.Channel(20e6)).worst_db
+
+
+@pytest.mark.parametrize(
+    ("width", "options"),
+    [(30e6, {}), (24e6, {"observation_bandwidth": 24e6, "measurements": 8})],
+)
+def test_narrow_feedback_is_learned_through_and_gives_no_aclr(x, fresh, width, options):
+    device, noise = looped("default"), amplifier(drive_db=-100, noise_db=-65)
+    passed = 1 / np.sqrt(1 + (np.fft.fftfreq(len(x), 1 / 100e6) / (width / 2)) ** 40)
+
+    def plant(drive):
+        return np.fft.ifft(np.fft.fft(device(drive)) * passed) + noise(0 * drive)
+
+    result = unbend.linearize(plant, x, "gmp", budget=80, sample_rate=100e6, **options)
+    assert aclr_db(device(result.model(fresh, periodic=True))) < -55
+    for figures in result.metrics["signals"]:
+        assert figures["aclr_upper_db"] is None and "did not see" in figures["aclr_note"]
+
+
+@pytest.mark.parametrize("name", ["wiener-hammerstein", "echo"])
+def test_the_drive_converges_through_group_delay_and_echoes(x, name):
+    plant = Watched(looped(name))
+    unbend.linearize(plant, x, unbend.MPM(1, 2), measurements=8)
+    assert aclr_db(plant.device(plant.drives[5])) < -55
+
+
+def test_the_default_model_holds_at_lower_power(x, fresh):
+    device = looped("doherty")
+    model = unbend.linearize(device, x, budget=40, measurements=8).model
+    for back_off in (0.5, 0.25):
+        assert aclr_db(device(model(back_off * fresh, periodic=True))) < -55

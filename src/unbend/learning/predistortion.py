@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from unbend.captures import Aligned, Finding
-from unbend.captures.result import frequency_text
-from unbend.errors import UnbendError
 from unbend.learning.augmentation import augmented
 from unbend.learning.device.identification import Identified, identify
 from unbend.learning.device.inversion import ideal_drive
 from unbend.learning.device.model import filtered, passed
+from unbend.learning.device.observation import UNSEEN, is_narrow, narrow_finding, stated_band
 from unbend.learning.device.stretches import faded
 from unbend.learning.direct import backed_off_records, direct_records
 from unbend.learning.evaluation.judge import Judge
@@ -103,7 +102,7 @@ class Predistortion:
 
     def outputs(self, model: Model, x: Samples, y: Samples) -> tuple[Trace, ...]:
         """The device alone as it was recorded, and as predicted at equal power and predistorted."""
-        why = "The receiver did not see the adjacent channels." if self._is_narrow else None
+        why = UNSEEN if self._is_narrow else None
         return Trace(ALONE, "measured", y, why), *predicted(model, x, self.found, self._others)
 
     def findings(self) -> list[Finding]:
@@ -111,47 +110,20 @@ class Predistortion:
         if "found" not in vars(self) or not self._is_narrow:
             return []
         assert self.found.device.observed is not None
-        low, high = (
-            frequency_text(f, self.aligned.sample_rate)
-            for f in np.clip(self.found.device.observed, -0.5, 0.5)
-        )
-        text = f"The receiver passes only {low} to {high}. What lies beyond was inferred."
-        return [Finding("narrow feedback", "corrected", text)]
+        return [narrow_finding(self.found.device.observed, self.aligned.sample_rate)]
 
     @cached_property
     def found(self) -> Identified:
-        conditions, observed = self.template.conditions, None
-        if (width := self.options.observation_bandwidth) is not None:
-            if conditions.sample_rate is None:
-                raise UnbendError("An observation bandwidth needs the sample rate. Give that too.")
-            channel = conditions.channel
-            if channel and width < channel.bandwidth:
-                raise UnbendError(
-                    f"An observation bandwidth of {width:g} Hz is narrower than the signal's "
-                    f"{channel.bandwidth:g} Hz. Check its units: it is the whole width, in Hz."
-                )
-            centre = channel.centre if channel else 0.0
-            low, high = ((centre + side * width / 2) / conditions.sample_rate for side in (-1, 1))
-            observed = (low, high) if self.template.is_complex else (-high, high)
+        template, width = self.template, self.options.observation_bandwidth
+        observed = stated_band(width, template.conditions, template.is_complex)
         x, y, spans = self.aligned.x, self.aligned.y, self.parts.training + self.parts.validation
         phase_sensitive = is_phase_sensitive(self.template, self.options)
         return identify(x, y, spans, phase_sensitive=phase_sensitive, observed=observed)
 
     @cached_property
     def _is_narrow(self) -> bool:
-        """Whether the receiver's band ends before the adjacent channels do."""
-        conditions, observed = self.template.conditions, self.found.device.observed
-        centre, reach = 0.0, 1.4 / self.found.oversampling
-        if channel := conditions.channel:
-            rate = conditions.sample_rate or 1.0
-            centre, reach = (
-                channel.centre / rate,
-                (channel.bandwidth / 2 + 0.9 * channel.spacing) / rate,
-            )
-        # Every converter rolls off at the very edge of its band.
-        return observed is not None and (
-            observed[0] > max(centre - reach, -0.4) or observed[1] < min(centre + reach, 0.4)
-        )
+        found = self.found
+        return is_narrow(found.device.observed, found.oversampling, self.template.conditions)
 
     @cached_property
     def _whole_output(self) -> Samples:

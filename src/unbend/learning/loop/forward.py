@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unbend.learning.loop.response import through
 from unbend.measure.blocks import peak
 from unbend.signals import Samples
 
@@ -21,9 +22,14 @@ class ForwardModel:
     top: float
 
     @classmethod
-    def fitted(cls, drive: Samples, output: Samples) -> "ForwardModel":
+    def fitted(
+        cls, drive: Samples, output: Samples, behind: Samples | None = None
+    ) -> "ForwardModel":
+        """`behind` is a known response between the device and `output`."""
         top = peak(drive)
         basis = terms(drive, top)
+        if behind is not None:
+            basis = np.array([through(term, behind) for term in basis])
         gram = basis.conj() @ basis.T
         gram += np.diag(_RIDGE * gram.diagonal())
         return cls(np.linalg.solve(gram, basis.conj() @ output), top)

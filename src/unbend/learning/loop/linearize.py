@@ -12,11 +12,13 @@ from unbend.captures import Finding
 from unbend.captures.sync.stimulus import shortest_period
 from unbend.graph.cores import single_threaded_blas
 from unbend.learning.augmentation import augmented
+from unbend.learning.device.observation import UNSEEN, narrow_finding, stated_band
 from unbend.learning.loop.bench import Bench
 from unbend.learning.loop.extra_signals import Variant, variants, with_variants
 from unbend.learning.loop.ilc import Guide, ideal_drive
 from unbend.learning.loop.measurement import Measurement
 from unbend.learning.loop.modulator import Modulator, find_modulator
+from unbend.learning.loop.narrow_feedback import NarrowFeedback
 from unbend.learning.loop.ramp import gain_within, ramp
 from unbend.learning.loop.recorder import Recorder
 from unbend.learning.loop.verification import (
@@ -40,6 +42,7 @@ from unbend.learning.selection.search import DEFAULT_BUDGET
 from unbend.learning.solvers.solution import Progress, Trained
 from unbend.learning.split import Split, split
 from unbend.learning.task import Task, Template, emphasis, is_phase_sensitive, operating_point, pose
+from unbend.measure import transfer_curve
 from unbend.measure.blocks import around_peak, audible, decibels, peak, rms
 from unbend.models.model import Model
 from unbend.options import LoopOptions
@@ -90,6 +93,7 @@ def linearize(
     parts = split(x[: shortest_period(x)], given.program.memory if given else 0)
     # What can be refused now costs no measurement.
     emphasis(options.adjacent_db, template.conditions)
+    band = stated_band(options.observation_bandwidth, template.conditions, template.is_complex)
     more: list[Variant] = []
     if given:
         require_feasible(given, options, sum(map(len, parts.training)))
@@ -116,8 +120,14 @@ def linearize(
             bench.adopt(drive, recording, [x, *(variant.samples for variant in more)])
         alone, curve = ramp(bench, x, options.gain, _LAST_ROUNDS + 1)
         modulator, findings = Modulator(), list[Finding]()
+        whole_band = alone
+        if narrow := NarrowFeedback.found(alone, band, template.conditions):
+            findings.append(narrow_finding(narrow.band, sample_rate))
+            whole_band = narrow.completed(alone)
+            curve = transfer_curve(alone.drive[alone.known], whole_band.output[alone.known])
         if template.is_complex and options.align and not (options.faults or template.corrects_iq):
-            modulator, findings = find_modulator(alone)
+            modulator, told = find_modulator(whole_band)
+            findings += told
         if modulator != Modulator():
             template = replace(template, corrects_iq=True)
         asked, bench.peak = operating_point(curve, x, options.gain, options.peak)
@@ -126,14 +136,18 @@ def linearize(
         gain = template.conditions.gain
         assert gain is not None
         if options.method == "ilc":
-            guide = Guide.of(alone, modulator)
-            drive, *others = _ideal_drives(bench, guide, gain, x, [v.samples for v in more])
+            keep = _VERIFIED + 1 if bench.left > _LEARNING_ROUNDS else _LAST_ROUNDS
+            guide, signals = Guide.of(whole_band, modulator), [v.samples for v in more]
+            if narrow:
+                drive, others = narrow.ideal_drive(bench, x, gain, guide, keep), []
+            else:
+                drive, *others = _ideal_drives(bench, guide, gain, [x, *signals], keep)
             task = with_variants(posed(x, drive), list(zip(more, others, strict=False)))
             found = learn(task)
             best_few = shortlist(found, _VERIFIED)
             checked = [verify(bench, x, task, t, parts) for t in best_few if bench.left > 1]
         else:
-            task, found, checked = _indirect(bench, alone, gain, posed, learn, parts)
+            task, found, checked = _indirect(bench, alone, gain, posed, learn, parts, narrow)
         index, reason = decide([c.trained for c in checked], [c.error_db for c in checked])
         best = checked[index]
         equal = at_equal_power(bench, curve, best.measurement)
@@ -148,7 +162,7 @@ def linearize(
         f"{reason} That was measured on the device.",
         trials(task, found),
         (*bench.findings, *findings),
-        partial(evidence, parts, alone, equal, best.measurement),
+        partial(evidence, parts, alone, equal, best.measurement, UNSEEN if narrow else None),
         tuple(bench.recorder.rounds),
         None if given else options.phase_sensitive,
     )
@@ -161,12 +175,11 @@ def _excerpt(x: Samples) -> Samples:
 
 
 def _ideal_drives(
-    bench: Bench, guide: Guide, gain: float, x: Samples, more: list[Samples]
+    bench: Bench, guide: Guide, gain: float, signals: list[Samples], keep: int
 ) -> list[Samples]:
-    """The drive for `x`, and for as many `more` signals as the measurements left allow."""
-    keep = _VERIFIED + 1 if bench.left > _LEARNING_ROUNDS else _LAST_ROUNDS
-    drives = [ideal_drive(bench, x, gain, guide, keep)]
-    for signal in more:
+    """The drive for the first signal, and for as many more as the measurements left allow."""
+    drives = [ideal_drive(bench, signals[0], gain, guide, keep)]
+    for signal in signals[1:]:
         made = sum(measurement.x is signal for measurement in bench.adopted)
         if (due := max(_ROUNDS_FOR_MORE - made, 0)) > max(bench.left - keep, 0):
             break
@@ -181,6 +194,7 @@ def _indirect(
     posed: Callable[..., Task],
     learn: Callable[..., list[Trained]],
     parts: Split,
+    narrow: NarrowFeedback | None,
 ) -> tuple[Task, list[Trained], list[Verified]]:
     """Indirect learning, each time on the last model's output, for as long as that gains."""
     checked: list[Verified] = []
@@ -188,6 +202,7 @@ def _indirect(
     made = [m for m in bench.adopted if not m.is_bare]
     last = min(made, key=lambda measurement: measurement.nmse_db, default=last)
     while len(checked) < _INDIRECT_ROUNDS and bench.left > 1:
+        last = narrow.completed(last) if narrow else last
         task = posed(last.output, last.drive, source_gain=gain)
         task = augmented(task, gain * rms(last.drive) / rms(last.output))
         latest = learn(task, *like)

@@ -13,6 +13,10 @@ from unbend.learning.solvers.solution import Progress
 from unbend.measure.blocks import peak, rms
 from unbend.signals import Capture, Samples, Signal, as_samples
 
+_OWN_DELAY = 0.08
+"""The most samples of group delay that are left to the device. Alignment holds its delay still
+while the lag moves by under 0.1."""
+
 
 class UnusableRecording(UnbendError):
     """The plant's answers from measurement number `first` on tell nothing about it."""
@@ -82,7 +86,9 @@ class Recorder:
                 "samples. Record all of it.",
                 number,
             )
-        self._last = aligned
+        # A group delay that every alignment put back would be an error that no drive removes.
+        late = abs(aligned.lag - aligned.delay) > _OWN_DELAY
+        self._last = replace(aligned, lag=aligned.delay) if late else aligned
         known = slice(aligned.start, aligned.start + len(aligned.x))
         output = (aligned.gain * x).astype(aligned.y.dtype)
         output[known] = aligned.y

@@ -75,7 +75,11 @@ def at_equal_power(bench: Bench, curve: TransferCurve, linearized: Measurement) 
 
 
 def evidence(
-    parts: Split, alone: Measurement, equal: Measurement, linearized: Measurement
+    parts: Split,
+    alone: Measurement,
+    equal: Measurement,
+    linearized: Measurement,
+    no_aclr: str | None,
 ) -> Evidence:
     known = shared(alone, equal, linearized)
     # At the ends, a model and the device each lack the samples that came before.
@@ -83,4 +87,5 @@ def evidence(
     test = np.flatnonzero(np.isin(inner, np.concatenate(parts.test)))
     signals = linearized.x, linearized.drive, alone.output, equal.output, linearized.output
     x, drive, bare, backed_off, output = (s[inner.start : inner.stop] for s in signals)
-    return measured(x, drive, bare, backed_off, output, test)
+    found = measured(x, drive, bare, backed_off, output, test)
+    return replace(found, traces=tuple(replace(t, no_aclr=no_aclr) for t in found.traces))
