@@ -19,16 +19,15 @@ OPTIONS = {"budget": 60, "sample_rate": RATE, "channel": CHANNEL}
 
 
 def convergence(name, seed):
-    """The true ACLR of the models from 8 measurements and from up to 30, and the count of those."""
+    """The ACLR from 8 and from up to 30 measurements, with the noise and without, and the count."""
     x = unbend.waveforms.ofdm(16384, RATE, CHANNEL.bandwidth, seed=seed).samples
     few, many = (
         unbend.linearize(amplifier(name, seed=seed), x, "gmp", measurements=most, **OPTIONS)
         for most in (8, 30)
     )
-    device = amplifier(name, noise_db=None)
-    return *(aclr(device(r.model(x)), RATE, CHANNEL).worst_db for r in (few, many)), len(
-        many.rounds
-    )
+    devices = amplifier(name, seed=99), amplifier(name, noise_db=None)
+    outputs = [device(result.model(x)) for device in devices for result in (few, many)]
+    return *(aclr(y, RATE, CHANNEL).worst_db for y in outputs), len(many.rounds)
 
 
 def rounds(plant, x, counted):
@@ -51,11 +50,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
     for name in AMPLIFIERS if (seeds := parser.parse_args().seeds) else ():
-        few, many, made = np.transpose([convergence(name, seed) for seed in range(seeds)])
-        print(
-            f"{name}: {few.mean():.1f} dBc from 8 measurements, {many.mean():.1f} from "
-            f"{made.mean():.0f}; at worst {(few - many).max():+.1f} dB"
-        )
+        *figures, made = np.transpose([convergence(name, seed) for seed in range(seeds)])
+        print(f"{name}, 8 against {made.mean():.0f} measurements:", end="")
+        for few, many in (figures[:2], figures[2:]):
+            print(f"  {few.mean():.1f}, {many.mean():.1f} dBc ({max(few - many):+.1f})", end="")
+        print(flush=True)
     x = unbend.waveforms.ofdm(100_000, RATE, CHANNEL.bandwidth).samples
     times = {"a function": rounds(amplifier(), x, counted=False)}
     settings = {"frequency": 3.5e9, "level": -20, "max_level": -18, "output_loss": 30, "settle": 0}

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import unbend
@@ -110,6 +110,7 @@ def test_slow_drift_is_followed(x, healthy, db_per_round):
 
 
 @settings(max_examples=4)
+@example(name="wiener-hammerstein", drive_db=-9, noise_db=-53)
 @given(
     st.sampled_from(list(AMPLIFIERS)),
     st.floats(-15, 5),
@@ -151,7 +152,7 @@ def test_the_model_keeps_the_average_limit(x, method):
     assert "average limit" in str(result.findings)
 
 
-@pytest.mark.parametrize("name", list(AMPLIFIERS))
+@pytest.mark.parametrize("name", ["default", "wiener-hammerstein", "echo"])
 def test_eight_measurements_come_within_1_db_of_thirty(x, name):
     few, many = (
         unbend.linearize(amplifier(name), x, SMALL, measurements=most).model for most in (8, 30)

@@ -51,8 +51,9 @@ def compare(new: Measurement, earlier: Sequence[Measurement]) -> Comparison:
         both = shared(new, last, most=_SAMPLES)
         if both.stop - both.start >= _FEWEST and nmse_db(new.drive, last.drive) < _ALIKE_DB:
             expected = last.output[both] + model(new.drive[both]) - model(last.drive[both])
-            heard, due = (abs(np.vdot(new.x[both], v)) for v in (new.output[both], expected))
-            return Comparison(2 * decibels(heard / due), True, _repeated(new, earlier, model))
+            # Powers do not depend on how much of its group delay alignment left to the device.
+            gain_db = decibels(energy(new.output[both]) / energy(expected))
+            return Comparison(gain_db, True, _repeated(new, earlier, model))
     return Comparison(gain_db, False, _repeated(new, earlier, model))
 
 

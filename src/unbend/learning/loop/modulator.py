@@ -16,6 +16,8 @@ from unbend.measure.blocks import decibels, rms
 from unbend.signals import Samples
 
 _SAMPLES = 1 << 15
+_INNER = slice(48, -48)
+"""At the ends, the model's taps wrap around and the device may start from rest."""
 _BLOCKS = 32
 """The scatter between so many blocks gives standard errors that hold for coloured errors."""
 _SIGMAS = 4.0
@@ -78,13 +80,12 @@ def _step(drive: Samples, output: Samples, directions: Samples) -> tuple[Samples
     moves = [unit * direction for direction in directions for unit in (1, 1j)]
     slopes = [(model(drive + small * move) - still) / small for move in moves]
     # What the amplifier or the receiver could have made is taken out of both sides.
-    others = np.vstack([terms(drive, model.top), np.ones(len(drive)), output.conj()])
-    rows = np.array([*slopes, output])
+    others = np.vstack([terms(drive, model.top), np.ones(len(drive)), output.conj()])[:, _INNER]
+    rows = np.array([*slopes, output])[:, _INNER]
     gram = others.conj() @ others.T
     gram += np.diag(1e-10 * gram.diagonal())
     rows -= np.linalg.solve(gram, others.conj() @ rows.T).T @ others
-    # The model's taps wrap around at the ends.
-    basis, left = rows[:-1, 8:-8], rows[-1, 8:-8]
+    basis, left = rows[:-1], rows[-1]
     inverse = np.linalg.pinv((basis.conj() @ basis.T).real)
     parts = inverse @ (basis.conj() @ left).real
     scores = inverse @ (basis.conj() * (left - parts @ basis)).real

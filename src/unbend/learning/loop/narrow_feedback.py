@@ -122,12 +122,14 @@ def _static(drive: Samples, output: Samples) -> Samples | None:
     It is fitted beside a long filter, since memory would scatter bends into a straight curve.
     """
     envelope = (abs(drive) if np.iscomplexobj(drive) else drive) / peak(drive)
-    bends, at = drive[:, None] * envelope[:, None] ** np.arange(1, 6), around_peak(drive, 8192)
-    inner = slice(FARTHEST, -FARTHEST)
+    bends = np.column_stack([drive * envelope**power for power in range(1, 6)])
+    at, inner = around_peak(drive, 8192), slice(FARTHEST, -FARTHEST)
     basis = np.hstack([bends[at][inner], sliding_window_view(drive[at], 2 * FARTHEST + 1)])
-    gram = basis.conj().T @ basis
+    gram: Samples = basis.conj().T @ basis
     gram += np.diag(1e-9 * gram.diagonal())
-    bent = bends @ np.linalg.solve(gram, basis.conj().T @ output[at][inner])[: bends.shape[1]]
+    bent: Samples = (
+        bends @ np.linalg.solve(gram, basis.conj().T @ output[at][inner])[: bends.shape[1]]
+    )
     bent -= best_gain(bent, drive) * drive
     return (
         None

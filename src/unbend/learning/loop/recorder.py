@@ -1,7 +1,9 @@
 """Putting a loop's recordings on the time axis of their signals, and keeping the log of rounds."""
 
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from unbend import captures
@@ -11,6 +13,7 @@ from unbend.learning.loop.measurement import Measurement
 from unbend.learning.result import Round
 from unbend.learning.solvers.solution import Progress
 from unbend.measure.blocks import peak, rms
+from unbend.measure.matching import exact_lag
 from unbend.signals import Capture, Samples, Signal, as_samples
 
 _OWN_DELAY = 0.08
@@ -68,13 +71,18 @@ class Recorder:
             if not isinstance(answer, Signal):
                 answer = Signal(as_samples(answer, "The recording"))
             # Aligned to the wanted signal, which unlike the drive is the same in every round.
-            aligned = captures.align(
+            align = partial(
+                captures.align,
                 replace(self._wanted, x=x, y=answer.samples, output_rate=answer.sample_rate),
                 correct=self._align,
                 receiver_faults=self._receiver_faults,
                 fold_input=False,
-                like=self._last,
             )
+            aligned = align(like=self._last)
+            # A group delay that every alignment put back would be an error that no drive removes.
+            if number == 1 and self._align and abs(own := _own_delay(aligned)) > _OWN_DELAY:
+                lag = aligned.delay + own
+                aligned = align(like=replace(aligned, delay=lag, lag=lag))
         except UnbendError as error:
             stale = " If the recording is stale, it shows an earlier drive." * (number > 1)
             raise UnusableRecording(
@@ -86,12 +94,16 @@ class Recorder:
                 "samples. Record all of it.",
                 number,
             )
-        # A group delay that every alignment put back would be an error that no drive removes.
-        late = abs(aligned.lag - aligned.delay) > _OWN_DELAY
-        self._last = replace(aligned, lag=aligned.delay) if late else aligned
+        self._last = aligned
         known = slice(aligned.start, aligned.start + len(aligned.x))
         output = (aligned.gain * x).astype(aligned.y.dtype)
         output[known] = aligned.y
         new = Measurement(number, x, drive, output, known, aligned.findings)
         self.rounds.append(Round(purpose, rms(drive), peak(drive), new.nmse_db, new.findings))
         return new
+
+
+def _own_delay(aligned: captures.Aligned) -> float:
+    """What alignment left to the device. For a simulation that it leaves alone, it states none."""
+    cross = np.fft.fft(aligned.y[:8192]) * np.fft.fft(aligned.x[:8192]).conj()
+    return aligned.lag - aligned.delay or exact_lag(cross, 2)
