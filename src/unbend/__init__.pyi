@@ -16,6 +16,7 @@ from .learning.loop.linearize import linearize as linearize
 from .learning.result import Result as Result
 from .learning.spec.crest import cfr as cfr
 from .learning.tracking import Tracker as Tracker
+from .measure.spec import Spec as Spec
 from .models.agmpnn import AGMPNN as AGMPNN
 from .models.ann import ANN as ANN
 from .models.aompm import AOMPM as AOMPM

@@ -9,6 +9,8 @@ from unbend.errors import UnbendError, require_positive, whole_number
 Role = Literal["predistorter", "equalizer", "behavioral"]
 Solver = Literal["lm", "adam", "adam-long"]
 FEWEST_MEASUREMENTS = 8
+AVERAGE = 2**0.5
+"""By default, a drive's RMS value stays within 3 dB of the wanted signal's."""
 _LEAST = {"budget": 1, "operations": 1, "multipliers": 1, "lookahead": 0, "seed": 0}
 _LEAST |= {"measurements": FEWEST_MEASUREMENTS}
 
@@ -73,7 +75,16 @@ class Training:
                 )
             if name in _LEAST:
                 whole_number(value, f"The {name}", 2**63 if name == "seed" else 10**9, _LEAST[name])
-            elif name in ("gain", "peak", "average", "observation_bandwidth"):
+            elif name == "dbm_offset":
+                Levels(dbm_offset=value)
+            elif name in (
+                "gain",
+                "back_off_db",
+                "input_evm_percent",
+                "peak",
+                "average",
+                "observation_bandwidth",
+            ):
                 require_positive(value, f"The {name.replace('_', ' ')}")
 
 
@@ -87,6 +98,8 @@ class Options(Training):
         multipliers: The most multipliers in a Verilog core of one sample a clock.
         gain: A predistorter's gain, in output units for each input unit. By default the highest
             that the device's peak output allows.
+        back_off_db: In place of the gain, how far the mean output power lies below the device's
+            peak output, in dB.
         peak: A predistorter's highest output magnitude. By default the input's peak, or the
             AM/AM maximum where the curve turns over.
         adjacent_db: How much more the error in the adjacent channels counts than the rest.
@@ -94,6 +107,10 @@ class Options(Training):
             transmitter's. By default they are the receiver's, except that a loop finds out.
         observation_bandwidth: The width in Hz that the receiver passes, around the channel. By
             default it is found from the recording, where it is narrower than the distortion.
+        dbm_offset: The device's output in dBm where the recording has a magnitude of 1, with the
+            attenuators' loss added.
+        input_evm_percent: The EVM that the input has already, as from crest-factor reduction. It
+            counts in every EVM. The commands take it from a generated waveform's recipe.
         seed: The same seed gives the same model.
     """
 
@@ -101,10 +118,13 @@ class Options(Training):
     operations: int | None = None
     multipliers: int | None = None
     gain: float | None = None
+    back_off_db: float | None = None
     peak: float | None = None
     adjacent_db: float = 0.0
     faults: Literal["receiver", "transmitter"] | None = None
     observation_bandwidth: float | None = None
+    dbm_offset: float | None = None
+    input_evm_percent: float | None = None
     seed: int = 0
 
 
@@ -140,6 +160,26 @@ class LoopOptions(Options):
     average: float | None = None
     measurements: int = 30
     method: Literal["ilc", "ila"] = "ilc"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpecOptions:
+    """The flags that make an `unbend.Spec`. With any limit, the most power within it is sought.
+
+    Attributes:
+        spec: A standard's limits: nr-bs, nr-bs-fr2, nr-ue or wifi, and perhaps the modulation, as
+            in nr-bs-64qam. The flags below change it.
+        max_aclr: The highest ACLR in dBc, as --max-aclr=-45.
+        max_evm: The highest EVM in per cent, crest-factor reduction included.
+        mask: An emission mask: nr-bs, nr-ue, lte-bs, lte-ue, wifi, or a table of your own.
+        margin_db: How far to stay below each limit. By default 0.5.
+    """
+
+    spec: str | None = None
+    max_aclr: float | None = None
+    max_evm: float | None = None
+    mask: str | None = None
+    margin_db: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -143,8 +143,9 @@ class Channel:
         layout = tuple((offset * factor, width * factor) for offset, width in self.layout)
         return type(self)(self.bandwidth * factor, self.carriers, self.centre * factor, layout)
 
-    def beyond(self, frequency: Samples) -> Samples:
+    def beyond(self, frequency: Samples, is_complex: bool = True) -> Samples:
         """How far each frequency lies outside the nearest block of carriers. Negative within it."""
+        frequency = frequency if is_complex else np.abs(frequency)
         return np.min([np.abs(frequency - c.centre) - c.width / 2 for c in self.spans], axis=0)
 
     def _check_layout(self) -> None:
@@ -157,10 +158,6 @@ class Channel:
         whole = np.allclose(span, (self.centre, self.bandwidth), rtol=_TOUCHING, atol=slack)
         if len(each) != self.carriers or not whole:
             raise UnbendError("The layout does not fill the bandwidth. Use Channel.of(carriers).")
-
-    def offset(self, frequency: Samples, is_complex: bool) -> Samples:
-        """How far each frequency lies from the centre. A real signal has the band's mirror too."""
-        return np.abs((frequency if is_complex else np.abs(frequency)) - self.centre)
 
 
 def as_channel(bandwidth: float | Channel, carriers: int = 1) -> Channel:

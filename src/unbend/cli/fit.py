@@ -5,7 +5,7 @@ from typing import Annotated
 
 from unbend.cli import _options as option
 from unbend.cli._results import check_folder, publish, with_waveform
-from unbend.options import FitOptions
+from unbend.options import FitOptions, SpecOptions
 
 
 def fit(
@@ -17,6 +17,7 @@ def fit(
     model: option.Family = "auto",
     like: option.Like = None,
     options: Annotated[FitOptions, option.Flat] = FitOptions(),
+    limits: Annotated[SpecOptions, option.Flat] = SpecOptions(),
     sample_rate: option.SampleRate = None,
     output_rate: option.OutputRate = None,
     bandwidth: option.Bandwidth = None,
@@ -33,14 +34,16 @@ def fit(
         out: The folder for model.json, metrics.json and report.html.
     """
     import unbend
+    from unbend.cli._spec import spec_from, with_input_evm
     from unbend.report.terminal import progress_bar
 
     check_folder(out, [input, output, like])
-    choice = option.choice_from(model, like)
+    choice, spec = option.choice_from(model, like), spec_from(limits)
     capture = option.capture_from(
         input, output, sample_rate, output_rate, bandwidth, carriers, carrier_frequency, sample_type
     )
+    options = with_input_evm(options, input, capture.x)
     with progress_bar() as progress:
-        result = unbend.fit(capture, choice, progress=progress, **vars(options))
+        result = unbend.fit(capture, choice, spec=spec, progress=progress, **vars(options))
     names = " and ".join(Path(path).name for path in (input, output) if path)
     publish(with_waveform(result, input, sample_type), out, f"Unbend: {names}", json, "fit")

@@ -6,7 +6,7 @@ from typing import Annotated
 from unbend.cli import _options as option
 from unbend.cli._results import check_folder, publish, with_waveform
 from unbend.errors import UnbendError
-from unbend.options import BenchOptions, LoopOptions
+from unbend.options import BenchOptions, LoopOptions, SpecOptions
 
 
 def loop(
@@ -23,6 +23,7 @@ def loop(
     model: option.Family = "auto",
     like: option.Like = None,
     options: Annotated[LoopOptions, option.Flat] = LoopOptions(),
+    limits: Annotated[SpecOptions, option.Flat] = SpecOptions(),
     sample_rate: option.SampleRate = None,
     bandwidth: option.Bandwidth = None,
     carriers: option.Carriers = "1",
@@ -49,6 +50,7 @@ def loop(
 
     import unbend
     from unbend.cli import _benches
+    from unbend.cli._spec import spec_from, with_input_evm
     from unbend.learning.loop.recorder import UnusableRecording
     from unbend.measure.blocks import rms
     from unbend.plants.journal import AwaitingRecording, Journal, fingerprint
@@ -75,6 +77,11 @@ def loop(
     formats = drive_format, recording_format or ("npz" if wired else "npy")
     suffixes = (f".{name.lstrip('.')}" for name in formats)
     changed = {name: v for name, v in vars(options).items() if v != getattr(LoopOptions, name)}
+    if spec := spec_from(limits):
+        changed["spec"] = spec
+    options = with_input_evm(options, input, wanted.samples)
+    if wired and options.dbm_offset is None:
+        options = replace(options, dbm_offset=0.0)  # since instruments record in dBm
     request = fingerprint(wanted.samples, rate, model, like and like.read_bytes(), channel, changed)
     level = rms(wanted.samples)
     journal = Journal(out / "rounds", bench.name, bench.measure, rate, level, *suffixes)
@@ -90,6 +97,7 @@ def loop(
                     wanted,
                     choice,
                     channel=channel,
+                    spec=spec,
                     progress=progress,
                     earlier=journal.earlier(),
                     **vars(options),

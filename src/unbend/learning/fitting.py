@@ -13,10 +13,16 @@ from unbend.learning.predistortion import Predistortion, is_as_good_bare
 from unbend.learning.result import Result
 from unbend.learning.selection.candidates import Choice, candidates, decide, trials, untrained
 from unbend.learning.solvers.solution import Progress
+from unbend.learning.spec.plan import plan_for
 from unbend.learning.split import split
 from unbend.learning.task import Template, is_phase_sensitive, pose
+from unbend.measure import Spec
+from unbend.measure.blocks import around_peak
 from unbend.options import FitOptions
 from unbend.signals import Capture, Channel
+
+_LONGEST_TUNED = 1 << 17
+"""A spec is tuned on signals of up to this length, which vary more than longer ones do."""
 
 
 def fit(
@@ -24,6 +30,7 @@ def fit(
     model: Choice = "auto",
     *,
     channel: Channel | None = None,
+    spec: Spec | str | None = None,
     progress: Progress | None = None,
     **keywords: Any,
 ) -> Result:
@@ -33,6 +40,7 @@ def fit(
         capture: A device's input and output.
         model: "auto" or a family's name, to search; a structure, to train; a model, to refit.
         channel: The signal's band. By default the capture's, or else read off the spectrum.
+        spec: Limits, or a standard's by name. The most output power within them is sought.
         progress: Called with a stage's name and the fraction done.
         keywords: `role`, `budget`, `gain` and the other fields of `unbend.options.FitOptions`.
     """
@@ -54,8 +62,13 @@ def fit(
         parts = split(x, given.program.memory if given else 0)
         posed = partial(pose, parts=parts, typical=x, adjacent_db=options.adjacent_db)
         predistortion = None
+        plan = plan_for(
+            spec, model, x[around_peak(x, _LONGEST_TUNED)], template.conditions, options
+        )
         if role == "predistorter":
-            predistortion = Predistortion(aligned, parts, template, options)
+            predistortion = Predistortion(
+                aligned, parts, template, plan.left_of(options) if plan else options, plan
+            )
             task, found = predistortion.candidates(model, progress)
         elif role == "equalizer":
             template = replace(template, receiver=aligned.receiver)
@@ -64,12 +77,15 @@ def fit(
         else:
             task = posed(template, x, y)
             found = candidates(model, task, options, progress)
+        met = predistortion.met(task, found) if predistortion and plan else None
     by = "by the device's predicted output" if task.judge else "on the validation part"
     best, reason = decide(found, [trained.validation_db for trained in found], by)
     if task.judge and given is None and is_as_good_bare(found, task.floor_db):
         best, reason = -1, "A plain gain: no model found beats the bare device at equal power."
     trained = found[best]
     fitted = task.template.model(trained.equation.structure, trained.values)
+    if met:
+        trained, fitted, reason = met.trained, met.model, met.reason
     if role == "equalizer" and options.blind:
         fitted = fitted.with_blind_receiver(aligned)
     progress("Done", 1.0)
@@ -82,4 +98,6 @@ def fit(
         (*aligned.findings, *(predistortion.findings() if predistortion else ())),
         partial(assess, fitted, aligned, parts, predistortion.outputs if predistortion else None),
         phase_sensitive=None if given else is_phase_sensitive(template, options),
+        compliance=met.compliance if met else None,
+        options=options,
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,16 +15,32 @@ from unbend.learning.device.observation import UNSEEN, is_narrow, narrow_finding
 from unbend.learning.device.stretches import faded
 from unbend.learning.direct import backed_off_records, direct_records
 from unbend.learning.evaluation.judge import Judge
-from unbend.learning.evaluation.prediction import Unforeseen, in_blocks, level_for, predicted
+from unbend.learning.evaluation.prediction import (
+    Unforeseen,
+    expected,
+    in_blocks,
+    level_for,
+    predicted,
+)
 from unbend.learning.evaluation.second_opinion import SecondOpinion
 from unbend.learning.result import ALONE, Trace
 from unbend.learning.selection.candidates import Choice, broken_limit, candidates
 from unbend.learning.selection.search import TOLERANCE_DB, choose
 from unbend.learning.solvers.solution import Errors, Progress, Trained
 from unbend.learning.solvers.training import enough, train
+from unbend.learning.spec.meeting import Met, meet
+from unbend.learning.spec.plan import Plan
+from unbend.learning.spec.trials import on_model
 from unbend.learning.split import Split
-from unbend.learning.task import Task, Template, is_phase_sensitive, operating_point, pose
-from unbend.measure import transfer_curve
+from unbend.learning.task import (
+    Task,
+    Template,
+    highest_output,
+    is_phase_sensitive,
+    operating_point,
+    pose,
+)
+from unbend.measure import TransferCurve, transfer_curve
 from unbend.measure.blocks import around_peak, rms
 from unbend.measure.matching import best_gain
 from unbend.models.model import Model
@@ -53,13 +69,16 @@ class Predistortion:
     parts: Split
     template: Template
     options: FitOptions
+    plan: Plan | None = None
 
     def candidates(self, model: Choice, progress: Progress) -> tuple[Task, list[Trained]]:
         """The models to choose from, each with its score."""
-        options, x = self.options, self.aligned.x
+        options, x = self.options, self._aim[0] if self.plan else self.aligned.x
         if options.twins is None:
             narrow = options.observation_bandwidth is not None
-            options = replace(options, twins=narrow or not isinstance(model, Structure))
+            options = replace(
+                options, twins=narrow or bool(self.plan) or not isinstance(model, Structure)
+            )
         if not (options.twins or isinstance(model, str)):
             plain = self._indirect(self.aligned.y)
             return plain, candidates(model, plain, options, progress)
@@ -100,6 +119,15 @@ class Predistortion:
             found.append(task.judged(self._plain_gain(task, wanted)))
         return task, found
 
+    def met(self, task: Task, found: list[Trained]) -> Met:
+        """The model with the most power within the plan's spec, as far as the capture tells."""
+        assert self.plan is not None
+        output = partial(
+            expected, conditions=self.template.conditions, found=self.found, others=self._others
+        )
+        trial = on_model(self.found.device, output, self.plan)
+        return meet(self.plan, trial, task, found, highest_output(*self._curve_and_peak))
+
     def outputs(self, model: Model, x: Samples, y: Samples) -> tuple[Trace, ...]:
         """The device alone as it was recorded, and as predicted at equal power and predistorted."""
         why = UNSEEN if self._is_narrow else None
@@ -124,6 +152,16 @@ class Predistortion:
     def _is_narrow(self) -> bool:
         found = self.found
         return is_narrow(found.device.observed, found.oversampling, self.template.conditions)
+
+    @cached_property
+    def _curve_and_peak(self) -> tuple[TransferCurve, float]:
+        curve = transfer_curve(self.aligned.x, self._whole_output)
+        return curve, operating_point(curve, self.aligned.x, self.options)[1]
+
+    @cached_property
+    def _aim(self) -> tuple[Samples, float]:
+        assert self.plan is not None
+        return self.plan.aim(self.found.device, *self._curve_and_peak)
 
     @cached_property
     def _whole_output(self) -> Samples:
@@ -157,15 +195,27 @@ class Predistortion:
         """The task of taking the output back to the input."""
         x, options = self.aligned.x, self.options
         curve = transfer_curve(x, y)
-        gain, peak = operating_point(curve, x, options.gain, options.peak)
+        gain, peak = operating_point(curve, x, options)
+        limit, counted = None, np.ones(len(x), np.float32)
+        if self.plan:
+            gain, limit = self._aim[1], float(np.abs(self._aim[0]).max())
+            counted *= np.abs(y) <= gain * limit
         template = self.template.at(gain, peak)
         task = pose(
-            template, y, x, self.parts, source_gain=gain, typical=x, adjacent_db=options.adjacent_db
+            template,
+            y,
+            x,
+            self.parts,
+            source_gain=gain,
+            typical=x,
+            adjacent_db=options.adjacent_db,
+            input_limit=limit,
         )
-        if not curve.turns_over:
+        if curve.turns_over:
+            # Past the turnover, two inputs give one output, and the lower is to be sent.
+            counted *= np.abs(x) <= curve.input_at_peak
+        if counted.all():
             return task
-        # Past the turnover, two inputs give one output, and the lower is to be sent.
-        counted = (np.abs(x) <= curve.input_at_peak).astype(np.float32)
         return task.on(replace(task.problem.records[0], counted=counted))
 
     @staticmethod

@@ -10,9 +10,12 @@ from unbend import measure
 from unbend.captures import Finding
 from unbend.display import Shown
 from unbend.learning.solvers.solution import Errors
+from unbend.learning.spec.compliance import Compliance
 from unbend.measure.blocks import decibels, energy
 from unbend.measure.matching import matched
+from unbend.measure.power import power_figures
 from unbend.models.model import Model
+from unbend.options import Levels, Options
 from unbend.signals import Samples
 from unbend.waveforms import Waveform
 
@@ -120,6 +123,8 @@ class Result(Shown):
         rounds: The measurements of a closed loop.
         phase_sensitive: Whether a search could use terms in the input's absolute phase.
         waveform: What the signal carries, where that is known, for the constellation.
+        compliance: How a spec was met, if one was given.
+        options: What was asked for.
         assess: Works out `evidence`, which is done only when it is asked for.
     """
 
@@ -133,6 +138,8 @@ class Result(Shown):
     rounds: tuple[Round, ...] = ()
     waveform: Waveform | None = field(default=None, kw_only=True)
     phase_sensitive: bool | None = None
+    compliance: Compliance | None = None
+    options: Options = Options()  # noqa: RUF009, since it is frozen
 
     def __repr__(self) -> str:
         return f"<Result: {self.model!r}, validation NMSE {self.validation_nmse_db:.1f} dB>"
@@ -145,6 +152,18 @@ class Result(Shown):
     @cached_property
     def evidence(self) -> Evidence:
         return self.assess()
+
+    @property
+    def levels(self) -> Levels:
+        return Levels(dbm_offset=self.options.dbm_offset)
+
+    @cached_property
+    def compression(self) -> measure.Compression:
+        """Of the bare device."""
+        evidence = self.evidence
+        return measure.compression(
+            measure.transfer_curve(evidence.reference, evidence.traces[0].samples)
+        )
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -179,6 +198,11 @@ class Result(Shown):
                     energy(alone.samples) / energy(linearized.samples)
                 ),
                 "drive_papr_db": measure.papr_db(evidence.drive),
+                "power": power_figures(
+                    measure.power_db(linearized.samples), None, self.compression, self.levels
+                ),
+                "input_evm_percent": self.options.input_evm_percent,
+                "spec": self.compliance and self.compliance.metrics(),
             }
         return figures | {
             "trials": [trial._asdict() for trial in self.trials],
@@ -188,24 +212,36 @@ class Result(Shown):
             "findings": [vars(finding) for finding in self.findings],
         }
 
+    @cached_property
+    def _tones(self) -> tuple[float, ...]:
+        return measure.find_tones(self.evidence.reference, self.model.sample_rate or 1.0)
+
     def _figures(self, trace: Trace) -> dict[str, Any]:
         reference, channel = self.evidence.reference, self.model.channel
         rate, lower, upper, why = self.model.sample_rate or 1.0, None, None, trace.no_aclr
+        gap, tones = None, self._tones
         if channel is None:
             why = "No channel is known: give the bandwidth."
         elif why is None:
             leakage = measure.aclr(trace.samples, rate, channel)
-            lower, upper = leakage.lower_db, leakage.upper_db
+            lower, upper, gap = leakage.lower_db, leakage.upper_db, leakage.gap_db
             if leakage.worst_db is None:
                 why = "The sample rate does not cover the adjacent channels."
         return {
             "name": trace.name,
             "basis": trace.basis,
             "nmse_db": measure.nmse_db(matched(trace.samples, reference), reference),
-            "evm_percent": measure.evm_percent(trace.samples, reference, rate, channel),
+            "evm_percent": math.hypot(
+                measure.evm_percent(trace.samples, reference, rate, channel),
+                self.options.input_evm_percent or 0,
+            ),
             "aclr_lower_db": lower,
             "aclr_upper_db": upper,
+            "aclr_gap_db": gap,
             "aclr_note": why,
+            "intermodulation": vars(measure.intermodulation(trace.samples, rate, tones))
+            if len(tones) > 1 and trace.no_aclr is None
+            else None,
             "papr_db": measure.papr_db(trace.samples),
             "power_db": 10 * math.log10(energy(trace.samples) / len(trace.samples)),
         }

@@ -11,7 +11,7 @@ from unbend.errors import UnbendError
 from unbend.learning.records import Problem, Record
 from unbend.learning.solvers.solution import Trained
 from unbend.learning.split import Part, Split
-from unbend.measure import TransferCurve
+from unbend.measure import TransferCurve, papr_db
 from unbend.measure.band import channel_of
 from unbend.measure.blocks import peak as peak_of
 from unbend.measure.blocks import rms
@@ -45,10 +45,14 @@ class Template:
         role = role or (like.role if like else "predistorter")
         corrected = bool(like and like.network.equation.corrects_iq)
         corrects_iq = options.faults == "transmitter" if options.faults else corrected
-        if role != "predistorter" and (corrects_iq or options.gain or options.peak):
+        if role != "predistorter" and (
+            corrects_iq or options.gain or options.back_off_db or options.peak
+        ):
             raise UnbendError(
                 f"gain, peak and faults are a predistorter's, and the role is {role}."
             )
+        if options.gain and options.back_off_db:
+            raise UnbendError("The gain and the back-off set the same thing. Give one.")
         is_complex = np.iscomplexobj(capture.x) or np.iscomplexobj(capture.y)
         if like and (like.role, corrected, like.is_complex) != (role, corrects_iq, is_complex):
             raise UnbendError(
@@ -142,22 +146,24 @@ def pose(
     source_gain: float = 1.0,
     typical: Samples,
     adjacent_db: float = 0.0,
+    input_limit: float | None = None,
 ) -> Task:
     """The task of taking `source / source_gain` to `target`, both scaled to about 1.
 
     `typical` is a signal like those that the model will be given, in their own units.
+    By default the `input_limit` lies a little above the highest sample that is learned.
     """
     peak = template.scaling.peak
     highest, output_scale = (
         max(peak_of(s[at.start : at.stop]) for at in parts.training) for s in (source, target)
     )
-    input_limit = _HEADROOM[template.conditions.role] * highest / source_gain
+    input_limit = input_limit or _HEADROOM[template.conditions.role] * highest / source_gain
     if peak is not None and 0.5 < peak / output_scale < 2:
         output_scale = peak  # which saves the model two multiplications
     seen = template.conditions.with_input(typical)
     template = replace(template, conditions=seen, scaling=Scaling(input_limit, output_scale, peak))
     record = template.record(source, target, parts.training, parts.validation, gain=source_gain)
-    problem = Problem((record,), emphasis(adjacent_db, seen))
+    problem = Problem((record,), emphasis(adjacent_db, seen, template.is_complex))
     return Task(template, problem, parts.guard, sum(map(len, parts.training)))
 
 
@@ -178,21 +184,22 @@ def scaled(samples: Samples, unit: float, is_complex: bool) -> Samples:
     return np.multiply(samples, 1 / unit, out=out, casting="same_kind")
 
 
-def operating_point(
-    curve: TransferCurve, wanted: Samples, gain: float | None, peak: float | None
-) -> tuple[float, float]:
+def operating_point(curve: TransferCurve, wanted: Samples, options: Options) -> tuple[float, float]:
     """A predistorter's gain and peak, with the defaults that the device's AM/AM curve allows."""
-    wanted_peak = peak_of(wanted)
+    wanted_peak, gain, peak = peak_of(wanted), options.gain, options.peak
     if peak is None:
         peak = min(wanted_peak, curve.input_at_peak)
     highest = highest_output(curve, peak)
+    if options.back_off_db is not None:
+        gain = highest / rms(wanted) / 10 ** (options.back_off_db / 20)
     if gain is None:
         return highest / wanted_peak, peak
     if gain * wanted_peak > 1.25 * highest and gain * rms(wanted) > 0.7 * highest:
         raise UnbendError(
             f"A gain of {gain:.4g} would hold the device in saturation: its output peaks at "
             f"{highest:.4g}, which allows a gain of {highest / wanted_peak:.4g}. Give the gain in "
-            "output units for each input unit, not in dB, or leave it to the default."
+            "output units for each input unit, not in dB, or leave it to the default, which is a "
+            f"back-off of {papr_db(wanted):.1f} dB."
         )
     return gain, peak
 
@@ -202,7 +209,9 @@ def highest_output(curve: TransferCurve, peak: float) -> float:
     return float(np.interp(peak, curve.input, np.maximum.accumulate(curve.output)))
 
 
-def emphasis(adjacent_db: float, conditions: Conditions) -> Callable[[Samples], Samples] | None:
+def emphasis(
+    adjacent_db: float, conditions: Conditions, is_complex: bool
+) -> Callable[[Samples], Samples] | None:
     """The weight that counts error in the adjacent channels `adjacent_db` higher than the rest."""
     if adjacent_db == 0:
         return None
@@ -210,10 +219,9 @@ def emphasis(adjacent_db: float, conditions: Conditions) -> Callable[[Samples], 
         raise UnbendError(f"adjacent_db must lie between -40 and 40, not {adjacent_db}.")
     if (channel := conditions.channel) is None:
         raise UnbendError("Weighting the adjacent channels needs a channel: give the bandwidth.")
-    inner, outer = channel.bandwidth / 2, channel.bandwidth / 2 + channel.spacing
 
     def weight(frequency: Samples) -> Samples:
-        offset = channel.offset(frequency * (conditions.sample_rate or 1.0), not channel.centre)
-        return np.where((inner < offset) & (offset <= outer), 10 ** (adjacent_db / 20), 1.0)
+        beyond = channel.beyond(frequency * (conditions.sample_rate or 1.0), is_complex)
+        return np.where((beyond > 0) & (beyond <= channel.spacing), 10 ** (adjacent_db / 20), 1.0)
 
     return weight

@@ -10,6 +10,7 @@ from unbend.measure.eye_diagram import Eye, eye
 from unbend.measure.leakage import Aclr, aclr
 from unbend.measure.masks import Mask, Segment
 from unbend.measure.power import Compression, compression
+from unbend.measure.spec import Spec
 from unbend.measure.tones import Intermodulation, find_tones, intermodulation
 from unbend.measure.transfer import TransferCurve, transfer_curve
 from unbend.measure.welch import Spectrum, spectrum
@@ -25,6 +26,7 @@ __all__ = [
     "Intermodulation",
     "Mask",
     "Segment",
+    "Spec",
     "Spectrum",
     "TransferCurve",
     "aclr",

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from unbend.measure.leakage import Aclr, Definition
 
-_EVM_PERCENT = {
+EVM_PERCENT = {
     "3gpp": {4: 17.5, 16: 12.5, 64: 8.0, 256: 3.5, 1024: 2.5},
     # For each constellation, the limit at its highest code rate.
     "wifi": {
@@ -16,10 +16,11 @@ _EVM_PERCENT = {
         for order, db in {4: -13, 16: -19, 64: -27, 256: -32, 1024: -35, 4096: -38}.items()
     },
 }
-# By frequency range: the transmitter, its limit in dBc, and the definition of its ACLR.
-_ACLR_DB: dict[int, tuple[tuple[str, float, Definition], ...]] = {
-    1: (("base station", -45.0, "3gpp"), ("handset, power class 3", -30.0, "handset")),
-    2: (("base station at 28 GHz", -28.0, "3gpp"),),
+# By name: the frequency range, the transmitter, its limit in dBc, and the definition of its ACLR.
+ACLR_DB: dict[str, tuple[int, str, float, Definition]] = {
+    "nr-bs": (1, "base station", -45.0, "3gpp"),
+    "nr-ue": (1, "handset, power class 3", -30.0, "handset"),
+    "nr-bs-fr2": (2, "base station at 28 GHz", -28.0, "3gpp"),
 }
 
 
@@ -40,7 +41,9 @@ class Limit:
 def aclr_limits(leakage: Callable[[Definition], Aclr], frequency_range: int = 1) -> list[Limit]:
     """Each transmitter's limit, beside the worst channel that it covers, by its own definition."""
     limits = []
-    for transmitter, limit, definition in _ACLR_DB[frequency_range]:
+    for own_range, transmitter, limit, definition in ACLR_DB.values():
+        if own_range != frequency_range:
+            continue
         found = leakage(definition)
         # Only an FR1 base station answers for the second adjacent channels.
         both = frequency_range == 1 and definition == "3gpp"
@@ -51,7 +54,7 @@ def aclr_limits(leakage: Callable[[Definition], Aclr], frequency_range: int = 1)
 
 def evm_limits(evm_percent: float, order: int | None, standard: str) -> list[Limit]:
     """The limit on demodulated EVM for a QAM order, if the standard has one."""
-    if order not in _EVM_PERCENT[standard]:
+    if order not in EVM_PERCENT[standard]:
         return []
     name = "QPSK" if order == 4 else f"{order}-QAM"
-    return [Limit(f"EVM, {name}", evm_percent, _EVM_PERCENT[standard][order], "%")]
+    return [Limit(f"EVM, {name}", evm_percent, EVM_PERCENT[standard][order], "%")]

@@ -1,15 +1,15 @@
 """Crest-factor reduction (CFR) by peak cancellation, ahead of a predistorter."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from unbend.errors import UnbendError
+from unbend.graph.counting import Cost, count
 from unbend.graph.expression import ZERO, Complex, coefficient, constant, sources, total
 from unbend.graph.ports import Port
-from unbend.graph.program import schedule
+from unbend.graph.program import Program, schedule
 from unbend.graph.stream import Processor
 from unbend.measure.blocks import limited, peak
 from unbend.signals import Channel, Samples
@@ -87,17 +87,18 @@ class Cfr:
 
     def __call__(self, x: Samples) -> Samples:
         """One period of the loop `x`, reduced, in its own units."""
-        processor = self._complex if np.iscomplexobj(x) else self._real
+        processor = Processor(self._program(np.iscomplexobj(x)), self.values(), self.full_scale)
         return self.threshold * processor.run(x, periodic=True)
 
-    def _processor(self, is_complex: bool) -> Processor:
+    def cost(self, is_complex: bool) -> tuple[Cost, int]:
+        """The arithmetic per sample, and the samples of look-ahead."""
+        program = self._program(is_complex)
+        return count(program, 0), program.latency
+
+    def _program(self, is_complex: bool) -> Program:
         ports = (Port("x", is_complex),)
         y = self.build(*sources(ports))
-        program = schedule(ports, {"y": y if is_complex else y.re})
-        return Processor(program, self.values(), self.full_scale)
-
-    _complex = cached_property(lambda self: self._processor(True))
-    _real = cached_property(lambda self: self._processor(False))
+        return schedule(ports, {"y": y if is_complex else y.re})
 
 
 def pulse_for(
@@ -111,7 +112,7 @@ def pulse_for(
     from scipy.linalg import solve_toeplitz
 
     frequency = np.fft.fftfreq(_LINES, 1 / sample_rate)
-    inside = channel.beyond(frequency if is_complex else np.abs(frequency)) <= 0
+    inside = channel.beyond(frequency, is_complex) <= 0
     widths = [carrier.width for carrier in channel.each]
     weight = np.where(inside, 1, 10 ** (rejection_db / 10) * sum(widths) / min(widths))
     correlation = np.fft.ifft(weight)

@@ -99,6 +99,11 @@ class Model(Shown):
         """The equalizer behind a blind receiver, learned from the capture that it was fitted on."""
         return replace(self, blind=signature_of(aligned, self._unmirrored.limited))
 
+    def at_gain(self, gain: float) -> "Model":
+        """The same predistorter, scaled at its input to give the device another gain."""
+        scaling = replace(self.scaling, input_limit=self.scaling.input_limit * self.gain / gain)
+        return replace(self, scaling=scaling, conditions=replace(self.conditions, gain=gain))
+
     def stream(self) -> Stream | BlindStream:
         """A processor of one block after another. It limits what `model(x)` would refuse."""
         if self.blind is None:

@@ -1,5 +1,6 @@
 """The summary of a fitted model, for the terminal and for its folder."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,8 @@ from unbend.captures.result import frequency_text
 from unbend.files import write_text
 from unbend.learning.result import Result
 from unbend.models.model import Model
+from unbend.report.power import power_rows
+from unbend.report.spec import spec_table
 from unbend.report.table import Table
 from unbend.report.terminal import as_json
 
@@ -27,6 +30,8 @@ _PREDICTED = (
 def summary(result: Result) -> list[Table]:
     """The model, its figures, and what was found in the recordings."""
     tables = [_model(result), _signals(result.metrics)]
+    if result.compliance:
+        tables.append(spec_table(result.compliance))
     if result.findings:
         rows = [(finding.severity, finding.message) for finding in result.findings]
         tables.append(Table("Recordings", (), rows))
@@ -75,7 +80,13 @@ def _model(result: Result) -> Table:
                 "Output power",
                 f"{abs(loss):.1f} dB {'below' if loss >= 0 else 'above'} the device's alone",
             ),
+            *power_rows(figures["power"]),
         ]
+    if model.cfr:
+        above_db = 20 * math.log10(model.cfr.threshold / model.conditions.input_rms)
+        rows.append(
+            ("CFR", f"{len(model.cfr.steps)} stages, from {above_db:.1f} dB above the mean")
+        )
     if result.rounds:
         rows.append(("Measurements", str(len(result.rounds))))
     return Table(f"{model.role.capitalize()}{' model' * (model.role == 'behavioral')}", (), rows)
@@ -86,24 +97,39 @@ def _signals(figures: dict[str, Any]) -> Table:
         return "-" if value is None else f"{value:.1f}"
 
     signals = figures["signals"]
+
+    def products(signal: dict[str, Any], order: int) -> float | None:
+        found = signal["intermodulation"] or {}
+        sides = (found.get(f"im{order}_{side}_db") for side in ("lower", "upper"))
+        return max((db for db in sides if db is not None), default=None)
+
+    more = {
+        "In gaps dBc": [s["aclr_gap_db"] for s in signals],
+        "IM3 dBc": [products(s, 3) for s in signals],
+        "IM5 dBc": [products(s, 5) for s in signals],
+    }
+    more = {name: values for name, values in more.items() if any(values)}
     rows = [
         (
             s["name"],
             s["basis"],
             leakage(s["aclr_lower_db"]),
             leakage(s["aclr_upper_db"]),
+            *(leakage(values[row]) for values in more.values()),
             f"{s['evm_percent']:.2f}",
             f"{s['papr_db']:.1f}",
         )
-        for s in signals
+        for row, s in enumerate(signals)
     ]
     notes = [*dict.fromkeys(f"ACLR: {s['aclr_note']}" for s in signals if s["aclr_note"])]
+    if earlier := figures.get("input_evm_percent"):
+        notes.append(f"EVM includes the {earlier:.2f} % that the input has already.")
     notes += [_PREDICTED] * (
         figures["role"] == "predistorter" and signals[-1]["basis"] == "predicted"
     )
     return Table(
         f"Output, over {figures['samples']:,} samples",
-        ("", "Basis", "Lower ACLR dBc", "Upper ACLR dBc", "EVM %", "PAPR dB"),
+        ("", "Basis", "Lower ACLR dBc", "Upper ACLR dBc", *more, "EVM %", "PAPR dB"),
         rows,
         " ".join(notes),
     )

@@ -11,9 +11,10 @@ from unbend.errors import UnbendError
 from unbend.learning.result import Result, Trace
 from unbend.measure.blocks import energy
 from unbend.measure.matching import matched
-from unbend.options import Levels
+from unbend.measure.spec import ACLR, EVM, MASK
 from unbend.report import plots as shared
 from unbend.report.figure import Plot, spread
+from unbend.report.spec import spec_plot
 from unbend.signals import Samples
 
 _BINS, _FEWEST_IN_BIN = 16, 5
@@ -80,7 +81,7 @@ def _compression(result: Result, which: int) -> Plot | None:
         _label(trace): measure.compression(measure.transfer_curve(x, trace.samples))
         for _, trace in _ends(result)
     }
-    return shared.gain_plots(curves, Levels(), [style for style, _ in _ends(result)])[which]
+    return shared.gain_plots(curves, result.levels, [style for style, _ in _ends(result)])[which]
 
 
 def _am_am(result: Result) -> Plot:
@@ -155,7 +156,7 @@ def _error_by_amplitude(result: Result) -> Plot:
 
 def _attention(result: Result) -> Plot | None:
     x = result.evidence.held_out.model_input
-    if not (weights := replace(result.model, receiver=None).attention(x)):
+    if not (weights := replace(result.model, receiver=None, cfr=None).attention(x)):
         return None
     caption = (
         "Which expert the attention picks at which amplitude: the mean weight and one standard "
@@ -208,6 +209,9 @@ def _search(result: Result) -> Plot | None:
 
 PLOTS: dict[str, Callable[[Result], Plot | None]] = {
     "spectrum": _spectrum,
+    "aclr against power": partial(spec_plot, name=ACLR),
+    "evm against power": partial(spec_plot, name=EVM),
+    "mask against power": partial(spec_plot, name=MASK),
     "constellation": _constellation,
     "gain": partial(_compression, which=0),
     "phase": partial(_compression, which=1),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 _ROWS = {
-    "Output power": {"output_dbm": "{:.2f} dBm"},
+    "Mean output": {"output_dbm": "{:.2f} dBm"},
     "Gain": {"gain_db": "{:.2f} dB", "linear_gain_db": "{:.2f} dB for small signals"},
     "P1dB": {"p1db_dbm": "{:.2f} dBm", "p1db_above_mean_db": "{:+.1f} dB re the mean"},
     "Saturated power": {

@@ -45,7 +45,8 @@ def assess(model: Model, aligned: Aligned, parts: Split, outputs: Outputs | None
         )
     else:
         traces, drive = outputs(model, x, y), model.limited(x, periodic=True)
-        after = parts.tested(lambda samples: model.limited(samples / model.gain), aligned.y)
+        inverse = replace(model, cfr=None)
+        after = parts.tested(lambda samples: inverse.limited(samples / model.gain), aligned.y)
         held_out = HeldOut(sent, sent, sent, before, after)
     # At the ends, a model and the device each lack the samples that came before.
     inner = slice(parts.guard, -parts.guard)

@@ -51,7 +51,7 @@ class Judge:
         if channel := conditions.channel:
             frequency = sent.frequency * (conditions.sample_rate or 1.0)
             offset = (frequency if np.iscomplexobj(x) else abs(frequency)) - channel.centre
-            inside = abs(offset) <= channel.bandwidth / 2
+            inside = channel.beyond(frequency, np.iscomplexobj(x)) <= 0
             adjacent = ~inside & (abs(offset) < channel.bandwidth / 2 + channel.spacing)
             sides = [adjacent & (offset < 0), adjacent & (offset > 0)]
         self._bands = np.array([inside, *sides]) / _SEGMENT

@@ -13,6 +13,7 @@ from unbend.measure import aclr
 from unbend.measure.blocks import around_peak, rms
 from unbend.measure.matching import best_gain
 from unbend.measure.welch import two_sided
+from unbend.models.conditions import Conditions
 from unbend.models.model import Model
 from unbend.signals import Samples
 
@@ -77,26 +78,35 @@ class Unforeseen(NamedTuple):
 def predicted(
     model: Model, x: Samples, found: Identified, others: Sequence[Callable[[Samples], Samples]]
 ) -> tuple[Trace, Trace]:
-    """The device's output for `x`: bare but at the predistorted power, and predistorted.
+    """The device's output for `x`: bare but at the predistorted power, and predistorted."""
+    output = expected(model.limited(x, periodic=True), model.conditions, found, others)
+    loud = faded(x[around_peak(x, _BLOCK)])
+    level = level_for(found.device, loud, rms(output.samples) * rms(loud) / rms(x))
+    return Trace(AT_EQUAL_POWER, "predicted", in_blocks(found.device, level * x)), output
 
-    The second is the worst that `found` or the `others` make of the drive, plus noise with the
-    density of what none of them can foresee.
-    """
-    device, drive = found.device, model.limited(x, periodic=True)
-    rate, channel = model.sample_rate or 1.0, model.channel
+
+def expected(
+    drive: Samples,
+    conditions: Conditions,
+    found: Identified,
+    others: Sequence[Callable[[Samples], Samples]],
+) -> Trace:
+    """The worst that `found` or the `others` make of a drive, plus what none can foresee."""
+    device, is_complex = found.device, np.iscomplexobj(drive)
+    rate, channel = conditions.sample_rate or 1.0, conditions.channel
     known = in_blocks(device, drive)
     if channel and others:
         outputs = known, *(in_blocks(other, drive) for other in others)
         known = max(outputs, key=lambda y: aclr(y, rate, channel).worst_db or 0)
     unforeseen = Unforeseen.of(found, drive)
-    white: Samples = np.random.default_rng(0).standard_normal(2 * len(x), np.float32)
-    white = white.view(np.complex64) / np.float32(2**0.5) if model.is_complex else white[::2]
+    white: Samples = np.random.default_rng(0).standard_normal(2 * len(drive), np.float32)
+    white = white.view(np.complex64) / np.float32(2**0.5) if is_complex else white[::2]
     output = known + in_blocks(
         lambda v: filtered(v, at_lines(unforeseen.total, len(v)) ** 0.5), white
     )
     why = None
     if channel:
-        beyond = channel.offset(FREQUENCY * rate, model.is_complex) - channel.bandwidth / 2
+        beyond = channel.beyond(FREQUENCY * rate, is_complex)
         adjacent = (beyond > 0.05 * channel.spacing) & (beyond < channel.spacing)
         left_open, distortion = (
             d[adjacent].sum() for d in (unforeseen.open, unforeseen.distortion)
@@ -110,9 +120,4 @@ def predicted(
                 "response outside the signal's band, which this signal and its noise leave open. "
                 "Measure the predistorted output, or use `unbend loop`."
             )
-    loud = faded(x[around_peak(x, _BLOCK)])
-    level = level_for(device, loud, rms(output) * rms(loud) / rms(x))
-    return (
-        Trace(AT_EQUAL_POWER, "predicted", in_blocks(device, level * x)),
-        Trace(LINEARIZED, "predicted", output, why),
-    )
+    return Trace(LINEARIZED, "predicted", output, why)

@@ -1,6 +1,7 @@
 """A plant under the rules of a closed loop: what may be sent, how often, and what is believed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -66,6 +67,13 @@ class Bench:
         text = f"The gain drifted by {self._drift_db:+.2f} dB during the loop, which was followed."
         drifted = [Finding("drift between rounds", "corrected", text)] * (self.drift != 1)
         return (*self.recorder.findings, *self._findings, *drifted)
+
+    @contextmanager
+    def keeping(self, measurements: int) -> Iterator[None]:
+        """Within the block, so many fewer are `left`."""
+        self.most -= measurements
+        yield
+        self.most += measurements
 
     def permitted(self, drive: Samples) -> Samples:
         """`drive` within both limits."""

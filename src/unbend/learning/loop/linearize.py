@@ -40,17 +40,27 @@ from unbend.learning.selection.candidates import (
 )
 from unbend.learning.selection.search import DEFAULT_BUDGET
 from unbend.learning.solvers.solution import Progress, Trained
+from unbend.learning.spec.meeting import meet
+from unbend.learning.spec.plan import plan_for
+from unbend.learning.spec.trials import kept_for_spec, on_bench, probed
 from unbend.learning.split import Split, split
-from unbend.learning.task import Task, Template, emphasis, is_phase_sensitive, operating_point, pose
+from unbend.learning.task import (
+    Task,
+    Template,
+    emphasis,
+    highest_output,
+    is_phase_sensitive,
+    operating_point,
+    pose,
+)
 from unbend.measure import transfer_curve
 from unbend.measure.blocks import around_peak, audible, decibels, peak, rms
+from unbend.measure.spec import Spec
 from unbend.models.model import Model
-from unbend.options import LoopOptions
+from unbend.options import AVERAGE, LoopOptions
 from unbend.signals import Capture, Channel, Samples, Signal
 
 _LONGEST = 1 << 18
-_AVERAGE = 2**0.5
-"""By default, the drive's RMS value stays within 3 dB of the wanted signal's."""
 _LAST_ROUNDS = 2
 """Every loop ends by measuring a model, and the bare device at the same power."""
 _VERIFIED = 3
@@ -67,6 +77,7 @@ def linearize(
     *,
     sample_rate: float | None = None,
     channel: Channel | None = None,
+    spec: Spec | str | None = None,
     progress: Progress | None = None,
     earlier: Sequence[tuple[Samples, Signal]] = (),
     **keywords: Any,
@@ -77,6 +88,7 @@ def linearize(
         plant: Takes a drive and returns the recorded output. If it has an attribute `max_rms`,
             that limits `average`.
         x: The wanted signal. The plant is to put out `gain * x`.
+        spec: Limits, or a standard's by name. The most output power within them is sought.
         earlier: The drives and recordings of a loop on this plant, to carry on from.
         keywords: The fields of `unbend.options.LoopOptions`. The other arguments are as for `fit`.
     """
@@ -92,15 +104,17 @@ def linearize(
     # Repeats of one waveform would put the same samples into every part.
     parts = split(x[: shortest_period(x)], given.program.memory if given else 0)
     # What can be refused now costs no measurement.
-    emphasis(options.adjacent_db, template.conditions)
+    emphasis(options.adjacent_db, template.conditions, template.is_complex)
     band = stated_band(options.observation_bandwidth, template.conditions, template.is_complex)
+    if plan := plan_for(spec, model, x, template.conditions, options):
+        options = plan.left_of(options)
     more: list[Variant] = []
     if given:
         require_feasible(given, options, sum(map(len, parts.training)))
     else:
         options = replace(options, budget=options.budget or DEFAULT_BUDGET)
         more = variants(x, parts.training, options.budget or 0, bool(options.phase_sensitive))
-    average = min(options.average or _AVERAGE * rms(whole), getattr(plant, "max_rms", math.inf))
+    average = min(options.average or AVERAGE * rms(whole), getattr(plant, "max_rms", math.inf))
     bench = Bench(
         plant,
         Recorder(
@@ -130,26 +144,54 @@ def linearize(
             findings += told
         if modulator != Modulator():
             template = replace(template, corrects_iq=True)
-        asked, bench.peak = operating_point(curve, x, options.gain, options.peak)
-        template = template.at(gain_within(curve, x, asked, bench.average), bench.peak)
-        posed = partial(pose, template, parts=parts, typical=x, adjacent_db=options.adjacent_db)
+        asked, bench.peak = operating_point(curve, x, options)
+        aim, input_limit = x, None
+        if plan:
+            device = probed(bench, alone, plan.goal, template.corrects_iq, bool(narrow))
+            aim, asked = plan.aim(device, curve, bench.peak)
+            input_limit = peak(aim)
+            if more:
+                more = variants(
+                    aim, parts.training, options.budget or 0, bool(options.phase_sensitive)
+                )
+        template = template.at(gain_within(curve, aim, asked, bench.average), bench.peak)
+        posed = partial(
+            pose,
+            template,
+            parts=parts,
+            typical=x,
+            adjacent_db=options.adjacent_db,
+            input_limit=input_limit,
+        )
         gain = template.conditions.gain
         assert gain is not None
-        if options.method == "ilc":
-            keep = _VERIFIED + 1 if bench.left > _LEARNING_ROUNDS else _LAST_ROUNDS
-            guide, signals = Guide.of(whole_band, modulator), [v.samples for v in more]
-            if narrow:
-                drive, others = narrow.ideal_drive(bench, x, gain, guide, keep), []
+        with bench.keeping(kept_for_spec(bench.left) if plan else 0):
+            if options.method == "ilc":
+                keep = _VERIFIED + 1 if bench.left > _LEARNING_ROUNDS else _LAST_ROUNDS
+                guide, signals = Guide.of(whole_band, modulator), [v.samples for v in more]
+                if narrow:
+                    drive, others = narrow.ideal_drive(bench, aim, gain, guide, keep), []
+                else:
+                    drive, *others = _ideal_drives(bench, guide, gain, [aim, *signals], keep)
+                task = with_variants(posed(aim, drive), list(zip(more, others, strict=False)))
+                found = learn(task)
+                best_few = [] if plan else shortlist(found, _VERIFIED)
+                checked = [verify(bench, x, task, t, parts) for t in best_few if bench.left > 1]
             else:
-                drive, *others = _ideal_drives(bench, guide, gain, [x, *signals], keep)
-            task = with_variants(posed(x, drive), list(zip(more, others, strict=False)))
-            found = learn(task)
-            best_few = shortlist(found, _VERIFIED)
-            checked = [verify(bench, x, task, t, parts) for t in best_few if bench.left > 1]
+                start = replace(alone, x=aim) if plan else alone
+                task, found, checked = _indirect(bench, start, gain, posed, learn, parts, narrow)
+        compliance = None
+        if plan:
+            rivals, ceiling = (
+                [c.trained for c in checked] or found,
+                highest_output(curve, bench.peak),
+            )
+            met = meet(plan, on_bench(bench, device), task, rivals, ceiling)
+            best = Verified(met.trained, met.model, met.measurement, met.trained.validation_db)
+            reason, compliance, asked = met.reason, met.compliance, met.model.gain
         else:
-            task, found, checked = _indirect(bench, alone, gain, posed, learn, parts, narrow)
-        index, reason = decide([c.trained for c in checked], [c.error_db for c in checked])
-        best = checked[index]
+            index, reason = decide([c.trained for c in checked], [c.error_db for c in checked])
+            best = checked[index]
         equal = at_equal_power(bench, curve, best.measurement)
 
     if (lost_db := 2 * decibels(asked / best.model.gain)) > 0.05:
@@ -165,6 +207,8 @@ def linearize(
         partial(evidence, parts, alone, equal, best.measurement, UNSEEN if narrow else None),
         tuple(bench.recorder.rounds),
         None if given else options.phase_sensitive,
+        compliance,
+        options,
     )
 
 
@@ -175,7 +219,11 @@ def _excerpt(x: Samples) -> Samples:
 
 
 def _ideal_drives(
-    bench: Bench, guide: Guide, gain: float, signals: list[Samples], keep: int
+    bench: Bench,
+    guide: Guide,
+    gain: float,
+    signals: list[Samples],
+    keep: int,
 ) -> list[Samples]:
     """The drive for the first signal, and for as many more as the measurements left allow."""
     drives = [ideal_drive(bench, signals[0], gain, guide, keep)]

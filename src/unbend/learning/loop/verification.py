@@ -51,9 +51,7 @@ def within_average(model: Model, x: Samples, average: float) -> Model:
     Scaling the drive instead would put the correction at the wrong amplitudes.
     """
     while (excess := max(rms(model(x, periodic=p)) for p in (False, True)) / average) > 1:
-        excess *= 1.001
-        scaling = replace(model.scaling, input_limit=model.scaling.input_limit * excess)
-        model = with_gain(replace(model, scaling=scaling), model.gain / excess)
+        model = model.at_gain(model.gain / (1.001 * excess))
     return model
 
 

@@ -1,0 +1,154 @@
+"""Settling on a setting that the device, or a model of it, confirms."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from scipy import fft
+
+from unbend.errors import UnbendError
+from unbend.learning.device.model import filtered
+from unbend.learning.loop.measurement import Measurement
+from unbend.learning.solvers.solution import Trained
+from unbend.learning.spec.compliance import Compliance, sweeps
+from unbend.learning.spec.goal import MOST_LAG, Goal
+from unbend.learning.spec.plan import Plan
+from unbend.learning.spec.search import WORTH_DB, Search, Setting
+from unbend.learning.spec.trials import CHECKS, Trial
+from unbend.learning.task import Task
+from unbend.measure.blocks import decibels
+from unbend.measure.matching import best_gain, in_step, undelaying
+from unbend.measure.spec import EVM
+from unbend.models.model import Model
+from unbend.signals import Samples
+
+_MOST_TUNINGS, _MOST_ATTEMPTS = 6, 3
+_SETTLED_DB = 0.05
+_STEEPEST = 6.0
+"""Where peaks are clipped, 1 dB of power moves ACLR and EVM by up to so many dB."""
+_DOUBT_DB = 1.0
+"""Predicted leakage is less sure than EVM, which is mostly the known error of CFR."""
+_USABLE = 0.5
+"""The part of the margin that a check may use up. Noise alone moves a figure by a little."""
+
+
+class Met(NamedTuple):
+    """The model with the most power within a spec, and its output for the user's signal."""
+
+    trained: Trained
+    model: Model
+    measurement: Measurement
+    compliance: Compliance
+    reason: str
+
+
+def meet(plan: Plan, trial: Trial, task: Task, found: Sequence[Trained], ceiling: float) -> Met:
+    """Tune on the hardest signal, and check on the next hardest and on the user's.
+
+    Args:
+        found: Predistorters that were trained for the plan's `aim`.
+        ceiling: The device's highest output magnitude.
+    """
+    found = sorted(found, key=lambda trained: trained.validation_db)
+    models = [task.template.model(t.equation.structure, t.values) for t in found]
+    model, setting = _tuned(plan, trial, models)
+    reached = setting
+    for attempt, unseen in enumerate(plan.others[:_MOST_ATTEMPTS], start=1):
+        if setting.excess_db > 0 or trial.left() < CHECKS:
+            break
+        result = plan.finished(model, setting)
+        other, _ = _played(plan, trial, result, unseen, "checking the spec on another signal")
+        own, made = _played(plan, trial, result, plan.x, "checking the spec")
+        seen = {search: search.trial(model, setting) for search in (other, own)}
+        worst = max(seen, key=lambda search: seen[search].excess_db)
+        reached = seen[worst]
+        if reached.excess_db <= _USABLE * plan.goal.spec.margin_db and seen[own].overdrive_db <= 0:
+            curves = partial(sweeps, plan, trial.device, result, models[0])
+            proof = Compliance(plan.goal, trial.basis, seen[own], seen[other], ceiling, curves)
+            reason = (
+                f"{model.structure.family} with {len(model.coefficients)} parameters: of "
+                f"{len(models)} models, the smallest within {WORTH_DB} dB of the most power that "
+                "meets the spec."
+            )
+            made = replace(made, output=in_step(made.output, plan.x, MOST_LAG))
+            return Met(found[models.index(model)], result, made, proof, reason)
+        # Only the gain falls, so that what passed before passes still.
+        setting = worst.highest(model, setting)
+        if setting.excess_db > 0:
+            setting = Setting(setting.rung, _retreat(reached, attempt + 1), excess_db=0.0)
+    spec = plan.goal.spec
+    raise UnbendError(
+        f"The spec ({spec.describe()}, with a margin of {spec.margin_db:g} dB) cannot be met. The "
+        f"nearest was {spec.describe(reached.figures)} ({trial.basis}), at an output "
+        f"{2 * decibels(ceiling) - reached.power_db:.1f} dB below the device's peak. Loosen the "
+        "spec, allow a larger model or more measurements, or lower the receiver's noise."
+    )
+
+
+def _tuned(plan: Plan, trial: Trial, models: Sequence[Model]) -> tuple[Model, Setting]:
+    """Play a setting and search on from what it gave, until the search stays there.
+
+    Where the device's model misleads the search, the gains that passed and failed hem it in.
+    """
+    model, goal, slack_db = models[0], plan.goal, _USABLE * plan.goal.spec.margin_db
+    setting = Setting(plan.ideal.rung, plan.ideal.gain * model.gain * model.scaling.input_limit)
+    tried: list[tuple[Model, Setting]] = []
+    # After the first two, enough is kept to check twice.
+    while len(tried) < _MOST_TUNINGS and trial.left() > CHECKS * (1 + (len(tried) > 1)):
+        search, _ = _played(
+            plan, trial, plan.finished(model, setting), plan.hard, "tuning the power"
+        )
+        if len(tried) < 2:
+            goal = _with_reserve(plan, trial, model, setting)
+        search = replace(search, goal=goal)
+        played = search.trial(model, setting)
+        tried.append((model, played))
+        model, setting = search.choose(models, model, setting)
+        passed = [one.gain for _, one in tried if one.excess_db <= slack_db]
+        failed = [one.gain for _, one in tried if one.excess_db > slack_db]
+        if setting.excess_db > 0:
+            setting = setting._replace(gain=_retreat(played, len(failed)))
+        elif (
+            played.excess_db <= slack_db
+            and abs(2 * decibels(setting.gain / played.gain)) < _SETTLED_DB
+        ):
+            return model, setting
+        if passed and failed and not max(passed) <= setting.gain < min(failed):
+            if 2 * decibels(min(failed) / max(passed)) < 2 * _SETTLED_DB:
+                break
+            setting = setting._replace(gain=(max(passed) * min(failed)) ** 0.5)
+    known = [(one, played._replace(excess_db=played.excess_db - slack_db)) for one, played in tried]
+    best = max(known, key=lambda pair: pair[1].merit)
+    return best if best[1].excess_db <= 0 or setting.excess_db > 0 else (model, setting)
+
+
+def _retreat(played: Setting, failures: int) -> float:
+    """A lower gain, for when none seems to pass: what the model misses may fall with the power."""
+    db = max(played.excess_db / _STEEPEST, _SETTLED_DB) * 2 ** (failures - 1)
+    return played.gain * 10 ** (-min(db, _STEEPEST) / 20)
+
+
+def _played(
+    plan: Plan, trial: Trial, model: Model, x: Samples, purpose: str
+) -> tuple[Search, Measurement]:
+    """A search whose device gives what came out, and changes from there as its model does."""
+    made = trial.play(model.limited(x, periodic=True), x, purpose)
+    expected = trial.device(made.drive)
+    turn = undelaying(fft.fft(expected) * fft.fft(made.output).conj(), MOST_LAG)
+    turn *= best_gain(made.output[made.known], filtered(expected, turn)[made.known])
+
+    def device(drive: Samples) -> Samples:
+        return made.output + filtered(trial.device(drive) - expected, turn)
+
+    return Search(plan.goal, plan.rungs, x, device, trial.average, made.known), made
+
+
+def _with_reserve(plan: Plan, trial: Trial, model: Model, setting: Setting) -> Goal:
+    """The goal for the hardest signal. Another may be harder still in one of the figures."""
+    searches = (Search(plan.goal, plan.rungs, x, trial.device) for x in (plan.hard, *plan.others))
+    figures = [search.trial(model, setting).figures for search in searches]
+    reserve = {name: max(one[name] for one in figures) - db for name, db in figures[0].items()}
+    if trial.basis == "predicted":
+        reserve = {name: db + _DOUBT_DB * (name != EVM) for name, db in reserve.items()}
+    return replace(plan.goal, reserve_db=reserve)
