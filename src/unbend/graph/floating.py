@@ -131,24 +131,24 @@ class Running:
         out: Samples = np.zeros((machine.layout.output_rows, room + TILE), machine.output_type)
         # Time comes first in these views, since a plain slice is the quickest to take.
         self._inputs, self._outputs = stacked(x).T, stacked(out).T
-        self._held = 0  # samples of an unfinished tile, which runs again with those that follow
+        self.held = 0  # samples of an unfinished tile, which runs again with those that follow
         self._work = aligned_zeros((machine.layout.size,))
         self._call = loaded.call(self._work, x, out)
         self._kernel = partial(compiled(), c_void_p(self._call.ctypes.data))
 
     def advance(self, x: Samples) -> Samples:
         """The results for the next samples, at most `room`. They lag by the latency."""
-        start = self._held
+        start = self.held
         stop = start + x.shape[-1]
         self._inputs[start:stop] = x.T
-        whole, self._held = stop // TILE, stop % TILE
-        self._kernel(whole + (self._held > 0), whole)
-        if whole and self._held:
-            self._inputs[: self._held] = self._inputs[stop - self._held : stop]
+        whole, self.held = stop // TILE, stop % TILE
+        self._kernel(whole + (self.held > 0), whole)
+        if whole and self.held:
+            self._inputs[: self.held] = self._inputs[stop - self.held : stop]
         return self._outputs[start:stop].T.copy()
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Running, self._arguments, (self._inputs, self._work, self._held)
+        return Running, self._arguments, (self._inputs, self._work, self.held)
 
     def __setstate__(self, state: tuple[Samples, Samples, int]) -> None:
-        self._inputs[...], self._work[...], self._held = state
+        self._inputs[...], self._work[...], self.held = state

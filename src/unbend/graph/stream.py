@@ -110,7 +110,7 @@ class Stream:
         self.latency = processor.latency
         self._processor, self._running = processor, processor.running()
         self._memory = processor.history + processor.latency
-        self._safe_energy = min(processor.far**2, float(np.finfo(np.float32).max))
+        self._safe_energy = min(processor.far**2, 1e38)  # which single precision can hold
         self._early = 0  # results still to come that belong before the first sample
         self._reset()
 
@@ -120,7 +120,7 @@ class Stream:
         if x.shape[-1] > _SHORT:
             out = self._long(self._processor.admit(x)[0])
         else:
-            is_safe = abs(complex(np.vdot(x, x))) < self._safe_energy
+            is_safe = np.vdot(x, x).real < self._safe_energy
             out = self._running.advance(x if is_safe else self._processor.admit(x)[0])
         if self._early:
             out, self._early = out[..., self._early :], max(self._early - out.shape[-1], 0)
@@ -133,7 +133,9 @@ class Stream:
         return out
 
     def _reset(self) -> None:
-        self._in_turn(self._silence(self._memory))
+        # Starting on a whole tile, blocks of whole tiles never run one twice.
+        held = self._running.held
+        self._in_turn(self._silence(whole_tiles(self._memory + held) - held))
         self._early = self.latency
 
     def _silence(self, length: int) -> Samples:

@@ -107,17 +107,23 @@ class Pipeline:
     ) -> Timed:
         """`sign * total` without its last `shift` bits, and `less` less.
 
-        The limits are compared with the unrounded sum, beside the adder that rounds it.
+        The limits are compared with the unrounded sum, beside the adder that rounds it. Acting on
+        that in the same clock would be the core's slowest path.
         """
         low, high, offset = limits.low, limits.high, (1 << shift >> 1) - (less << shift)
         least, most = (low << shift) - offset, (high + 1 << shift) - offset - 1
 
-        def logic(t: Value) -> Value:
+        shape = hdl.Shape.cast(range(low, high + 1))
+
+        def judged(t: Value) -> Value:
             under, over = (t < least, t > most) if sign > 0 else (t > -least, t < -most)
             exact = (offset + t if sign > 0 else offset - t).shift_right(shift)
-            return hdl.Mux(under, low, hdl.Mux(over, high, exact))
+            return hdl.Cat(under, over, self._clocking.wire(exact, shape))
 
-        return self._clocking.computed(logic, total, shape=range(low, high + 1))
+        def chosen(bits: Value) -> Value:
+            return hdl.Mux(bits[0], low, hdl.Mux(bits[1], high, bits[2:]))
+
+        return self._clocking.computed(chosen, self._clocking.computed(judged, total), shape=shape)
 
     def _look_up(self, argument: Timed, curve: Curve) -> Timed:
         clocking = self._clocking
