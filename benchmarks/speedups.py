@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -69,9 +70,10 @@ def track():
     for length, repeats in ((10_000, 9), (1 << 18, 2)):
 
         def make(model, length=length):
-            drive = model(capture(length).x)
+            drive, tracker = model(np.load("x.npy")), unbend.Tracker(model)
             output = unbend.plants.amplifier(drive_db=1.2)(drive)
-            return partial(unbend.Tracker(model).update, drive, output)
+            blocks = ((drive[n:][:length], output[n:][:length]) for n in count(0, length))
+            return lambda: tracker.update(*next(blocks))
 
         found |= {f"{name}, {length}": rate for name, rate in rates(make, length, repeats).items()}
     return found
@@ -87,10 +89,9 @@ def fit():
     results, x = [], np.load("x.npy")[-100_000:]
     took = seconds(lambda: results.append(unbend.fit(capture())), 1)
     y = unbend.plants.amplifier(drive_db=1, noise_db=None)(results[0].model(x))
-    return {
-        "fits a minute": 60 / took,
-        "NMSE": unbend.measure.nmse_db(y, results[0].model.gain * x),
-    }
+    aligned = unbend.captures.align(unbend.Capture(x, y))
+    error_db = unbend.measure.nmse_db(aligned.y / aligned.gain, aligned.x)
+    return {"fits a minute": 60 / took, "NMSE": error_db}
 
 
 def in_checkout(source, job, folder):
