@@ -14,7 +14,7 @@ from unbend.learning.solvers.solution import Progress, Trained, error_db
 from unbend.learning.solvers.training import enough
 from unbend.learning.task import Task
 from unbend.measure import transfer_curve
-from unbend.measure.blocks import limited, rms
+from unbend.measure.blocks import around_peak, limited, rms
 from unbend.measure.welch import two_sided
 from unbend.options import FitOptions
 from unbend.signals import Samples
@@ -88,10 +88,10 @@ def _peaks(record: Record, guard: int, seed: int) -> Record:
     """
     x, y = record.target, record.source
     found = identify(x, y, record.training)
-    longest = max(record.training, key=len)[:_LENGTH]
-    sent, received = (s[longest.start : longest.stop] for s in (x, y))
-    noise = (received - found.device(sent))[guard:-guard]
-    peaky = _with_peaks(sent, round(_APART * found.oversampling), np.random.default_rng(seed))
+    parts = (slice(span.start, span[:_LENGTH].stop) for span in record.training)
+    noise = np.concatenate([(y[at] - found.device(x[at]))[guard:-guard] for at in parts])
+    apart = round(_APART * found.oversampling)
+    peaky = _with_peaks(x[around_peak(x, _LENGTH)], apart, np.random.default_rng(seed))
     heard = limited(found.device(peaky) + np.resize(noise, _LENGTH))
     edges = guard, _LENGTH - _VALIDATED, _LENGTH - guard
     spans = (range(*edges[:2]),), (range(*edges[1:]),)
