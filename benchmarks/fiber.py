@@ -92,7 +92,7 @@ FLAT = plants.Photodiode(bandwidth=None)
 LINKS = {
     "DFB, 20 km": plants.Link(plants.RateEquationLaser(), plants.Fiber(20), FLAT),
     "DFB, 40 km": plants.Link(plants.RateEquationLaser(), plants.Fiber(40), FLAT),
-    "Laser curve": plants.Link(plants.Laser(bias=4e-3, depth=0.95), plants.Fiber(5), FLAT),
+    "Laser curve": plants.Link(plants.Laser(depth=1.1), plants.Fiber(5), FLAT),
     "Mach-Zehnder": plants.Link(plants.MachZehnder(), plants.Fiber(20), FLAT),
 }
 

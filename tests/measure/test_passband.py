@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import unbend
 from unbend import measure
 from unbend.cli import main
+from unbend.measure.radio import RadioBand, within
 from unbend.waveforms import from_passband, ofdm
 
 RATE = 16e9
@@ -34,6 +35,17 @@ def test_evm_at_a_carrier_is_that_of_the_envelope():
     assert measure.evm_percent(y, RADIO.samples, RATE, RADIO.channel) == pytest.approx(expected)
 
 
+@given(st.integers(4000, 9000), st.floats(1.7e9, 7e9))
+def test_the_radio_band_keeps_the_envelope_and_drops_the_second_order(length, carrier):
+    made = ofdm(length, RATE, 800e6, subcarriers=64)
+    x = made.at_carrier(carrier).samples
+    band = RadioBand.of(made.at_carrier(carrier).channel, RATE, is_complex=False)
+    np.testing.assert_allclose(within(band, x), x, atol=1e-9)
+    assert np.mean(abs(band.down(x)) ** 2) == pytest.approx(2 * np.mean(x**2))
+    if carrier < RATE / 4:  # Above that, the second harmonic aliases.
+        np.testing.assert_allclose(within(band, x**2), 0, atol=1e-9)
+
+
 @pytest.mark.parametrize(
     "options", ["", "--bandwidth 800MHz", "--bandwidth 800MHz --carrier-frequency 2.2GHz"]
 )
@@ -48,4 +60,6 @@ def test_fit_and_measure_agree(options, tmp_path, monkeypatch, capsys):
     measured = figures("measure rx.npy --reference tx.npy")
     alone = figures("fit tx.npy rx.npy --out run --model mpm --budget 12")["signals"][0]
     assert unbend.load("run/model.json").channel.centre == pytest.approx(2.2e9, rel=0.005)
-    assert alone["evm_percent"] == pytest.approx(measured["evm_percent"], rel=0.35)
+    assert alone["evm_percent"] == pytest.approx(measured["evm_percent"], rel=0.02)
+    assert alone["aclr_upper_db"] == pytest.approx(measured["aclr"]["upper_db"], abs=0.2)
+    assert alone["nmse_db"] == pytest.approx(measured["nmse_db"], abs=0.2)

@@ -9,7 +9,8 @@ from unbend.errors import UnbendError
 from unbend.graph.cores import single_threaded_blas
 from unbend.learning.equalization import equalizers
 from unbend.learning.evaluation.held_out import assess
-from unbend.learning.predistortion import Predistortion, is_as_good_bare
+from unbend.learning.passband import predistortion_of
+from unbend.learning.predistortion import is_as_good_bare
 from unbend.learning.result import Result
 from unbend.learning.selection.candidates import Choice, candidates, decide, trials, untrained
 from unbend.learning.solvers.solution import Progress
@@ -66,7 +67,7 @@ def fit(
             spec, model, x[around_peak(x, _LONGEST_TUNED)], template.conditions, options
         )
         if role == "predistorter":
-            predistortion = Predistortion(
+            predistortion = predistortion_of(
                 aligned, parts, template, plan.left_of(options) if plan else options, plan
             )
             task, found = predistortion.candidates(model, progress)

@@ -31,7 +31,7 @@ from unbend.learning.solvers.training import enough, train
 from unbend.learning.spec.meeting import Met, meet
 from unbend.learning.spec.plan import Plan
 from unbend.learning.spec.trials import on_model
-from unbend.learning.split import Split
+from unbend.learning.split import Part, Split
 from unbend.learning.task import (
     Task,
     Template,
@@ -97,7 +97,9 @@ class Predistortion:
         elif options.twins:
             task = plain.on(*direct_records(plain, self.found, wanted))
         judge = self._judge(task, wanted[::-1].conj())
-        unjudged, task = task, replace(task, judge=judge, floor_db=judge.floor_db)
+        judged = replace(task, judge=judge, floor_db=judge.floor_db)
+        plain, task = self._in_samples(plain), self._in_samples(judged)
+        unjudged = replace(task, judge=None, floor_db=plain.floor_db)
         if options.twins and self._is_irregular:
             # Between models that learned the same pairs, those tell more than any guess does.
             found = candidates(model, unjudged, options, progress)
@@ -145,8 +147,17 @@ class Predistortion:
         template, width = self.template, self.options.observation_bandwidth
         observed = stated_band(width, template.conditions, template.is_complex)
         x, y, spans = self.aligned.x, self.aligned.y, self.parts.training + self.parts.validation
+        return self._identified(x, y, spans, observed)
+
+    def _identified(
+        self, x: Samples, y: Samples, spans: Part, observed: tuple[float, float] | None
+    ) -> Identified:
         phase_sensitive = is_phase_sensitive(self.template, self.options)
         return identify(x, y, spans, phase_sensitive=phase_sensitive, observed=observed)
+
+    def _in_samples(self, task: Task) -> Task:
+        """The task in the samples that the model runs on."""
+        return task
 
     @cached_property
     def _is_narrow(self) -> bool:
@@ -244,7 +255,7 @@ class Predistortion:
         parts = (
             {"x[0].re": gain.real, "x[0].im": gain.imag}
             if task.template.is_complex
-            else {"x[0]": gain}
+            else {"x[0]": gain.real}
         )
         values = {name: float(value) for name, value in parts.items()}
         return Trained(task.template.equation(MPM(1, 1)), values, 0.0, (Errors(0.0, 0.0),))

@@ -14,6 +14,7 @@ from unbend.learning.spec.compliance import Compliance
 from unbend.measure.blocks import decibels, energy
 from unbend.measure.matching import matched
 from unbend.measure.power import power_figures
+from unbend.measure.radio import nmse_within_db
 from unbend.models.model import Model
 from unbend.options import Levels, Options
 from unbend.signals import Samples
@@ -181,8 +182,8 @@ class Result(Shown):
             "adds": model.cost.adds,
             "lookahead": model.program.latency,
             "sample_rate": model.sample_rate,
-            "nmse_db": measure.nmse_db(held_out.after, held_out.target),
-            "nmse_before_db": measure.nmse_db(held_out.before, held_out.target),
+            "nmse_db": self._nmse_db(held_out.after, held_out.target),
+            "nmse_before_db": self._nmse_db(held_out.before, held_out.target),
             "nmse_basis": held_out.basis,
             "validation_nmse_db": self.validation_nmse_db,
             "test_samples": len(held_out.reference),
@@ -216,6 +217,10 @@ class Result(Shown):
     def _tones(self) -> tuple[float, ...]:
         return measure.find_tones(self.evidence.reference, self.model.sample_rate or 1.0)
 
+    def _nmse_db(self, estimate: Samples, reference: Samples) -> float:
+        band = self.model.conditions.radio_band(self.model.is_complex)
+        return nmse_within_db(band, estimate, reference)
+
     def _figures(self, trace: Trace) -> dict[str, Any]:
         reference, channel = self.evidence.reference, self.model.channel
         rate, lower, upper, why = self.model.sample_rate or 1.0, None, None, trace.no_aclr
@@ -230,7 +235,7 @@ class Result(Shown):
         return {
             "name": trace.name,
             "basis": trace.basis,
-            "nmse_db": measure.nmse_db(matched(trace.samples, reference), reference),
+            "nmse_db": self._nmse_db(matched(trace.samples, reference), reference),
             "evm_percent": math.hypot(
                 measure.evm_percent(trace.samples, reference, rate, channel),
                 self.options.input_evm_percent or 0,

@@ -6,6 +6,7 @@ import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.measure.blocks import BLOCK, peak, rms
+from unbend.measure.radio import RadioBand
 from unbend.measure.welch import FEWEST, spectrum
 from unbend.options import Role
 from unbend.signals import Channel, Samples
@@ -45,6 +46,9 @@ class Conditions:
         lines = 10 ** (shape_db / 20) * (rng.normal(size=(len(frequency), 2)) @ [1, 1j])
         noise = np.fft.ifft(lines) if is_complex else np.fft.irfft(lines, length)
         return noise * (self.input_rms / rms(noise))
+
+    def radio_band(self, is_complex: bool) -> RadioBand | None:
+        return RadioBand.of(self.channel, self.sample_rate, is_complex)
 
     def check_rate(self, sample_rate: float | None) -> None:
         """Refuse a signal at another sample rate."""

@@ -13,6 +13,7 @@ from unbend.measure.eye_diagram import has_eye
 from unbend.measure.leakage import Definition
 from unbend.measure.limits import Limit, aclr_limits, evm_limits
 from unbend.measure.power import power_figures
+from unbend.measure.radio import RadioBand, nmse_within_db
 from unbend.options import Levels
 from unbend.signals import Channel, Signal
 from unbend.waveforms import Waveform
@@ -236,5 +237,7 @@ def _displaced(signal: Signal, aligned: "Aligned", band: Band | None) -> bool:
 def _errors(aligned: "Aligned", band: Band | None) -> tuple[float, float]:
     """NMSE and in-band EVM, each after one gain."""
     x, y, rate = aligned.x, aligned.y, aligned.sample_rate or 1.0
-    nmse = measure.nmse_db(y, x, gain=aligned.gain)
-    return nmse, measure.evm_percent(y, x, rate, band.channel if band else None)
+    channel = band.channel if band else None
+    radio = RadioBand.of(channel, rate, np.iscomplexobj(y))
+    nmse = nmse_within_db(radio, y, x) if radio else measure.nmse_db(y, x, gain=aligned.gain)
+    return nmse, measure.evm_percent(y, x, rate, channel)

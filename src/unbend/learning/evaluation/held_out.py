@@ -11,6 +11,7 @@ from unbend.learning.result import Evidence, HeldOut, Trace
 from unbend.learning.split import Split, taken
 from unbend.measure.blocks import around_peak
 from unbend.measure.matching import matched
+from unbend.measure.radio import within
 from unbend.models.model import Model
 from unbend.signals import Samples
 
@@ -45,8 +46,9 @@ def assess(model: Model, aligned: Aligned, parts: Split, outputs: Outputs | None
         )
     else:
         traces, drive = outputs(model, x, y), model.limited(x, periodic=True)
+        heard = within(model.conditions.radio_band(model.is_complex), aligned.y)
         inverse = replace(model, cfr=None)
-        after = parts.tested(lambda samples: inverse.limited(samples / model.gain), aligned.y)
+        after = parts.tested(lambda samples: inverse.limited(samples / model.gain), heard)
         held_out = HeldOut(sent, sent, sent, before, after)
     # At the ends, a model and the device each lack the samples that came before.
     inner = slice(parts.guard, -parts.guard)

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+import unbend
+from unbend import measure, plants, waveforms
+
+RATE = 16e9
+SEEN, FRESH = (
+    waveforms.ofdm(32768, RATE, 800e6, subcarriers=64, seed=seed).at_carrier(2.2e9)
+    for seed in (0, 1)
+)
+
+
+# At 40 km, the device's model misses enough of the fading to stop the search at a small size.
+@pytest.mark.parametrize(("km", "share"), [(20, 0.4), (40, 0.6)])
+def test_a_chirped_laser_and_a_long_fiber_are_predistorted(km, share):
+    link = plants.Link(plants.RateEquationLaser(), plants.Fiber(km), noisy=False).plant(RATE)
+    result = unbend.fit(unbend.Capture(SEEN.samples, link(SEEN.samples), RATE), budget=60)
+    drive = result.model(FRESH.samples, periodic=True)
+    output, bare = link(drive), link(FRESH.samples)
+
+    def in_band(y):
+        return measure.spectrum(y, RATE).power(2.2e9, 800e6)
+
+    backed_off = link(FRESH.samples * np.sqrt(in_band(output) / in_band(bare)))
+    after, before = (measure.demodulate(y, FRESH).evm_percent for y in (output, backed_off))
+    assert after < share * before
+    assert in_band(output) > in_band(bare) / 2
+    assert np.abs(drive).max() <= np.abs(SEEN.samples).max()
+    predicted = result.metrics["signals"][-1]
+    leakage = measure.aclr(link(result.model(SEEN.samples, periodic=True)), RATE, SEEN.channel)
+    worst = max(predicted["aclr_lower_db"], predicted["aclr_upper_db"])
+    assert worst == pytest.approx(leakage.worst_db, abs=3)
+    assert result.metrics["nmse_db"] < result.metrics["nmse_before_db"] + 20 * np.log10(share)
