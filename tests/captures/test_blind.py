@@ -58,6 +58,16 @@ def test_less_drive_is_not_taken_for_loss(optical, drive_db, optical_db):
     assert output.std() == pytest.approx(x.std(), rel=0.12 if drive_db == -8 else 0.02)
 
 
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_any_units_give_the_same_output(optical, unit):
+    y = link(X)
+    assert nmse_db(optical(y * unit), optical(y * 2)) < -60
+
+
+def test_too_short_a_capture_gives_no_blind_receiver():
+    assert equalizer_of(X[:700], X[:700] * (1 - abs(X[:700]) / 9), unbend.MPM(1, 3)).blind is None
+
+
 def test_another_dc_offset_is_found(optical):
     y = link(X, -2)
     # The signal's own power around 0 Hz leaves a frame's plain mean uncertain by -40 dB.

@@ -18,7 +18,7 @@ from unbend.errors import UnbendError
 from unbend.files import PathLike
 from unbend.graph.counting import Cost, count
 from unbend.graph.expression import ZERO, Complex, Real, coefficient, sources
-from unbend.graph.ports import stacked
+from unbend.graph.ports import admitted, stacked
 from unbend.graph.program import Program, schedule
 from unbend.graph.rewriting import fused, multipliers, three_multiplies
 from unbend.graph.stream import Processor, Stream
@@ -72,11 +72,12 @@ class Model(Shown):
         if isinstance(x, Signal):
             self.conditions.check_rate(x.sample_rate)
             x = x.samples
-        samples, level = self._processor.admit(x)
         if self.blind and isinstance(stream := self.stream(), BlindStream):
+            samples = admitted(x, self.program.inputs)
             return np.concatenate(
                 [*stream.whole(lambda a, b: samples[a:b], len(samples), periodic)]
             )
+        samples, level = self._processor.admit(x)
         self._check_level(samples, level)
         return self._processor.run(samples, periodic)
 
@@ -110,7 +111,7 @@ class Model(Shown):
             return Stream(self._processor)
 
         def admit(block: ArrayLike) -> Samples:
-            samples, _ = self._processor.admit(block)
+            samples = admitted(block, self.program.inputs)
             return samples.conj() if self.receiver and self.receiver.mirrored else samples
 
         estimator = Estimator(self.blind, self._unmirrored.limited, self.is_complex)

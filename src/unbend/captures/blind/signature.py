@@ -77,10 +77,12 @@ class Signature:
         return self.frame // _BLOCKS
 
 
-def signature_of(aligned: Aligned, equalizer: Equalizer) -> Signature:
-    """What an aligned capture shows. `equalizer` takes its raw samples, with no mirror."""
+def signature_of(aligned: Aligned, equalizer: Equalizer) -> Signature | None:
+    """What a capture shows, if it is long enough. `equalizer` takes its raw samples, with no mirror."""
     band = _band(aligned.x)
     plain = Signature(band, (0.0, 0.0), 1.0)
+    if len(aligned.x) < FEWEST_BLOCKS * plain.block:
+        return None
     starts = range(0, max(len(aligned.x) - 2 * plain.frame, 0) + 1, plain.frame)
     first = max(starts, key=lambda n: aligned.x[n : n + 2 * plain.frame : 8].var())
     sent, received = (s[first : first + 2 * plain.frame] for s in (aligned.x, aligned.y))
@@ -93,8 +95,6 @@ def signature_of(aligned: Aligned, equalizer: Equalizer) -> Signature:
         plain = replace(plain, drift=(2 * np.pi * float(phase(0)), 2 * np.pi * float(phase.slope)))
     w, block = raw - mean, plain.block
     found = replace(plain, mean=(mean.real, mean.imag), rms=statistics.active_rms(w, block)[0])
-    if len(w) < FEWEST_BLOCKS * block:
-        return found
     if has_room(band, np.iscomplexobj(w)):
         found = replace(found, trim=_trim(Leakage(lambda v: equalizer(mean + v), w, band)))
     if np.iscomplexobj(w):
