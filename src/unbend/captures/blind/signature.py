@@ -78,7 +78,7 @@ class Signature:
 
 
 def signature_of(aligned: Aligned, equalizer: Equalizer) -> Signature | None:
-    """What a capture shows, if it is long enough. `equalizer` takes its raw samples, with no mirror."""
+    """What a long enough capture shows. `equalizer` takes its raw samples, with no mirror."""
     band = _band(aligned.x)
     plain = Signature(band, (0.0, 0.0), 1.0)
     if len(aligned.x) < FEWEST_BLOCKS * plain.block:
