@@ -159,7 +159,7 @@ def test_limits_that_make_no_spec_are_refused(limits):
 
 
 def test_specs_by_name():
-    assert Spec.named("NR-BS") == SPEC
+    assert Spec.named("NR-BS") == Spec(aclr_db=-45, evm_percent=3.5, second_channels=True)
     assert Spec.named("nr-ue-64qam") == Spec(aclr_db=-30, evm_percent=8, definition="handset")
     assert Spec.named("wifi-4096qam").limits == pytest.approx({"EVM": -38, "mask": 0})
 

@@ -5,6 +5,7 @@ Being within a limit is not conformance, which takes the standard's own signals 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from unbend.measure.leakage import Aclr, Definition
 
@@ -16,11 +17,22 @@ EVM_PERCENT = {
         for order, db in {4: -13, 16: -19, 64: -27, 256: -32, 1024: -35, 4096: -38}.items()
     },
 }
-# By name: the frequency range, the transmitter, its limit in dBc, and the definition of its ACLR.
-ACLR_DB: dict[str, tuple[int, str, float, Definition]] = {
-    "nr-bs": (1, "base station", -45.0, "3gpp"),
-    "nr-ue": (1, "handset, power class 3", -30.0, "handset"),
-    "nr-bs-fr2": (2, "base station at 28 GHz", -28.0, "3gpp"),
+
+
+class Transmitter(NamedTuple):
+    """Its limit on ACLR in dBc, how that is measured, and whether it covers the second channels."""
+
+    name: str
+    frequency_range: int
+    db: float
+    definition: Definition = "3gpp"
+    second_channels: bool = False
+
+
+ACLR_DB = {
+    "nr-bs": Transmitter("base station", 1, -45.0, second_channels=True),
+    "nr-ue": Transmitter("handset, power class 3", 1, -30.0, "handset"),
+    "nr-bs-fr2": Transmitter("base station at 28 GHz", 2, -28.0),
 }
 
 
@@ -41,14 +53,10 @@ class Limit:
 def aclr_limits(leakage: Callable[[Definition], Aclr], frequency_range: int = 1) -> list[Limit]:
     """Each transmitter's limit, beside the worst channel that it covers, by its own definition."""
     limits = []
-    for own_range, transmitter, limit, definition in ACLR_DB.values():
-        if own_range != frequency_range:
-            continue
-        found = leakage(definition)
-        # Only an FR1 base station answers for the second adjacent channels.
-        both = frequency_range == 1 and definition == "3gpp"
-        if (worst := found.worst_of_all_db if both else found.worst_db) is not None:
-            limits.append(Limit(f"ACLR, FR{frequency_range} {transmitter}", worst, limit, "dBc"))
+    for own in (one for one in ACLR_DB.values() if one.frequency_range == frequency_range):
+        found = leakage(own.definition)
+        if (worst := found.worst_of_all_db if own.second_channels else found.worst_db) is not None:
+            limits.append(Limit(f"ACLR, FR{frequency_range} {own.name}", worst, own.db, "dBc"))
     return limits
 
 

@@ -23,10 +23,11 @@ class Spec:
     """Limits on a transmitter's output.
 
     Args:
-        aclr_db: The highest ACLR in any channel, in dBc.
+        aclr_db: The highest ACLR in the first adjacent channels and in any gaps, in dBc.
         evm_percent: The highest in-band EVM of any carrier, crest-factor reduction included.
         mask: An emission mask, or a standard's by name.
         definition: Of ACLR: "3gpp" for a base station, or "handset".
+        second_channels: Whether the second adjacent channels are held to `aclr_db` too.
         margin_db: How far below each limit a search stays, on the hardest signal that it tries.
     """
 
@@ -34,6 +35,7 @@ class Spec:
     evm_percent: float | None = None
     mask: str | Mask | None = None
     definition: Definition = "3gpp"
+    second_channels: bool = False
     margin_db: float = 0.5
 
     def __post_init__(self) -> None:
@@ -49,7 +51,10 @@ class Spec:
     @classmethod
     def named(cls, name: str) -> Self:
         """A standard's limits, as "nr-bs", or with a modulation, as "nr-ue-64qam"."""
-        bases = {key: cls(aclr_db=db, definition=by) for key, (*_, db, by) in ACLR_DB.items()}
+        bases = {
+            key: cls(aclr_db=own.db, definition=own.definition, second_channels=own.second_channels)
+            for key, own in ACLR_DB.items()
+        }
         for key, base in (bases | {"wifi": cls(mask="wifi")}).items():
             limits = EVM_PERCENT["wifi" if key == "wifi" else "3gpp"]
             orders = {"-qpsk" if order == 4 else f"-{order}qam": order for order in limits}
@@ -82,7 +87,9 @@ class Spec:
         figures = {EVM: 2 * decibels(math.hypot(worst, input_evm_percent) / 100)}
         leakage = aclr(y, rate, channel, definition=self.definition)
         if leakage.lower_db is not None and leakage.upper_db is not None:
-            figures[ACLR] = leakage.worst_of_all_db or 0.0
+            figures[ACLR] = (
+                leakage.worst_of_all_db if self.second_channels else leakage.worst_db
+            ) or 0.0
         elif self.aclr_db is not None:
             raise UnbendError(
                 "The sample rate does not cover both adjacent channels, so no ACLR can be held. "

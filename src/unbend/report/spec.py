@@ -24,7 +24,12 @@ def spec_table(found: Compliance) -> Table:
         ("Margin", f"{found.margin_db:.2f} dB or more"),
         ("Power gained", f"{'; '.join(gains)} (predicted)"),
     ]
-    return Table("Spec met" if basis == "measured" else "Spec met, by prediction", (), rows)
+    return Table(
+        "Spec met" if basis == "measured" else "Spec met, by prediction",
+        (),
+        rows,
+        "ACLR covers the second adjacent channels too." * spec.second_channels,
+    )
 
 
 def spec_plot(result: Result, name: str) -> Plot | None:
@@ -38,7 +43,7 @@ def spec_plot(result: Result, name: str) -> Plot | None:
     def shown(db: float) -> float:
         return 100 * 10 ** (db / 20) if name == EVM else db
 
-    caption = "Predicted against output power, for the hardest signal of this kind."
+    caption = "Predicted against output power, for the hard, unseen signal."
     plot = Plot(f"Mean output power ({power_unit(found.goal.dbm_offset)})", _LABELS[name], caption)
     for label, sweep in found.sweeps.items():
         powers = [point.power_db + offset for point in sweep.points]

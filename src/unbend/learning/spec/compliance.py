@@ -1,12 +1,12 @@
 """What a search for a spec achieved, beside what less would have."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from unbend.learning.spec.goal import Goal
-from unbend.learning.spec.plan import Plan
 from unbend.learning.spec.search import Response, Search, Setting
 from unbend.measure.blocks import decibels, limited, rms
 from unbend.measure.spec import ACLR, EVM, MASK, Figures
@@ -24,8 +24,8 @@ class Sweep(NamedTuple):
     highest_db: float | None
 
 
-def sweeps(plan: Plan, device: Response, model: Model, best: Model) -> dict[str, Sweep]:
-    """What the hardest signal gives through `device`: bare, with DPD, and with CFR too.
+def sweeps(checked: Search, device: Response, model: Model, best: Model) -> dict[str, Sweep]:
+    """What the signal that was `checked` gives: through the bare `device`, with DPD, and with CFR.
 
     DPD alone gets the `best` predistorter, which may be larger than that in `model`.
     """
@@ -36,18 +36,19 @@ def sweeps(plan: Plan, device: Response, model: Model, best: Model) -> dict[str,
         points = [search.trial(model, Setting(0, one)) for one in gains]
         return Sweep(points, top.power_db if top.excess_db <= 0 else None)
 
-    plain, x = replace(model, cfr=None), plan.hard
-    bare = Search(plan.goal, [None], x, lambda drive: device(limited(drive, model.peak)))
+    plain, x = replace(model, cfr=None), checked.x
+    unreduced = replace(checked, rungs=[None], average=math.inf)
+    bare = replace(unreduced, device=lambda drive: device(limited(drive, model.peak)))
     level = rms(model.limited(x)) / rms(x)
     found = {
         BARE: swept(bare, None, level, -15, -12, -9),
-        DPD: swept(Search(plan.goal, [None], x, device), best, model.gain),
+        DPD: swept(unreduced, best, model.gain),
     }
     if cfr := model.cfr:
         # The threshold falls as the gain rises, so that the peaks stay where the device ends.
         factors = [10 ** (db / 20) for db in _AROUND_DB]
         rungs = [replace(cfr, threshold=min(cfr.threshold / f, cfr.full_scale)) for f in factors]
-        search = Search(plan.goal, rungs, x, device)
+        search = replace(checked, rungs=rungs)
         points = [search.trial(plain, Setting(n, model.gain * f)) for n, f in enumerate(factors)]
         found[DPD_AND_CFR] = Sweep(points, points[_AROUND_DB.index(0)].power_db)
     return found

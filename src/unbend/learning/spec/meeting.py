@@ -17,7 +17,7 @@ from unbend.learning.spec.plan import Plan
 from unbend.learning.spec.search import WORTH_DB, Search, Setting
 from unbend.learning.spec.trials import CHECKS, Trial
 from unbend.learning.task import Task
-from unbend.measure.blocks import decibels
+from unbend.measure.blocks import decibels, rms
 from unbend.measure.matching import best_gain, in_step, undelaying
 from unbend.measure.spec import EVM
 from unbend.models.model import Model
@@ -64,7 +64,7 @@ def meet(plan: Plan, trial: Trial, task: Task, found: Sequence[Trained], ceiling
         worst = max(seen, key=lambda search: seen[search].excess_db)
         reached = seen[worst]
         if reached.excess_db <= _USABLE * plan.goal.spec.margin_db and seen[own].overdrive_db <= 0:
-            curves = partial(sweeps, plan, trial.device, result, models[0])
+            curves = partial(sweeps, other, trial.device, result, models[0])
             proof = Compliance(plan.goal, trial.basis, seen[own], seen[other], ceiling, curves)
             reason = (
                 f"{model.structure.family} with {len(model.coefficients)} parameters: of "
@@ -137,9 +137,10 @@ def _played(
     expected = trial.device(made.drive)
     turn = undelaying(fft.fft(expected) * fft.fft(made.output).conj(), MOST_LAG)
     turn *= best_gain(made.output[made.known], filtered(expected, turn)[made.known])
+    missed = (made.output - filtered(expected, turn)) / rms(made.drive)
 
     def device(drive: Samples) -> Samples:
-        return made.output + filtered(trial.device(drive) - expected, turn)
+        return filtered(trial.device(drive), turn) + missed * rms(drive)
 
     return Search(plan.goal, plan.rungs, x, device, trial.average, made.known), made
 
