@@ -78,6 +78,12 @@ def test_the_figures_count_crest_factor_reduction_and_are_true(result):
     assert stated["gained_over_bare_db"] > 3 > stated["gained_by_cfr_db"] > 0.5
 
 
+def test_the_bare_device_is_compared_at_the_same_power_and_nothing_is_amiss(result):
+    _, equal, linearized = result.metrics["signals"]
+    assert equal["power_db"] == pytest.approx(linearized["power_db"], abs=0.15)
+    assert not [finding for finding in result.findings if finding.severity == "warning"]
+
+
 def test_no_larger_model_is_taken_than_the_spec_needs(result):
     assert result.model.cost.parameters < max(trial.parameters for trial in result.trials)
 

@@ -28,7 +28,8 @@ def spec_table(found: Compliance) -> Table:
         "Spec met" if basis == "measured" else "Spec met, by prediction",
         (),
         rows,
-        "ACLR covers the second adjacent channels too." * spec.second_channels,
+        "ACLR covers the second adjacent channels too, if the sample rate does."
+        * spec.second_channels,
     )
 
 

@@ -38,8 +38,11 @@ def gain_within(curve: TransferCurve, x: Samples, gain: float, average: float) -
 
 
 def level_for(curve: TransferCurve, x: Samples, output_rms: float) -> float:
-    """The factor on `x` at which the AM/AM curve gives `output_rms`."""
-    amplitude, levels = _amplitudes(x), np.linspace(0, curve.input[-1] / peak(x), 65)
+    """The factor on `x` at which the AM/AM curve gives `output_rms`.
+
+    More power than the whole curve gives takes a drive whose peaks the bench limits.
+    """
+    amplitude, levels = _amplitudes(x), np.linspace(0, 2 * curve.input[-1] / peak(x), 129)
     outputs = [rms(curve(level * amplitude)) for level in levels]
     return float(np.interp(output_rms, np.maximum.accumulate(outputs), levels))
 
