@@ -32,3 +32,12 @@ def test_a_chirped_laser_and_a_long_fiber_are_predistorted(km, share):
     worst = max(predicted["aclr_lower_db"], predicted["aclr_upper_db"])
     assert worst == pytest.approx(leakage.worst_db, abs=3)
     assert result.metrics["nmse_db"] < result.metrics["nmse_before_db"] + 20 * np.log10(share)
+
+
+def test_a_closed_loop_leaves_the_harmonics_alone():
+    link = plants.Link(plants.RateEquationLaser(), plants.Fiber(20)).plant(RATE)
+    wanted = unbend.Signal(SEEN.samples, RATE)
+    model = unbend.linearize(link, wanted, "gmp", budget=40, measurements=16).model
+    outputs = link(model(FRESH.samples, periodic=True)), link(FRESH.samples)
+    after, before = (measure.demodulate(y, FRESH).evm_percent for y in outputs)
+    assert after < before / 3

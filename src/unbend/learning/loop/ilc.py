@@ -12,6 +12,7 @@ from unbend.learning.loop.response import Response, through
 from unbend.learning.rough_inverse import RoughInverse, rough_inverse
 from unbend.measure import nmse_db
 from unbend.measure.blocks import around_peak, decibels, rms
+from unbend.measure.radio import within
 from unbend.signals import Samples
 
 _STEP, _SMALLEST_STEP = 1.0, 0.1
@@ -53,13 +54,14 @@ def ideal_drive(bench: Bench, x: Samples, gain: float, guide: Guide, keep: int) 
     are averaged.
     """
     wanted = gain * x
-    goal = guide(wanted)
+    band = bench.recorder.band
+    goal = within(band, guide(wanted))
 
     def tried(measurement: Measurement) -> _Trial:
         output, known = wanted.copy(), measurement.known
         output[known] = measurement.output[known]
         error_db = nmse_db(output[known], wanted[known])
-        return _Trial(measurement.drive, goal - guide(output), error_db)
+        return _Trial(measurement.drive, goal - within(band, guide(output)), error_db)
 
     def corrected(trial: _Trial) -> Samples:
         return bench.permitted(trial.drive + step * through(trial.shortfall, undoing))

@@ -12,8 +12,10 @@ from unbend.errors import UnbendError
 from unbend.learning.loop.measurement import Measurement
 from unbend.learning.result import Round
 from unbend.learning.solvers.solution import Progress
+from unbend.measure.band import channel_of
 from unbend.measure.blocks import peak, rms
 from unbend.measure.matching import exact_lag
+from unbend.measure.radio import RadioBand, within
 from unbend.signals import Capture, Samples, Signal, as_samples
 
 _OWN_DELAY = 0.08
@@ -39,6 +41,8 @@ class Recorder:
         self._wanted, self._progress = wanted, progress
         self._align, self._receiver_faults = align, receiver_faults
         self._last: captures.Aligned | None = None
+        channel = channel_of(wanted.x, wanted.sample_rate or 1.0, wanted.channel)
+        self.band = RadioBand.of(channel, wanted.sample_rate, np.iscomplexobj(wanted.x))
 
     @property
     def findings(self) -> list[Finding]:
@@ -98,7 +102,8 @@ class Recorder:
         known = slice(aligned.start, aligned.start + len(aligned.x))
         output = (aligned.gain * x).astype(aligned.y.dtype)
         output[known] = aligned.y
-        new = Measurement(number, x, drive, output, known, aligned.findings)
+        output = within(self.band, output)  # A passband signal's harmonics are no error.
+        new = Measurement(number, x, within(self.band, drive), output, known, aligned.findings)
         self.rounds.append(Round(purpose, rms(drive), peak(drive), new.nmse_db, new.findings))
         return new
 
