@@ -68,7 +68,7 @@ def fit(
         )
         if role == "predistorter":
             predistortion = predistortion_of(
-                aligned, parts, template, plan.left_of(options) if plan else options, plan
+                model, aligned, parts, template, plan.left_of(options) if plan else options, plan
             )
             task, found = predistortion.candidates(model, progress)
         elif role == "equalizer":

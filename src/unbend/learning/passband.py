@@ -14,12 +14,14 @@ from unbend.learning.device.identification import Identified, identify
 from unbend.learning.predistortion import Predistortion
 from unbend.learning.records import Problem, Record
 from unbend.learning.result import Trace
+from unbend.learning.selection.candidates import Choice
 from unbend.learning.spec.plan import Plan
 from unbend.learning.split import Part, Split, split
 from unbend.learning.task import Task, Template, emphasis
 from unbend.measure.blocks import peak
 from unbend.measure.matching import best_gain
 from unbend.measure.radio import RadioBand
+from unbend.models.ann import ANN
 from unbend.models.model import Model
 from unbend.options import FitOptions
 from unbend.signals import Samples
@@ -122,11 +124,24 @@ class PassbandPredistortion(Predistortion):
         return _OnEnvelopes(model.network, model.scaling, conditions, real=model, band=self.band)
 
 
+def learned_band(model: Choice, template: Template) -> RadioBand | None:
+    """The band that a predistorter learns. A function of one sample cannot keep to one."""
+    named = isinstance(model, str) and model.lower() == ANN.family
+    if named or isinstance(getattr(model, "structure", model), ANN):
+        return None
+    return template.conditions.radio_band(template.is_complex)
+
+
 def predistortion_of(
-    aligned: Aligned, parts: Split, template: Template, options: FitOptions, plan: Plan | None
+    model: Choice,
+    aligned: Aligned,
+    parts: Split,
+    template: Template,
+    options: FitOptions,
+    plan: Plan | None,
 ) -> Predistortion:
     """Through a passband signal's envelope, unless plain indirect learning is asked for."""
-    band = template.conditions.radio_band(template.is_complex)
+    band = learned_band(model, template)
     if band is None or plan or options.twins is False:
         return Predistortion(aligned, parts, template, options, plan)
     return PassbandPredistortion.of(aligned, parts, template, options, band)

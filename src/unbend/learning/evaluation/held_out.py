@@ -12,6 +12,7 @@ from unbend.learning.split import Split, taken
 from unbend.measure.blocks import around_peak
 from unbend.measure.matching import matched
 from unbend.measure.radio import within
+from unbend.models.ann import ANN
 from unbend.models.model import Model
 from unbend.signals import Samples
 
@@ -46,7 +47,9 @@ def assess(model: Model, aligned: Aligned, parts: Split, outputs: Outputs | None
         )
     else:
         traces, drive = outputs(model, x, y), model.limited(x, periodic=True)
-        heard = within(model.conditions.radio_band(model.is_complex), aligned.y)
+        heard = aligned.y
+        if not isinstance(model.structure, ANN):  # which learned the harmonics too
+            heard = within(model.conditions.radio_band(model.is_complex), heard)
         inverse = replace(model, cfr=None)
         after = parts.tested(lambda samples: inverse.limited(samples / model.gain), heard)
         held_out = HeldOut(sent, sent, sent, before, after)

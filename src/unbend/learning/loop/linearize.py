@@ -29,6 +29,7 @@ from unbend.learning.loop.verification import (
     verify,
     with_gain,
 )
+from unbend.learning.passband import learned_band
 from unbend.learning.result import Result
 from unbend.learning.selection.candidates import (
     Choice,
@@ -118,7 +119,11 @@ def linearize(
     bench = Bench(
         plant,
         Recorder(
-            wanted, align=options.align, receiver_faults=not template.corrects_iq, progress=progress
+            wanted,
+            align=options.align,
+            receiver_faults=not template.corrects_iq,
+            progress=progress,
+            band=learned_band(model, template),
         ),
         options.peak or peak(x),
         # The limit is to hold for the whole signal too.

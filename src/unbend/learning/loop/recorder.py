@@ -12,7 +12,6 @@ from unbend.errors import UnbendError
 from unbend.learning.loop.measurement import Measurement
 from unbend.learning.result import Round
 from unbend.learning.solvers.solution import Progress
-from unbend.measure.band import channel_of
 from unbend.measure.blocks import peak, rms
 from unbend.measure.matching import exact_lag
 from unbend.measure.radio import RadioBand, within
@@ -35,14 +34,19 @@ class Recorder:
     """Aligns each recording as it did the one before. The options are those of `captures.align`."""
 
     def __init__(
-        self, wanted: Capture, *, align: bool, receiver_faults: bool, progress: Progress
+        self,
+        wanted: Capture,
+        *,
+        align: bool,
+        receiver_faults: bool,
+        progress: Progress,
+        band: RadioBand | None = None,
     ) -> None:
         self.rounds: list[Round] = []
         self._wanted, self._progress = wanted, progress
         self._align, self._receiver_faults = align, receiver_faults
         self._last: captures.Aligned | None = None
-        channel = channel_of(wanted.x, wanted.sample_rate or 1.0, wanted.channel)
-        self.band = RadioBand.of(channel, wanted.sample_rate, np.iscomplexobj(wanted.x))
+        self.band = band
 
     @property
     def findings(self) -> list[Finding]:
