@@ -70,7 +70,7 @@ def test_predictions_lie_on_the_measured_noise_floor_and_keep_their_shoulders(re
 
 
 def test_the_constellation_is_that_of_the_recording(result, capture, waveform):
-    stated = float(re.search(r"EVM (\S+)", result.plot("constellation").data[0].name)[1])
+    stated = float(re.search(r"EVM (\S+)", result.plot("constellation").data[1].name)[1])
     assert stated == pytest.approx(measure.demodulate(capture.y, waveform).evm_percent, rel=0.1)
     other = unbend.waveforms.ofdm(16384, RATE, 20e6, subcarriers=150, seed=1)
     with pytest.raises(unbend.UnbendError, match="no plot"):
@@ -83,6 +83,19 @@ def test_a_model_that_does_harm_fails_and_its_warnings_lead(result, capture):
     harmful = replace(result, assess=lambda: measured(x, x, y, y, y * abs(x)), findings=(warning,))
     assert (verdict(harmful).state, verdict(harmful).warnings) == ("fail", [warning.message])
     assert verdict(result).state is None
+
+
+def test_a_spec_gives_a_verdict_its_limit_lines_and_power_in_dbm(capture):
+    spec = unbend.Spec(aclr_db=-40, mask="wifi")
+    result = unbend.fit(capture, "mpm", budget=30, spec=spec, dbm_offset=40)
+    found, output = verdict(result), result.evidence.traces[-1].samples
+    assert found.state == "pass"
+    assert found.figures[0][1] == f"{measure.power_db(output) + 40:.1f} dBm"
+    (limit,) = (trace for trace in result.plot("spectrum").data if trace.name == "ACLR limit")
+    assert {*limit.y} == {-40, None}
+    assert {*limit.x} == {-50, -30, -10, 10, 30, 50, None}
+    signal, mask = (np.array(trace.y, float) for trace in result.plot("mask").data)
+    assert np.nanmax(signal - mask) < 0
 
 
 def test_a_report_does_not_grow_with_the_signal(result, capture, tmp_path):

@@ -52,7 +52,7 @@ def _bench(out: Path, serve: bool, seed: int, json: bool) -> None:
     from unbend.formats import write_signal
     from unbend.instruments.virtual import VirtualBench
     from unbend.report.terminal import progress_bar, show, tell
-    from unbend.studies.demo import BENCH, bench_signal, linearize_on
+    from unbend.studies.demo import BENCH, bench_flags, bench_signal, linearize_on
 
     wanted = bench_signal(seed)
     with sparing(out, "demo") as files:
@@ -60,8 +60,7 @@ def _bench(out: Path, serve: bool, seed: int, json: bool) -> None:
     tell(*files.notes)
     with VirtualBench(output_loss=BENCH["output_loss"], seed=seed) as bench:
         if serve:
-            settings = bench.addresses | {name: f"{value:g}" for name, value in BENCH.items()}
-            flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+            flags = bench_flags(bench)
             words = ["unbend", "loop", str(out / "wanted.npz"), *flags, "--out", str(out / "loop")]
             show("Listening until Ctrl-C. In another terminal, try:", shlex.join(words))
             while True:

@@ -126,7 +126,7 @@ class Plot:
             "shapes": self.shapes,
             "height": self.height,
             "showlegend": True,
-            "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"}
+            "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "top", "yref": "container"}
             | {"itemsizing": "constant", "font": {"size": 11}},
             "margin": {"l": 56, "r": 30, "t": 16, "b": 44},
             "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#1c2430"},
@@ -178,9 +178,9 @@ def _axis(label: str, log: bool, span: Range) -> dict[str, Any]:
     axis |= {"gridcolor": _GRID, "zeroline": False, "showline": True, "linecolor": _GREY}
     axis |= {"hoverformat": ".5~g", "exponentformat": "power", "minexponent": 4}
     if log:
-        axis |= {"type": "log", "minorloglabels": "complete"}
-        if span and span[1] > 300 * span[0]:
-            axis["dtick"] = 1  # whole decades
+        # Ticks at 1, 2 and 5, or at whole decades where those are many.
+        step = 1 if span and span[1] > 300 * span[0] else "D2"
+        axis |= {"type": "log", "dtick": step, "tickformat": "~g", "minorloglabels": "complete"}
     if span:
         axis["range"] = _plain(np.log10(span) if log else span)
     return axis

@@ -50,7 +50,17 @@ def _spectrum(result: Result) -> Plot:
         model.channel,
         f"Output spectra.{_caveat(result)}",
         predicted=[_label(trace) for trace in traces if trace.basis == "predicted"],
+        most_noise_db=result.metrics["nmse_db"],
+        aclr_limit_db=result.compliance.goal.spec.aclr_db if result.compliance else None,
     )
+
+
+def _mask(result: Result) -> Plot | None:
+    if result.compliance is None or (mask := (goal := result.compliance.goal).spec.mask) is None:
+        return None
+    output = result.evidence.traces[-1]
+    found = measure.emissions(output.samples, goal.rate, goal.channel, mask, goal.dbm_offset)
+    return shared.mask_plot(found, output.basis)
 
 
 def _constellation(result: Result) -> Plot | None:
@@ -209,6 +219,7 @@ def _search(result: Result) -> Plot | None:
 
 PLOTS: dict[str, Callable[[Result], Plot | None]] = {
     "spectrum": _spectrum,
+    "mask": _mask,
     "aclr against power": partial(spec_plot, name=ACLR),
     "evm against power": partial(spec_plot, name=EVM),
     "mask against power": partial(spec_plot, name=MASK),

@@ -40,11 +40,13 @@ def spectrum_plot(
     caption: str,
     *,
     predicted: Collection[str] = (),
+    most_noise_db: float = 0.0,
     aclr_limit_db: float | None = None,
 ) -> Plot:
     """Power spectra, each relative to its own level in the band, with the channels shaded.
 
     Those that are `predicted` get the noise floor of the first, which is measured in their units.
+    Its lowest density may be distortion, so `most_noise_db` bounds the noise against its power.
     """
     unit, name = frequency_unit(sample_rate)
     plot = Plot(f"Frequency ({name})", DENSITY, caption)
@@ -62,7 +64,8 @@ def spectrum_plot(
         shown = np.abs(trace.frequency - centre) <= (4 * zoom if zoom else np.inf)
         frequency, density = trace.frequency[shown] / unit, trace.density[shown]
         own = np.quantile(density, _FLOOR)
-        noise = own if noise is None else noise
+        if noise is None:
+            noise = min(own, trace.density.mean() * 10 ** (most_noise_db / 10))
         if label in predicted and own < noise / 2:
             noiseless.append((frequency, _db(density / level), f"{label}, no noise", style))
             density = density + (noise - own)
@@ -120,12 +123,13 @@ def constellation_plot(
 ) -> Plot:
     """Received symbols around those sent."""
     plot = Plot("In phase", "Quadrature", caption, equal=True, height=460)
-    for (label, result), style in zip(results.items(), styles or count(), strict=False):
-        received, ideal = result.received[result.counted], np.unique(result.sent[result.counted])
-        plot.dots(received.real, received.imag, f"{label}: EVM {result.evm_percent:.2f} %", style)
-    if ideal.size <= max(ORDERS):
-        marker = {"size": min(7, 40 / ideal.size**0.5), "color": "black"}
+    first = next(iter(results.values()))
+    if (ideal := np.unique(first.sent[first.counted])).size <= max(ORDERS):
+        marker = {"size": min(12, 70 / ideal.size**0.5)}
         plot.points(ideal.real, ideal.imag, "Sent", "guide", joined=False, marker=marker)
+    for (label, result), style in zip(results.items(), styles or count(), strict=False):
+        received = result.received[result.counted]
+        plot.dots(received.real, received.imag, f"{label}: EVM {result.evm_percent:.2f} %", style)
     return plot
 
 

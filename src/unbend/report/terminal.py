@@ -1,6 +1,7 @@
 """Tables, JSON and progress in the terminal."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,9 @@ import rich.progress
 import rich.table
 
 from unbend.report.table import Table
+
+PROGRESS_LINES, PROGRESS_PREFIX = "UNBEND_PROGRESS", "progress:"
+"""With this variable set, progress is a line on stderr for a program to read, and no bar."""
 
 
 def show(*parts: str | Table) -> None:
@@ -48,6 +52,9 @@ def as_json(figures: object) -> str:
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
     """Yield a `progress(stage, fraction done)` callback that draws a bar on a terminal's stderr."""
+    if os.environ.get(PROGRESS_LINES):
+        yield lambda stage, done: print(f"{PROGRESS_PREFIX} {done:.3f} {stage}", file=sys.stderr)
+        return
     console = rich.console.Console(stderr=True)
     with rich.progress.Progress(
         rich.progress.BarColumn(),

@@ -5,13 +5,12 @@ from typing import Any, Literal
 from unbend import measure
 from unbend.learning.result import Result
 from unbend.report.page import Verdict
-from unbend.report.plots import power_unit
 from unbend.report.table import Table
 
 
 def worst_aclr_db(signal: dict[str, Any]) -> float | None:
     """Of one of the `signals` in metrics.json."""
-    sides = signal["aclr_lower_db"], signal["aclr_upper_db"]
+    sides = signal["aclr_lower_db"], signal["aclr_upper_db"], signal.get("aclr_gap_db")
     return max((db for db in sides if db is not None), default=None)
 
 
@@ -29,6 +28,9 @@ def verdict(result: Result) -> Verdict:
 
 def _judgement(result: Result) -> tuple[Literal["pass", "fail"] | None, str]:
     figures = result.metrics
+    if found := result.compliance:
+        room = f"{found.goal.spec.describe()}, by {abs(found.margin_db):.1f} dB ({found.basis})."
+        return ("pass", f"Within {room}") if found.margin_db >= 0 else ("fail", f"Beyond {room}")
     if figures["role"] == "predistorter":
         bare, linearized = figures["signals"][-2:]
         gained, basis = bare["nmse_db"] - linearized["nmse_db"], linearized["basis"]
@@ -46,8 +48,9 @@ def _output(result: Result) -> list[tuple[str, str, str]]:
     before, after = figures["signals"][-2:]
     basis, tiles = after["basis"], []
     if (loss := figures.get("output_power_loss_db")) is not None:
-        level = f"{after['power_db']:.1f} {power_unit(None)}"
-        tiles.append(("Output power", f"{-loss:+z.1f} dB", f"re the device alone; {level}"))
+        change, dbm = f"{-loss:+z.1f} dB", figures["power"]["output_dbm"]
+        value, beside = (change, "") if dbm is None else (f"{dbm:.1f} dBm", f"{change} ")
+        tiles.append(("Output power", value, f"{basis}, {beside}against the device alone"))
     was, now = worst_aclr_db(before), worst_aclr_db(after)
     if now is None:
         tiles.append(("ACLR", "withheld", "The table below says why."))

@@ -2,11 +2,13 @@
 
 async function drawPlot(element, { data, layout }) {
   const isNew = !element.data;
+  element.style.height = `${layout.height}px`;
   const filename = plainText(layout.yaxis.title.text).toLowerCase().match(/\w+/g).join("-");
   const csv = { name: "csv", title: "Save as CSV", icon: Plotly.Icons.disk, click: () => saveCsv(element, filename) };
   await Plotly.react(element, data, { ...layout, uirevision: layout.xaxis.title.text }, {
     responsive: true,
     showTips: false,
+    doubleClick: "reset",
     displaylogo: false,
     modeBarButtons: [["zoom2d", "pan2d", "resetScale2d"], ["toImage", csv]],
     toImageButtonOptions: { filename, scale: 2 },

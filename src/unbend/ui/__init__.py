@@ -1,0 +1,1 @@
+"""The local page. It runs the commands in a working folder, and shows what they write."""

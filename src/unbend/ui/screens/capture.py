@@ -1,0 +1,110 @@
+"""The screen for one capture: choose it, look at it, inspect it and fit it."""
+
+from typing import get_args
+
+from nicegui import run, ui
+
+from unbend import formats
+from unbend.options import Role
+from unbend.report.figure import Plot
+from unbend.report.inspection import raw_plots
+from unbend.ui.desk import Desk
+from unbend.ui.screens import inputs
+from unbend.ui.screens.form import Form
+from unbend.ui.screens.layout import Figure, box, frame, panel
+
+_PREVIEWED = ("spectrum", "level")
+
+
+def show(desk: Desk) -> None:
+    frame(desk, "/")
+    form = Form(desk)
+
+    def arrived(name: str) -> None:
+        for side in (sent, received):
+            side.offer()
+        if empty := next((side for side in (sent, received) if not side.file.value), None):
+            empty.offer(name)
+
+    async def example() -> None:
+        x, y = inputs.example_names(form)
+        if await form.finish(desk.start("Example", inputs.generate_command(x), ["simulate", x, y])):
+            sent.offer(x)
+            received.offer(y)
+
+    async def look(side: inputs.SignalField, role: str) -> None:
+        with form.refusing():
+            await side.look(role)
+            if (
+                side is sent
+                and not received.file.value
+                and any(source.role == "output" for source in sent.signals.values())
+            ):
+                received.offer(sent.file.value)
+            await preview()
+
+    async def preview() -> None:
+        def chosen() -> tuple[str, ...]:
+            ready = sent.signals and received.signals
+            return (sent.argument, received.argument, form.value("sample-type")) if ready else ()
+
+        plots: list[Plot] | None = None
+        if [*(names := chosen())] == drawn:
+            return
+        drawn[:] = names
+        if names:
+            plots = await run.io_bound(_plots, desk, *names)
+        if [*names] == drawn:
+            hint.visible = not plots
+            for number, figure in enumerate(figures):
+                figure.draw(plots[number] if plots else None)
+
+    async def picked() -> None:
+        with form.refusing():
+            await preview()
+
+    async def look_at_both() -> None:
+        await look(sent, "input")
+        await look(received, "output")
+
+    async def inspect() -> None:
+        words = [sent.argument, received.argument, *form.flags(inputs.READING)]
+        await form.make_run("inspect", words, "--report={}/report.html")
+
+    async def fit() -> None:
+        flags = form.flags([*inputs.READING, "role", *inputs.LEARNING])
+        await form.make_run("fit", [sent.argument, received.argument, *flags])
+
+    drawn: list[str] = []
+    with box("sides"):
+        with box("stack"):
+            with panel("1. The capture"):
+                inputs.uploader(form, arrived)
+                with box("buttons"):
+                    form.button("Take an example", example)
+                with box("fields"):
+                    sent = inputs.SignalField(form, "input", "Input: what was sent")
+                    received = inputs.SignalField(form, "output", "Output: what was recorded")
+                inputs.reading_fields(form)
+            with panel("2. The model"):
+                with box("fields"):
+                    form.choice("role", "Role", get_args(Role)[1:], "predistorter")
+                    inputs.learning_fields(form)
+                with box("buttons"):
+                    form.button("Fit", fit, main=True)
+                    form.button("Inspect only", inspect)
+                form.outcome()
+        with panel("As recorded"):
+            hint = ui.label("Choose an input and an output, or take an example.").classes("said")
+            figures = [Figure() for _ in _PREVIEWED]
+    for side, role in ((sent, "input"), (received, "output")):
+        side.file.on_value_change(lambda side=side, role=role: look(side, role))
+        side.signal.on_value_change(picked)
+    form.fields["sample-type"].on_value_change(look_at_both)
+    ui.timer(0, look_at_both, once=True)
+
+
+def _plots(desk: Desk, sent: str, received: str, sample_type: str) -> list[Plot]:
+    x, y = map(desk.workspace.checked, (sent, received))
+    makers = raw_plots(formats.read_capture(x, y, sample_type=sample_type or None))
+    return [makers[name]() for name in _PREVIEWED if makers]
