@@ -54,10 +54,10 @@ class Batch:
         return excerpt(np.hstack(parts), 0, self.length)
 
 
-def batches(spans: Spans, before: int, after: int) -> Iterator[Batch]:
+def batches(spans: Spans, before: int, after: int, least: int = _SHORTEST) -> Iterator[Batch]:
     """All of `spans`, each sample once."""
     context = before + after
-    size = max(min(length(spans) // _SHARES, _LONGEST), _SHORTEST, 8 * context) // BLOCK * BLOCK
+    size = max(min(length(spans) // _SHARES, _LONGEST), least, 8 * context) // BLOCK * BLOCK
     held: list[Span] = []
     room = size
     for span in spans:

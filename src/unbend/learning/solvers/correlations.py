@@ -13,10 +13,11 @@ from unbend.graph.expression import ONE, Node, Real
 from unbend.graph.floating import Machine
 from unbend.graph.ports import lanes, to_lanes
 from unbend.graph.program import schedule
-from unbend.learning.records import Span, Spans, cut
+from unbend.learning.records import Span, Spans
+from unbend.learning.solvers.batches import Batch, batches
 from unbend.learning.solvers.objective import Matrix, Normal, Objective
 
-_PIECE = 1 << 19  # values of all bases that are held at a time
+_BATCH = 1 << 14  # samples; with fewer, the way back from the spectra takes most of the time
 
 
 def linear_normal(objective: Objective, spans: Spans) -> Normal:
@@ -40,7 +41,7 @@ def linear_normal(objective: Objective, spans: Spans) -> Normal:
     machine = Machine(schedule(equation.inputs, signals))
     loaded = machine.load({})
 
-    def correlate(piece: Span) -> tuple[Matrix, Matrix]:
+    def signals_of(piece: Span) -> tuple[Matrix, Matrix]:
         record, span = piece.record, piece.at
         start, stop = span.start - first - reach, span.stop - first
         rows = np.zeros((len(bases) + channels, stop - start + 2 * reach))
@@ -52,12 +53,17 @@ def linear_normal(objective: Objective, spans: Spans) -> Normal:
         # A correlation also counts the rows in which the lags slide past either end.
         ends = np.r_[reach : 2 * reach, rows.shape[1] - reach : rows.shape[1]]
         surplus = np.hstack(rows[base[..., None], ends - lag[..., None]] * sign[..., None])
-        return _correlations(inside, reach), surplus
+        return rows[:, reach:], surplus
+
+    def correlate(batch: Batch) -> tuple[Matrix, Matrix]:
+        # The zeros that end each span's rows keep it apart from the next.
+        rows, surplus = map(np.hstack, zip(*map(signals_of, batch.spans), strict=True))
+        return _correlations(rows, reach), surplus @ surplus.T
 
     correlations, gram = np.zeros(()), np.zeros((sign.shape[1],) * 2)
-    for piece, surplus in on_all_cores(correlate, cut(spans, max(_PIECE // len(bases), 1 << 15))):
-        correlations = correlations + piece
-        gram -= surplus @ surplus.T
+    for some, surplus in on_all_cores(correlate, [*batches(spans, reach, reach, _BATCH)]):
+        correlations = correlations + some
+        gram -= surplus
     both_ways = np.concatenate([correlations[:0:-1].transpose(0, 2, 1), correlations])
     for s, b, at in zip(sign, base, lag, strict=True):
         # both_ways[reach + at[i] - at[j], b[i], b[j]], by a flat index, which is far quicker.
