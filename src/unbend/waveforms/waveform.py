@@ -35,7 +35,7 @@ class Modem(Protocol):
 
     @property
     def lines(self) -> Lines:
-        """The spectral lines in use, counted from the carrier's centre."""
+        """The spectral lines in use, a run without gaps, counted from the carrier's centre."""
 
     @property
     def response(self) -> Samples:
