@@ -12,7 +12,7 @@ from unbend.learning.device.stretches import FREQUENCY, SIZE, Stretches
 from unbend.learning.device.unknowns import Unknowns
 from unbend.learning.records import BLOCK, Problem, Record
 from unbend.learning.task import scaled
-from unbend.measure.blocks import peak
+from unbend.measure.blocks import around_peak, peak
 from unbend.measure.matching import best_gain
 from unbend.signals import Samples
 
@@ -67,20 +67,22 @@ def identify(
     unit, gain, is_complex = peak(x), abs(best_gain(y, x)), np.iscomplexobj(y)
     record = Record(scaled(x, unit, is_complex), scaled(y, unit * gain, is_complex), tuple(spans))
     few, many = (Stretches.of(Problem((record,)).thinned(n).training) for n in (_FEW, _MANY))
-    posterior = _filters_and_curve(few, many, phase_sensitive, observed)
-    if (
-        observed is None
-        and is_complex
-        and (observed := observed_band(posterior.device, posterior.unknowns.sent))
-    ):
-        # No short filter follows a steep edge, and the other unknowns have bent to make up for it.
-        posterior = _filters_and_curve(few, many, phase_sensitive, observed)
-    unknowns = posterior.unknowns
+    if observed is None:
+        loud = around_peak(x, _MANY)
+        observed = observed_band(*(s[loud].astype(np.result_type(y, float)) for s in (x, y)))
+    unknowns = Unknowns(many, phase_sensitive)
+    posterior = Posterior(unknowns, top=1.1)
+    if observed:
+        # No short filter follows a steep edge, and the other unknowns would bend to make up for it.
+        posterior.seen = passed(observed, SIZE)
 
     def error(residual: Samples) -> float:
         return float(np.mean(abs(filtered(residual, posterior.seen)[few.counted]) ** 2))
 
     # The filters come first, so that memory is left with only what they cannot explain.
+    unknowns.admit()
+    # From a linear start the first steps are damped hard, and gain little.
+    _settle(posterior, few, many, 5 * _SETTLED, fewest=3)
     errors = [error(posterior.residual(few))]
     for kinds in (("envelope",), ("envelope", "matching", "orders")):
         unknowns.admit(*kinds)
@@ -110,18 +112,6 @@ def identify(
         unknowns.has_few_lines,
         unknowns.in_band,
     )
-
-
-def _filters_and_curve(
-    few: Stretches, many: Stretches, phase_sensitive: bool, observed: tuple[float, float] | None
-) -> Posterior:
-    posterior = Posterior(Unknowns(many, phase_sensitive), top=1.1)
-    posterior.unknowns.admit()
-    if observed:
-        posterior.seen = passed(observed, SIZE)
-    # From a linear start the first steps are damped hard, and gain little.
-    _settle(posterior, few, many, 5 * _SETTLED, fewest=3)
-    return posterior
 
 
 def _settle(

@@ -1,31 +1,61 @@
 """Finding the band that a receiver passes, where that is narrower than the distortion."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from unbend.captures import Finding
 from unbend.captures.result import frequency_text
+from unbend.captures.sync.regression import FARTHEST
 from unbend.errors import UnbendError
-from unbend.learning.device.model import Device
-from unbend.learning.device.stretches import SIZE
+from unbend.learning.device.response import Response
+from unbend.measure.blocks import around_peak, energy, peak
+from unbend.measure.matching import best_gain
 from unbend.models.conditions import Conditions
 from unbend.signals import Samples
 
 _STOPPED = 0.25
 """No amplifier's own response falls 12 dB so near its band. A receiver's filter does."""
 _EDGE = 0.5**0.5
+_LINES, _HARMLESS = 256, 1e-6
+"""Distortion of -60 dB need not be seen."""
 UNSEEN = "The receiver did not see the adjacent channels."
 
 
-def observed_band(device: Device, sent: Samples) -> tuple[float, float] | None:
+def observed_band(drive: Samples, output: Samples) -> tuple[float, float] | None:
     """The -3 dB edges in cycles per sample, if the recorded response stops on either side.
 
-    `sent` is the input's density at each `FREQUENCY`. The distortion serves as the test signal.
+    The distortion serves as the test signal. Where there is too little of it, nothing is missed.
     """
-    return passed_band(abs(device.recorded_response(SIZE)), sent)
+    if not np.iscomplexobj(drive) or (static := bent_statically(drive, output)) is None:
+        return None
+    seen, sent = (Response.between(*pair, _LINES) for pair in ((static, output), (drive, drive)))
+    return _passed_band(abs(seen.gain) + 2 * seen.spread, sent.excitation)
 
 
-def passed_band(level: Samples, sent: Samples) -> tuple[float, float] | None:
-    """The same for any response whose magnitude is 1 in the band, with lines in the FFT's order."""
+def bent_statically(drive: Samples, output: Samples) -> Samples | None:
+    """What the device's static curve makes of the drive, unless it is as good as straight.
+
+    It is fitted beside a long filter, since memory would scatter bends into a straight curve.
+    """
+    envelope = (abs(drive) if np.iscomplexobj(drive) else drive) / peak(drive)
+    bends = np.column_stack([drive * envelope**power for power in range(1, 6)])
+    at, inner = around_peak(drive, 8192), slice(FARTHEST, -FARTHEST)
+    basis = np.hstack([bends[at][inner], sliding_window_view(drive[at], 2 * FARTHEST + 1)])
+    gram: Samples = basis.conj().T @ basis
+    gram += np.diag(1e-9 * gram.diagonal())
+    bent: Samples = (
+        bends @ np.linalg.solve(gram, basis.conj().T @ output[at][inner])[: bends.shape[1]]
+    )
+    bent -= best_gain(bent, drive) * drive
+    return (
+        None
+        if energy(bent) < _HARMLESS * energy(output)
+        else bent + best_gain(output, drive) * drive
+    )
+
+
+def _passed_band(level: Samples, sent: Samples) -> tuple[float, float] | None:
+    """For a response whose magnitude is 1 in the band, with lines in the FFT's order."""
     size = len(level)
     middle = int(np.average(np.fft.fftfreq(size), weights=sent) * size)
     edges = []

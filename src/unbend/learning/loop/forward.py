@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbend.learning.loop.response import through
+from unbend.learning.device.response import through
 from unbend.measure.blocks import peak
 from unbend.signals import Samples
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unbend.learning.device.response import Response, through
 from unbend.learning.loop.bench import Bench
 from unbend.learning.loop.measurement import Measurement
 from unbend.learning.loop.modulator import Modulator
-from unbend.learning.loop.response import Response, through
 from unbend.learning.rough_inverse import RoughInverse, rough_inverse
 from unbend.measure import nmse_db
 from unbend.measure.blocks import around_peak, decibels, rms

@@ -8,26 +8,22 @@ are set by Gauss-Newton steps on the error that the receiver shows, which sets t
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import orth
 
-from unbend.captures.sync.regression import FARTHEST
 from unbend.learning.device.model import curve_shapes
-from unbend.learning.device.observation import is_narrow, passed_band
+from unbend.learning.device.observation import bent_statically, is_narrow, observed_band
+from unbend.learning.device.response import Response, through
 from unbend.learning.loop.bench import Bench
 from unbend.learning.loop.forward import ForwardModel
 from unbend.learning.loop.ilc import Guide
 from unbend.learning.loop.measurement import Measurement, shared
-from unbend.learning.loop.response import Response, through
 from unbend.measure import occupied_bandwidth
-from unbend.measure.blocks import around_peak, energy, peak
+from unbend.measure.blocks import energy, peak
 from unbend.measure.matching import best_gain
 from unbend.models.conditions import Conditions
 from unbend.signals import Samples
 
 _SAMPLES, _LINES = 1 << 15, 1024
-_HARMLESS = 1e-6
-"""Distortion of -60 dB need not be seen."""
 _MOST_ROUNDS = 12
 _DAMPING = 1e-4
 """A change of the drive that shows 40 dB weaker than it is, is made only in part."""
@@ -59,15 +55,12 @@ class NarrowFeedback:
         """From the bare device in compression. None if the adjacent channels are seen."""
         at = shared(bare, most=_SAMPLES)
         drive, output = (s[at].astype(np.result_type(s, float)) for s in (bare.drive, bare.output))
-        # The distortion is the test signal. Where there is too little of it, nothing is missed.
-        if (static := _static(drive, output)) is None and stated is None:
-            return None
-        seen = Response.between(drive if static is None else static, output, _LINES)
-        sent = Response.between(drive, drive, _LINES).excitation
-        level = abs(seen.gain) + 2 * seen.spread
-        band = stated or (passed_band(level, sent) if np.iscomplexobj(drive) else None)
+        band = stated or observed_band(drive, output)
         if band is None or not is_narrow(band, 1 / occupied_bandwidth(drive, 1.0), conditions):
             return None
+        static = bent_statically(drive, output)
+        seen = Response.between(drive if static is None else static, output, _LINES)
+        sent = Response.between(drive, drive, _LINES).excitation
         # The curve was seen through the receiver too, so the two are found in turn.
         for _ in range(3):
             device = ForwardModel.fitted(drive, output, seen.toward(0))
@@ -114,28 +107,6 @@ class NarrowFeedback:
             if step @ pull < _SETTLED * size * len(step) / (2 * len(still)):
                 break
         return bench.permitted(modulator.undo(drive))
-
-
-def _static(drive: Samples, output: Samples) -> Samples | None:
-    """What the device's static curve makes of the drive, unless it is as good as straight.
-
-    It is fitted beside a long filter, since memory would scatter bends into a straight curve.
-    """
-    envelope = (abs(drive) if np.iscomplexobj(drive) else drive) / peak(drive)
-    bends = np.column_stack([drive * envelope**power for power in range(1, 6)])
-    at, inner = around_peak(drive, 8192), slice(FARTHEST, -FARTHEST)
-    basis = np.hstack([bends[at][inner], sliding_window_view(drive[at], 2 * FARTHEST + 1)])
-    gram: Samples = basis.conj().T @ basis
-    gram += np.diag(1e-9 * gram.diagonal())
-    bent: Samples = (
-        bends @ np.linalg.solve(gram, basis.conj().T @ output[at][inner])[: bends.shape[1]]
-    )
-    bent -= best_gain(bent, drive) * drive
-    return (
-        None
-        if energy(bent) < _HARMLESS * energy(output)
-        else bent + best_gain(output, drive) * drive
-    )
 
 
 def _terms(x: Samples) -> tuple[Samples, Samples]:
