@@ -1,6 +1,6 @@
 """Unbend on the DPD Arena's plant and metric. It needs `opendpd==2.4.2` beside Unbend.
 
-    python benchmarks/arena.py [--seeds 3] [--only loop|capture] [--out FOLDER]
+    python benchmarks/arena.py [--seeds 3] [--only METHOD ...] [--most BUDGET] [--out FOLDER]
 
 Prints the mean over the seeds for each budget, and writes the models, arena.json and arena.png.
 """
@@ -17,14 +17,16 @@ from matplotlib.ticker import NullFormatter, ScalarFormatter
 
 import unbend
 
+METHODS = ("loop", "phase-blind", "capture")
 RUNS = [("loop", "auto", budget) for budget in (30, 60, 125, 250, 500, 1000, 2000)]
+RUNS += [("phase-blind", "auto", budget) for budget in (250, 500)]
 RUNS += [("capture", "agmpnn", 250), *(("capture", "auto", b) for b in (60, 125, 250, 500, 1000))]
 
 
 def run(method, family, budget, seed, folder):
     start = time.perf_counter()
-    if method == "loop":
-        options = OPTIONS | {"sample_rate": RATE}
+    if method != "capture":
+        options = OPTIONS | {"sample_rate": RATE, "phase_sensitive": method == "loop"}
         result = unbend.linearize(plant, KNOWN, family, budget=budget, seed=seed, **options)
     else:
         result = unbend.fit(CAPTURE, family, budget=budget, seed=seed, **OPTIONS)
@@ -39,7 +41,7 @@ def run(method, family, budget, seed, folder):
         **{name: figures[name] for name in ("evm_db", "power_error_db", "q", "fom")},
         "seconds": seconds,
     }
-    if method == "loop":
+    if method != "capture":
         row["measurements"] = len(result.rounds)
     else:
         said = result.metrics["signals"][-1]
@@ -71,11 +73,12 @@ def plot(means, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--only", choices=["loop", "capture"])
+    parser.add_argument("--only", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--most", type=int, default=2000, help="the largest budget")
     parser.add_argument("--out", type=Path, default=Path("run/arena"))
     options, means = parser.parse_args(), []
     for method, family, budget in RUNS:
-        if options.only in (None, method):
+        if method in options.only and budget <= options.most:
             rows = [run(method, family, budget, s, options.out) for s in range(options.seeds)]
             mean = {key: round(float(np.mean([row[key] for row in rows])), 2) for key in rows[0]}
             mean["each_q"] = [round(row["q"], 2) for row in rows]

@@ -21,9 +21,9 @@ _NMSE = {
     "behavioral": "NMSE against the device",
 }
 _PREDICTED = (
-    "Predicted figures come from our own model of the device, made from the same capture. One "
-    "capture cannot show a filter ahead of the amplifier that cuts into the adjacent channels, "
-    "which would make the ACLR worse. Confirm them by measuring the predistorted signal."
+    "Predicted figures come from our own model of the device, made from the same capture, and hold "
+    "no noise. One capture cannot show a filter ahead of the amplifier that cuts into the adjacent "
+    "channels, which would make the ACLR worse. Confirm them by measuring the predistorted signal."
 )
 
 

@@ -20,7 +20,7 @@ from unbend.signals import Samples
 _EXCERPT, _BLOCK, _CONTEXT = 8192, 1 << 15, 512
 _LEAST_UNKNOWN, _MOST_UNKNOWN = 0.04, 0.3
 """However flat the band is, the response a band's width from its centre is not known to better
-than 4 %. That grows with the square of the distance, and by a quarter where the receiver is blind."""
+than 4 %. That grows with the square of the distance, and by half where the receiver is blind."""
 _MOST_OPEN = 10**-1.45
 """Where a fifth of the distortion's amplitude is left open, the outcome spreads over 15 dB."""
 
@@ -70,7 +70,7 @@ class Unforeseen(NamedTuple):
         unseen = 1 - passed(device.observed, len(FREQUENCY)) if device.observed else 0
         band = FREQUENCY[found.in_band > 0.9]
         centre, width = (band.max() + band.min()) / 2, np.ptp(band)
-        away = _LEAST_UNKNOWN * ((FREQUENCY - centre) / width) ** 2 * (1 + unseen / 4)
+        away = _LEAST_UNKNOWN * ((FREQUENCY - centre) / width) ** 2 * (1 + unseen / 2)
         share = found.irregular + np.minimum(away, _MOST_UNKNOWN) ** 2
         total = left_open + found.misfit + share * distortion
         return cls(distortion, left_open, total)
