@@ -9,14 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, require_positive
 from unbend.files import PathLike
 from unbend.formats.binary import SampleType
 from unbend.formats.limits import naming
 from unbend.formats.plausibility import refuse_foreign
 from unbend.formats.readings import CHOICES, settled
 from unbend.formats.source import ROLES, Source, paired, words
-from unbend.signals import Capture, Signal, require_positive
+from unbend.signals import Capture, Signal
 
 _SIGMF = (".sigmf-meta", ".sigmf-data", ".sigmf-collection")
 _READERS = {

@@ -9,11 +9,11 @@ from pkgutil import resolve_name
 
 import numpy as np
 
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, require_positive
 from unbend.files import PathLike, replacing
 from unbend.formats.binary import SampleType
 from unbend.formats.source import as_floats
-from unbend.signals import Samples, Signal, as_samples, require_positive
+from unbend.signals import Samples, Signal, as_samples
 
 _SIGMF_PAIR = (".sigmf-meta", ".sigmf-data")
 _WRITERS = {
