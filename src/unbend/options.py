@@ -1,5 +1,6 @@
 """The options of the library's calls. Each is a keyword there, and a flag of the command too."""
 
+import re
 from dataclasses import dataclass
 from numbers import Real
 from typing import Literal, get_args, get_origin, get_type_hints
@@ -13,6 +14,17 @@ AVERAGE = 2**0.5
 """By default, a drive's RMS value stays within 3 dB of the wanted signal's."""
 _LEAST = {"budget": 1, "operations": 1, "multipliers": 1, "lookahead": 0, "seed": 0}
 _LEAST |= {"measurements": FEWEST_MEASUREMENTS}
+_PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9}
+
+
+def frequency_from(text: str) -> float:
+    """In Hz, as a user types it."""
+    match = re.fullmatch(
+        r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?) *([kmg]?)(?:hz|s/s|sps)?", text.lower().strip()
+    )
+    if match is None:
+        raise ValueError(f"{text!r} is no frequency. Write it as 983.04e6 or 983.04MHz.")
+    return float(f"{float(match[1]) * _PREFIXES[match[2]]:.15g}")
 
 
 @dataclass(frozen=True, kw_only=True)

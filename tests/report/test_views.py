@@ -93,7 +93,7 @@ def test_a_spec_gives_a_verdict_its_limit_lines_and_power_in_dbm(capture):
     assert found.figures[0][1] == f"{measure.power_db(output) + 40:.1f} dBm"
     (limit,) = (trace for trace in result.plot("spectrum").data if trace.name == "ACLR limit")
     assert {*limit.y} == {-40, None}
-    assert {*limit.x} == {-50, -30, -10, 10, 30, 50, None}
+    assert {*limit.x} == {-30, -10, 10, 30, None}
     signal, mask = (np.array(trace.y, float) for trace in result.plot("mask").data)
     assert np.nanmax(signal - mask) < 0
 

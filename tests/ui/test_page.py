@@ -53,6 +53,8 @@ def test_from_a_dropped_file_to_the_drive_and_the_code(tab, served, tmp_path, ru
     tab.locator("input[type=file]").set_input_files(file)
     expect(field(tab, "Signal in the input's")).to_contain_text("tx (16,384 complex)")
     choose(tab, "Output: what", f"files/{file.name}")
+    choose(tab, "Signal in the output's", "tx")
+    expect(field(tab, "Output: what")).to_contain_text("the same signal")
     choose(tab, "Signal in the output's", MARKUP)
     expect(tab.locator(".legendtext")).to_have_text(["input", "output"] * 2)
 
@@ -67,6 +69,7 @@ def test_from_a_dropped_file_to_the_drive_and_the_code(tab, served, tmp_path, ru
     assert not [*served.folder.glob("runs/*")]
     fill(tab, "Sample rate", "122.88MHz")
     fill(tab, "Highest ACLR", "-40")
+    expect(tab.locator(".xtitle").first).to_have_text("Frequency (MHz)")
     press(tab, "Fit")
     expect(tab.frame_locator("iframe").locator(".verdict")).to_contain_text("PASS Within ACLR -40")
     assert not any(frame.locator("img[src=x]").count() for frame in tab.frames)

@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,25 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter, Token
 
 from unbend.errors import UnbendError
+from unbend.options import frequency_from
 
 if TYPE_CHECKING:
     from unbend.models.model import Model
     from unbend.signals import Capture, Channel
 
-_PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9}
-
-
-def _frequency(text: str) -> float:
-    match = re.fullmatch(
-        r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?) *([kmg]?)(?:hz|s/s|sps)?", text.lower().strip()
-    )
-    if match is None:
-        raise ValueError(f"{text!r} is no frequency. Write it as 983.04e6 or 983.04MHz.")
-    return float(f"{float(match[1]) * _PREFIXES[match[2]]:.15g}")
-
 
 def _hertz(_: object, tokens: Sequence[Token]) -> float:
-    return _frequency(tokens[0].value)
+    return frequency_from(tokens[0].value)
 
 
 Hertz = Annotated[float, Parameter(converter=_hertz)]
@@ -66,7 +55,7 @@ def channel_from(
     if not carriers.lstrip("+-").isdecimal():
         try:
             pairs = [part.split("@") for part in carriers.split(",")]
-            each = [(_frequency(centre), _frequency(width)) for width, centre in pairs]
+            each = [(frequency_from(centre), frequency_from(width)) for width, centre in pairs]
         except ValueError as error:
             raise UnbendError(
                 "--carriers takes a number, or each carrier's width and centre, as "

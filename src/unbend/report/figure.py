@@ -176,7 +176,7 @@ def spread(count: int, most: int = MOST_DOTS) -> Any:
 def _axis(label: str, log: bool, span: Range) -> dict[str, Any]:
     axis: dict[str, Any] = {"title": {"text": _text(label), "standoff": 8}, "automargin": True}
     axis |= {"gridcolor": _GRID, "zeroline": False, "showline": True, "linecolor": _GREY}
-    axis |= {"hoverformat": ".5~g", "exponentformat": "power", "minexponent": 4}
+    axis |= {"hoverformat": ".5~g", "exponentformat": "power", "minexponent": 8}
     if log:
         # Ticks at 1, 2 and 5, or at whole decades where those are many.
         step = 1 if span and span[1] > 300 * span[0] else "D2"

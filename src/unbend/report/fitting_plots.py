@@ -44,6 +44,7 @@ def _ends(result: Result) -> Iterator[tuple[int, Trace]]:
 
 def _spectrum(result: Result) -> Plot:
     model, traces = result.model, result.evidence.traces
+    spec = result.compliance.goal.spec if result.compliance else None
     return shared.spectrum_plot(
         {_label(trace): trace.samples for trace in traces},
         model.sample_rate,
@@ -51,7 +52,8 @@ def _spectrum(result: Result) -> Plot:
         f"Output spectra.{_caveat(result)}",
         predicted=[_label(trace) for trace in traces if trace.basis == "predicted"],
         most_noise_db=result.metrics["nmse_db"],
-        aclr_limit_db=result.compliance.goal.spec.aclr_db if result.compliance else None,
+        aclr_limit_db=spec.aclr_db if spec else None,
+        second_channels=bool(spec and spec.second_channels),
     )
 
 

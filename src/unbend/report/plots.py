@@ -42,11 +42,13 @@ def spectrum_plot(
     predicted: Collection[str] = (),
     most_noise_db: float = 0.0,
     aclr_limit_db: float | None = None,
+    second_channels: bool = False,
 ) -> Plot:
     """Power spectra, each relative to its own level in the band, with the channels shaded.
 
     Those that are `predicted` get the noise floor of the first, which is measured in their units.
     Its lowest density may be distortion, so `most_noise_db` bounds the noise against its power.
+    The limit is drawn over the first adjacent channels, and perhaps the `second_channels`.
     """
     unit, name = frequency_unit(sample_rate)
     plot = Plot(f"Frequency ({name})", DENSITY, caption)
@@ -86,7 +88,8 @@ def spectrum_plot(
             plot.shade(low, high, opacity=0.14 / nth)
         plot.caption += " The first and second adjacent channels are shaded."
         if aclr_limit_db is not None:
-            edges = np.ravel([(low, high, np.nan) for low, high, _ in bands])
+            held = (band for band in bands if band[2] == 1 or second_channels)
+            edges = np.ravel([(low, high, np.nan) for low, high, _ in held])
             plot.line(edges, edges * 0 + aclr_limit_db, "ACLR limit", "limit")
     return plot
 

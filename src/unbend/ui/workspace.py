@@ -73,7 +73,7 @@ class Workspace:
     def files(self) -> list[str]:
         """What may hold signals, in the folder and one below it, apart from the runs."""
         folders = [self.root, *(path for path in self._folders(self.root) if not _is_run(path))]
-        found = (path for folder in folders for path in self._entries(folder) if path.is_file())
+        found = (path for folder in folders for path in self._entries(folder) if _is_readable(path))
         return [self._name(path) for path in found if path.suffix.lower() not in _NO_SIGNALS]
 
     def checked(self, name: str) -> str:
@@ -122,6 +122,11 @@ class Workspace:
         """A command would take a leading - for an option, and ~ for the home folder."""
         name = path.relative_to(self.root).as_posix()
         return f"./{name}" if name[0] in "-~" else name
+
+
+def _is_readable(path: Path) -> bool:
+    """A file, or the folder of an OpenDPD data set."""
+    return path.is_file() or (path / "spec.json").is_file()
 
 
 def _is_run(folder: Path) -> bool:

@@ -5,7 +5,8 @@ from typing import get_args
 from nicegui import run, ui
 
 from unbend import formats
-from unbend.options import Role
+from unbend.errors import UnbendError
+from unbend.options import Role, frequency_from
 from unbend.report.figure import Plot
 from unbend.report.inspection import raw_plots
 from unbend.ui.desk import Desk
@@ -34,7 +35,7 @@ def show(desk: Desk) -> None:
 
     async def look(side: inputs.SignalField, role: str) -> None:
         with form.refusing():
-            await side.look(role)
+            await side.look(role, sent if side is received else None)
             if (
                 side is sent
                 and not received.file.value
@@ -43,10 +44,16 @@ def show(desk: Desk) -> None:
                 received.offer(sent.file.value)
             await preview()
 
+    def pair() -> tuple[str, str]:
+        if sent.argument == received.argument:
+            raise UnbendError("The output is the same signal as the input. Choose another.")
+        return sent.argument, received.argument
+
     async def preview() -> None:
         def chosen() -> tuple[str, ...]:
             ready = sent.signals and received.signals
-            return (sent.argument, received.argument, form.value("sample-type")) if ready else ()
+            stated = map(form.value, ("sample-rate", "sample-type"))
+            return (*pair(), *stated) if ready else ()
 
         plots: list[Plot] | None = None
         if [*(names := chosen())] == drawn:
@@ -68,12 +75,12 @@ def show(desk: Desk) -> None:
         await look(received, "output")
 
     async def inspect() -> None:
-        words = [sent.argument, received.argument, *form.flags(inputs.READING)]
+        words = [*pair(), *form.flags(inputs.READING)]
         await form.make_run("inspect", words, "--report={}/report.html")
 
     async def fit() -> None:
         flags = form.flags([*inputs.READING, "role", *inputs.LEARNING])
-        await form.make_run("fit", [sent.argument, received.argument, *flags])
+        await form.make_run("fit", [*pair(), *flags])
 
     drawn: list[str] = []
     with box("sides"):
@@ -101,10 +108,15 @@ def show(desk: Desk) -> None:
         side.file.on_value_change(lambda side=side, role=role: look(side, role))
         side.signal.on_value_change(picked)
     form.fields["sample-type"].on_value_change(look_at_both)
+    form.fields["sample-rate"].on("blur", picked)
     ui.timer(0, look_at_both, once=True)
 
 
-def _plots(desk: Desk, sent: str, received: str, sample_type: str) -> list[Plot]:
+def _plots(desk: Desk, sent: str, received: str, sample_rate: str, sample_type: str) -> list[Plot]:
     x, y = map(desk.workspace.checked, (sent, received))
-    makers = raw_plots(formats.read_capture(x, y, sample_type=sample_type or None))
+    try:
+        rate = frequency_from(sample_rate) if sample_rate else None
+    except ValueError as error:
+        raise UnbendError(f"The sample rate {error}") from error
+    makers = raw_plots(formats.read_capture(x, y, rate, sample_type=sample_type or None))
     return [makers[name]() for name in _PREVIEWED if makers]

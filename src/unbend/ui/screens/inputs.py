@@ -36,8 +36,8 @@ class SignalField:
         files = {"": "None"} | {file: file for file in self._form.desk.workspace.files()}
         self.file.set_options(files, value=name if name in files else self.file.value)
 
-    async def look(self, role: str) -> None:
-        """List the file's signals, and choose the one that has this role."""
+    async def look(self, role: str, other: "SignalField | None" = None) -> None:
+        """List the file's signals. Choose one that has this role, and that `other` has not."""
         name, workspace = self.file.value, self._form.desk.workspace
         self.signals, self.signal.visible = {}, False
         if not name:
@@ -50,8 +50,9 @@ class SignalField:
             key: f"{key} ({s.length:,} {'complex' if s.is_complex else 'real'})"
             for key, s in found.items()
         }
-        suited = (key for key, source in found.items() if source.role == role)
-        chosen = self._picked if self._picked in found else next(suited, next(iter(found)))
+        taken = other.signal.value if other and other.file.value == name else None
+        suited = min(found, key=lambda key: (found[key].role != role, key == taken))
+        chosen = self._picked if self._picked in found else suited
         self.signal.set_options(options, value=chosen)
         self.signals, self.signal.visible, self._picked = found, len(found) > 1, None
 
