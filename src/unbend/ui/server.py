@@ -1,5 +1,6 @@
 """The page's addresses, and the server that listens for them."""
 
+import math
 import socket
 from collections.abc import Callable
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI, HTTPException
 from fastapi.responses import FileResponse, Response
-from nicegui import ui
+from nicegui import binding, ui
 
 from unbend.errors import UnbendError
 from unbend.report.page import TEMPLATES, plotly_script
@@ -56,6 +57,7 @@ def _app(desk: Desk) -> FastAPI:
     ui.page("/loop")(lambda: loop.show(desk))
     ui.page("/runs")(lambda: runs.show(desk))
     ui.page("/run")(lambda name="": run.show(desk, name))
+    binding.MAX_PROPAGATION_TIME = math.inf  # or a busy fit makes it warn of its own slowness
     here = Path(__file__).parent
     ui.add_head_html(f"<style>{(here / 'page.css').read_text('utf-8')}</style>", shared=True)
     ui.add_head_html(f"<script>{(here / 'page.js').read_text('utf-8')}</script>", shared=True)
