@@ -135,8 +135,13 @@ def gain_changes(
     # A gain that follows the signal's level is the device's.
     levels, root = x.levels(at, weights), np.sqrt(weights)
     levels -= weights @ levels / weights.sum()
-    gains -= levels @ np.linalg.lstsq(levels * root[:, None], gains * root)[0]
-    curve = trend(at, gains, weights, DRIFT_DB / 4, levels)
+    own = levels @ np.linalg.lstsq(levels * root[:, None], gains * root)[0]
+    # A steady signal's few peaks resemble some of any drift, by chance.
+    if x.is_steady and np.cov(own, aweights=weights) < 0.6 * np.cov(gains, aweights=weights):
+        levels = levels[:, :0]
+    else:
+        gains -= own
+    curve = trend(at, gains, weights, DRIFT_DB / 4, levels, x.heating(at))
 
     def scatter(fitted: Samples) -> float:
         return float(np.average((gains - fitted) ** 2, weights=weights))

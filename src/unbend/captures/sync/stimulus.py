@@ -1,11 +1,12 @@
 """The input as a generator loops it, and the excerpts of it on which estimates are made."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from unbend.errors import UnbendError
 from unbend.measure import spectrum
@@ -19,6 +20,7 @@ TOO_PLAIN = (
     "The signals hardly change where they overlap, so they show nothing of the device. "
     "Send a longer modulated signal that reaches every amplitude, and record all of it."
 )
+_CELL = 32  # samples that count as one for a peak that is held
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,20 +95,57 @@ class Stimulus:
     def levels(self, at: Samples, powers: Samples) -> Samples:
         """Columns for what a device does as its level changes, at once and as it heats or cools.
 
-        `powers` are those of excerpts around the indices `at`. A steady signal has no columns.
+        `powers` are those of excerpts around the indices `at`. Even a steady signal has
+        its peaks, whose charge traps hold.
         """
-        # By chance alone, the powers of blocks spread by about 15 %.
-        if len(at) < 8 or self.powers.std() < 0.25 * self.powers.mean():
-            return np.empty((len(at), 0))
-        columns = [np.sqrt(powers / powers.mean()), powers / powers.mean()]
-        blocks = np.minimum(at % len(self) // self.block, len(self.powers) - 1).astype(int)
+        trapped = [*self._trapped(at)] if len(at) >= 24 and np.iscomplexobj(self.samples) else []
+        if len(at) < 8 or self.is_steady:
+            return np.reshape(trapped, (-1, len(at))).T
+        columns = [np.sqrt(powers / powers.mean()), powers / powers.mean(), *trapped]
         turns = np.exp(-2j * np.pi * np.fft.fftfreq(len(self.powers)))
         # Two time constants, of which any that the excerpts can show is nearly a mix.
         for time in np.ptp(at) / np.array([40, 10]) if len(at) >= 24 else ():
             kept = math.exp(-self.block / time)
             heat = np.fft.ifft(np.fft.fft(self.powers) * (1 - kept) / (1 - kept * turns)).real
-            columns += [heat[blocks] / self.power, np.exp((at[0] - at) / time)]
+            columns += [heat[self._blocks(at)] / self.power, np.exp((at[0] - at) / time)]
         return np.column_stack(columns)
+
+    def _trapped(self, at: Samples) -> Iterator[Samples]:
+        """The envelope's peaks, slowly let go, averaged over the blocks around `at`."""
+        reach = self.block // (2 * _CELL)
+        cells = (at[:, None] % len(self) // _CELL + np.arange(-reach, reach + 1)).astype(int)
+        for held in self._held_peaks:
+            # A peak in every excerpt, as of a few tones, leaves a column of rounding errors.
+            if (column := held.take(cells, mode="wrap").mean(axis=1)).std() > 0.01 * column.mean():
+                yield column / column.mean()
+
+    @cached_property
+    def _held_peaks(self) -> list[Samples]:
+        envelope, held = abs(self.samples), []
+        # A trap that fills slowly lets a brief peak pass.
+        slow = uniform_filter1d(envelope, 2 * math.ceil(self.oversampling), mode="wrap")
+        for filling, blocks in ((envelope, 4), (envelope, 24), (slow, 4), (slow, 24)):
+            peaks = np.maximum.reduceat(filling, np.arange(0, len(self), _CELL))
+            logs = np.log(np.tile(peaks, 2) + 1e-3 * peaks.max(), dtype=float)
+            fall = np.arange(len(logs)) * (_CELL / self.block / blocks)
+            held.append(np.exp(np.maximum.accumulate(logs + fall) - fall)[len(peaks) :])
+        return held
+
+    def heating(self, at: Samples) -> Samples:
+        """The slow heat of a device that was cold when this signal began, if its level changes."""
+        if self.is_steady or len(at) < 24 or at.max() > len(self):
+            return np.empty((len(at), 0))
+        blocks, time = np.arange(len(self.powers)), len(self.powers) / np.array([[4], [1]])
+        heat = np.cumsum(self.powers * np.exp(blocks / time), axis=1) * np.exp(-blocks / time)
+        return (heat / heat.max(axis=1, keepdims=True))[:, self._blocks(at)].T
+
+    @property
+    def is_steady(self) -> bool:
+        # By chance alone, the powers of blocks spread by about 15 %.
+        return bool(self.powers.std() < 0.25 * self.powers.mean())
+
+    def _blocks(self, at: Samples) -> Samples:
+        return np.minimum(at % len(self) // self.block, len(self.powers) - 1).astype(int)
 
     def spread(self, start: int, stop: int, samples: int = BLOCK) -> tuple[Samples, int]:
         """The starts and the length of excerpts that are not idle, spread over a range."""

@@ -88,7 +88,7 @@ def retimed(
         return replace(recording, delay=delay)
     times = recording.ratio * (at + delay(at))
     turned = recording.phase(times) + np.unwrap(phases, period=1)
-    phase = trend(times, turned, weights[1], negligible[1], levels)
+    phase = trend(times, turned, weights[1], negligible[1], levels, x.heating(at))
     if len(at) < 4 and abs(recording.frequency) * len(recording.raw) > 0.05:
         phase = recording.phase
     return replace(recording, delay=delay, phase=replace(phase, offset=0.0))

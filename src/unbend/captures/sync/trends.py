@@ -14,12 +14,18 @@ _LEVEL_ERROR = 0.05  # the share of what the level does that a few columns may m
 
 
 def trend(
-    at: Samples, values: Samples, weights: Samples, negligible: float, levels: Samples
+    at: Samples,
+    values: Samples,
+    weights: Samples,
+    negligible: float,
+    levels: Samples,
+    heating: Samples | None = None,
 ) -> Curve:
     """The plainest curve that the values call for: a constant, a line, or a line that wanders.
 
     A richer curve must pass an F-test against the plainer one, and differ from it by more than
     `negligible` (rms). What follows from `levels` (see `Stimulus.levels`) is the device's.
+    So is a drift that its `heating` explains as well as the curve does.
     """
     root = np.sqrt(weights / weights.mean() + 1e-6)
     mean = float(np.average(values, weights=weights))
@@ -51,6 +57,10 @@ def trend(
             fdtrc(added, free, gained / added / (left / free + 1e-300)) < _FALSE_ALARM
         ):
             chosen, fitted, before = size, curve, left
+    if chosen > 1 and heating is not None and heating.size:
+        columns = np.column_stack([u**0, levels, heating]) * root[:, None]
+        unheated = known[:, 0] - columns @ np.linalg.lstsq(columns, known[:, 0])[0]
+        chosen = 1 if unheated @ unheated < 1.2 * before else chosen
     if chosen == 1:
         return Curve(mean)
     slope, offset = np.polyfit(at - at[0], fitted, 1, w=root)
