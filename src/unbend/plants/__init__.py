@@ -11,6 +11,7 @@ from unbend.plants.link import Link
 from unbend.plants.optics import Fiber, Photodiode
 from unbend.plants.plant import Plant
 from unbend.plants.rate_equations import RateEquationLaser
+from unbend.plants.stations import array, bands, beam, gan
 from unbend.plants.transmitters import Laser, MachZehnder
 
 __all__ = [
@@ -24,7 +25,11 @@ __all__ = [
     "Plant",
     "RateEquationLaser",
     "amplifier",
+    "array",
+    "bands",
+    "beam",
     "by_name",
+    "gan",
     "read_light_current",
     "self_heating_curve",
 ]

@@ -1,5 +1,6 @@
 """The built-in plants by name."""
 
+from functools import partial
 from typing import Any
 
 from unbend.errors import UnbendError
@@ -8,6 +9,7 @@ from unbend.plants.link import Link
 from unbend.plants.optics import Fiber
 from unbend.plants.plant import Plant
 from unbend.plants.rate_equations import RateEquationLaser
+from unbend.plants.stations import STATIONS
 from unbend.plants.transmitters import Laser, MachZehnder
 
 TRANSMITTERS: dict[str, Any] = {"laser": Laser, "dfb": RateEquationLaser, "mzm": MachZehnder}
@@ -26,17 +28,19 @@ def by_name(
     """An amplifier, or the link of a transmitter, 10 km of fiber and a photodiode.
 
     Args:
-        name: One of `NAMES`.
+        name: One of `NAMES`, or for complex envelopes gan, beam, bands or array.
         sample_rate: In Hz. Only a link needs it.
         drive_db: Below 0 the plant distorts less, above 0 more.
         noise_db: White noise at the output. By default an amplifier has -60 dB, and a link only
             its physical noise.
         seed: Of the noise, which is fresh on each call.
     """
-    if name not in NAMES:
-        raise UnbendError(f"There is no plant {name!r}. Choose from {', '.join(NAMES)}.")
-    if name in AMPLIFIERS:
+    if name not in (known := (*NAMES, *STATIONS)):
+        raise UnbendError(f"There is no plant {name!r}. Choose from {', '.join(known)}.")
+    if name not in TRANSMITTERS:
         noise_db = NOISE_DB if noise_db is None else noise_db
-        return amplifier(name, drive_db=drive_db, noise_db=noise_db, seed=seed)
+        return STATIONS.get(name, partial(amplifier, name))(
+            drive_db=drive_db, noise_db=noise_db, seed=seed
+        )
     link = Link(TRANSMITTERS[name](), Fiber(FIBER_KM))
     return link.plant(sample_rate, drive_db=drive_db, noise_db=noise_db, seed=seed)

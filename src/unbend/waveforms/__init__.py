@@ -7,6 +7,7 @@ from unbend.waveforms.passband import from_passband, to_passband
 from unbend.waveforms.pulses import pam
 from unbend.waveforms.single_carrier import qam
 from unbend.waveforms.tones import multitone
+from unbend.waveforms.traffic import slotted
 from unbend.waveforms.waveform import Waveform
 from unbend.waveforms.wlan import wifi
 
@@ -20,6 +21,7 @@ __all__ = [
     "pam",
     "qam",
     "reduce_crest",
+    "slotted",
     "to_passband",
     "wifi",
 ]
