@@ -1,4 +1,6 @@
 import os
+import shutil
+import subprocess
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
@@ -53,3 +55,22 @@ def run(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def make():
+    """Run make in a folder, skipping the test if one of the tools that it needs is absent."""
+
+    def make(folder, *arguments, needs):
+        for tool in ("make", *needs):
+            if not shutil.which(tool):
+                absent = pytest.fail if os.getenv("UNBEND_REQUIRE_TOOLS") else pytest.skip
+                absent(f"{tool} is not installed")
+        return subprocess.run(
+            ["make", "-sC", folder, *arguments],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    return make

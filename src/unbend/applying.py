@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from unbend.captures.blind.stream import BlindStream
 from unbend.captures.sync.recording import Curve, Recording
 from unbend.errors import UnbendError
 from unbend.files import PathLike
-from unbend.formats import Source, Written, write_blocks
+from unbend.formats import Source, Written, write_blocks, write_channels
+from unbend.graph.ports import admitted
 from unbend.measure.blocks import energy, peak
 from unbend.measure.matching import best_gain, exact_lag
 from unbend.models.admission import Level, admit
@@ -30,7 +32,7 @@ def apply_to_file(
     Args:
         level: What `admit` found for this source.
     """
-    length, margin = source.length, model.program.memory + model.program.latency
+    length, margin = source.length, model.memory + model.program.latency
 
     def run(x: Samples, periodic: bool) -> Samples:
         return model.limited(x if level.scale == 1 else level.scale * x, periodic=periodic)
@@ -54,6 +56,33 @@ def apply_to_file(
     return write_blocks(
         path, blocks, length, rate, reference_rms=original or None, markers=source.markers
     )
+
+
+def apply_to_ports(
+    model: Model,
+    x: Samples,
+    rate: float | None,
+    path: PathLike,
+    periodic: bool,
+    choice: Literal["learned", "as-is"] | None,
+) -> tuple[Written, Level]:
+    """Write the outputs for a row at each port. Returns the level of the one that peaks highest.
+
+    All ports are scaled alike, which keeps the ratios between them.
+    """
+    model.conditions.check_rate(rate)
+    x, levels = admitted(x, model.program.given), np.array(model.wiring.levels)[:, None]
+
+    def each(scale: float, choice: Literal["learned", "as-is"] | None) -> list[Level]:
+        return [admit(model, [row].copy, choice) for row in x * (scale / levels)]
+
+    found, scale = each(1.0, choice), 1.0
+    if choice == "learned":
+        scale = min((level.scale for level in found if level.peak), default=1.0)
+        found = each(scale, "as-is")
+    y = model.limited(scale * x, periodic=periodic)
+    highest = max(found, key=lambda level: level.peak)
+    return write_channels(path, y, rate or model.sample_rate), replace(highest, scale=scale)
 
 
 def receive_to_file(

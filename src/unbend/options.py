@@ -9,6 +9,7 @@ from unbend.errors import UnbendError, require_positive, whole_number
 
 Role = Literal["predistorter", "equalizer", "behavioral"]
 Solver = Literal["lm", "adam", "adam-long"]
+PortKind = Literal["bands", "array"]
 FEWEST_MEASUREMENTS = 8
 AVERAGE = 2**0.5
 """By default, a drive's RMS value stays within 3 dB of the wanted signal's."""
@@ -123,6 +124,9 @@ class Options(Training):
             attenuators' loss added.
         input_evm_percent: The EVM that the input has already, as from crest-factor reduction. It
             counts in every EVM. The commands take it from a generated waveform's recipe.
+        ports: What several signals that are sent together are: bands in one amplifier, or the
+            antennas of an array. The budget is then for all ports together.
+        states: Whether a search may add long-term memory, for heat and traps, where that pays.
         seed: The same seed gives the same model.
     """
 
@@ -137,6 +141,8 @@ class Options(Training):
     observation_bandwidth: float | None = None
     dbm_offset: float | None = None
     input_evm_percent: float | None = None
+    ports: PortKind | None = None
+    states: bool = True
     seed: int = 0
 
 

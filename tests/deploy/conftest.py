@@ -1,6 +1,3 @@
-import os
-import shutil
-import subprocess
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,11 +6,13 @@ import pytest
 import unbend
 from unbend.captures import Receiver
 from unbend.graph.expression import ONE, Complex, constant
+from unbend.graph.ports import State
 from unbend.models.cfr import Cfr
 from unbend.models.conditions import Conditions
 from unbend.models.network import Equation, Network
 from unbend.models.scaling import Scaling
 from unbend.models.structure import FAMILIES, Structure
+from unbend.models.wiring import PLAIN, Wiring
 
 LOW_PASS_DB = (-60.0,) * 12 + (0.0,) * 8 + (-60.0,) * 12
 
@@ -36,12 +35,19 @@ Stranger.family = "stranger"  # named only now, so that it stays out of the sear
 
 
 def drawn(
-    structure, role="predistorter", is_complex=True, unit=1.0, most=None, corrects_iq=False, **known
+    structure,
+    role="predistorter",
+    is_complex=True,
+    unit=1.0,
+    most=None,
+    corrects_iq=False,
+    wiring=PLAIN,
+    **known,
 ):
     """A model with random values, for a band-limited input whose full scale is `unit`."""
     rng, equation = (
         np.random.default_rng(0),
-        Equation.in_role(structure, role, is_complex, corrects_iq),
+        Equation.in_role(structure, role, is_complex, corrects_iq, wiring),
     )
     starts = equation.starts()
     names = [str(name) for name in rng.permutation([*starts])[:most]]
@@ -75,6 +81,9 @@ MODELS = {
         drawn(unbend.MPM(2, 2), unit=100.0),
         cfr=Cfr(60.0, ((1.0, 0.0), (0.6, 0.1), (0.2, -0.1)), (0.4, 0.8), 140.0),
     ),
+    "states, in counts": lambda: drawn(
+        unbend.MPM([-1, 0], 1), unit=2000.0, most=20, wiring=Wiring((State(1, 8), State(5, 5)))
+    ),
     "equalizer, in microvolts": equalizer,
 }
 
@@ -88,22 +97,3 @@ def model(request):
 @pytest.fixture(scope="session")
 def draw():
     return drawn
-
-
-@pytest.fixture(scope="session")
-def make():
-    """Run make in a folder, skipping the test if one of the tools that it needs is absent."""
-
-    def make(folder, *arguments, needs):
-        for tool in ("make", *needs):
-            if not shutil.which(tool):
-                absent = pytest.fail if os.getenv("UNBEND_REQUIRE_TOOLS") else pytest.skip
-                absent(f"{tool} is not installed")
-        return subprocess.run(
-            ["make", "-sC", folder, *arguments],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-
-    return make

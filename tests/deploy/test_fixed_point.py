@@ -41,6 +41,7 @@ def test_the_kernel_gives_every_stage_as_its_definition_does(model, bits):
     integer, rng = fixed.integer, np.random.default_rng(bits)
     x = fixed.encode(model.typical_input(700))
     x = np.vstack([0 * x[: integer.program.memory], x, rng.integers(-(2**bits), 2**bits, x.shape)])
+    x = fixed.with_states(x)
     stored, rows = dict(zip(integer.coefficients, fixed.words, strict=True)), []
     for index, (step, stage) in enumerate(zip(integer.program.steps, integer.stages, strict=True)):
         total = x[:, step.label] if step.op == "input" else np.full(len(x), stored.get(index, 0))

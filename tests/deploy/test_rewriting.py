@@ -8,12 +8,14 @@ from hypothesis import strategies as st
 import unbend
 from unbend.graph.floating import Machine
 from unbend.graph.rewriting import multipliers, three_multiplies
+from unbend.graph.states import Follower
 from unbend.measure import nmse_db
 
 
 def test_three_multiplies_give_what_four_do(model):
     x, machine = model.typical_input(500), Machine(three_multiplies(model.program))
-    (y,) = machine.run(machine.load(model.values()), x, 0, len(x))
+    rows = Follower(model.wiring.states).beside(np.pad(x, (0, 64)), model.full_scale)
+    (y,) = machine.run(machine.load(model.values()), rows, 0, len(x))
     assert nmse_db(y, model(x)) < -100
 
 

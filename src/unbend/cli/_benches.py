@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from unbend import plants
 from unbend.errors import UnbendError
-from unbend.formats import read_signal, write_signal
+from unbend.formats import read_rows, read_signal, write_channels, write_signal
 from unbend.instruments.session import Limits, Session, connect
 from unbend.learning.result import Result
 from unbend.measure import power_db
@@ -43,7 +43,11 @@ def program(command: str, timeout: float | None) -> Way:
 
 def virtual(plant: str, rate: float | None, seed: int) -> Way:
     device = plants.by_name(plant, rate, seed=seed)
-    return Way(f"the virtual plant {plant}", _on_files(lambda drive: Signal(device(drive), rate)))
+
+    def measure(drive: Path, recording: Path) -> None:
+        write_channels(recording, device(read_rows([drive])[0]), rate)
+
+    return Way(f"the virtual plant {plant}", measure)
 
 
 def instruments(

@@ -1,8 +1,10 @@
 """Options that several commands share."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter, Token
 
@@ -125,3 +127,54 @@ def capture_from(
         channel=channel_from(bandwidth, carriers, centre, capture.channel),
         output_rate=capture.output_rate if output_rate is None else output_rate,
     )
+
+
+Names = tuple[str, str | None]
+Ports = Annotated[
+    Literal["bands", "array"] | None,
+    Parameter(help="The files hold a signal for each band or antenna, which are taken in turn."),
+]
+
+
+def captures_from(
+    paths: Sequence[str], ports: str | None, *settings: Any
+) -> "dict[Names, Capture]":
+    """Each capture under the names of its input and its output, read by `capture_from`."""
+    from unbend.formats import capture_names, members
+
+    sample_type = settings[-1]
+    if not ports and len(paths) <= 2 and all(members(p, sample_type) == [p] for p in paths):
+        names = paths[0], paths[1] if paths[1:] else None
+        try:  # as one capture first, which spares parsing a large table twice
+            return {names: capture_from(*names, *settings)}
+        except UnbendError:
+            if len(capture_names(paths, sample_type)) < 2:
+                raise
+    every = capture_names(paths, sample_type, channels=bool(ports))
+    if twice := [names[0] for names in every if every.count(names) > 1]:
+        raise UnbendError(f"The capture of {twice[0]} is given twice. Give each once.")
+    return {names: capture_from(*names, *settings) for names in every}
+
+
+@contextmanager
+def numbering(captures: "dict[Names, Capture]", ports: str | None) -> Iterator[None]:
+    """Adds the files of the captures that a refusal names by number."""
+    try:
+        yield
+    except UnbendError as error:
+        noun, files = "Port" if ports else "Capture", dict(enumerate(captures, 1))
+        named = map(int, dict.fromkeys(re.findall(rf"{noun} (\d+)", str(error), re.IGNORECASE)))
+        lines = (
+            f"{noun} {n} is {titled(files[n])}." for n in named if n in files and len(files) > 1
+        )
+        raise UnbendError(" ".join([str(error), *lines])) from error
+
+
+def numbered(report: Path | None, number: int, count: int) -> Path | None:
+    """Where one of `count` reports goes."""
+    return report.with_stem(f"{report.stem}-{number}") if report and count > 1 else report
+
+
+def titled(names: Iterable[str | None]) -> str:
+    """The files' own names."""
+    return " and ".join(Path(name).name for name in names if name)

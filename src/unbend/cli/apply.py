@@ -30,7 +30,8 @@ def apply(
 
     Args:
         model: A model.json.
-        input: The wanted signal for a predistorter, or the received one for an equalizer.
+        input: The wanted signal for a predistorter, or the received one for an equalizer. For
+            several ports, a file with a channel for each, or NAME.wv for NAME-1.wv, NAME-2.wv.
         output: The file to write. Its extension picks the format.
         level: Scale the input to the level that the model learned, or take it as it is. By
             default a .wv file is scaled, and another is refused if its level is far off.
@@ -40,30 +41,37 @@ def apply(
     """
     import unbend
     from unbend import formats
-    from unbend.applying import apply_to_file, equalized, receive_to_file
+    from unbend.applying import apply_to_file, apply_to_ports, equalized, receive_to_file
     from unbend.files import refuse_overwriting, sparing
     from unbend.models.admission import admit, equalized_level
     from unbend.report.terminal import as_json, show, tell
 
-    sources = [file for path in (input, reference) if path for file in formats.source_files(path)]
-    refuse_overwriting([model, *sources], formats.target_files(output))
     loaded, notes = unbend.load(model), []
+    inputs = formats.channel_names(input, sample_type) if loaded.wiring.kind else [input]
+    sources = [file for path in (*inputs, reference) if path for file in formats.source_files(path)]
+    outputs = formats.channel_files(output, len(inputs)) if inputs[1:] else [output]
+    refuse_overwriting([model, *sources], [f for one in outputs for f in formats.target_files(one)])
     if reference is not None and level is not None:
         raise UnbendError("With --reference the level is found afresh. Leave out --level.")
     with sparing(output.parent, "apply", output.name) as out:
         path = out.folder / output.name
-        if reference is None:
+        looped = output.suffix.lower() in _GENERATOR_FILES if periodic is None else periodic
+        # A generator sets the level at which it plays such a file, whatever its samples.
+        usual: Literal["learned"] | None = (
+            "learned" if sources[0].suffix.lower() in _GENERATOR_FILES else None
+        )
+        if reference is None and loaded.wiring.kind:
+            x, rate = formats.read_rows(inputs, sample_rate, sample_type=sample_type)
+            written, found = apply_to_ports(loaded, x, rate, path, looped, level or usual)
+            length = x.shape[-1]
+        elif reference is None:
             source = formats.open_signal(input, sample_rate, sample_type=sample_type)
             loaded.conditions.check_rate(source.sample_rate)
-            looped = output.suffix.lower() in _GENERATOR_FILES if periodic is None else periodic
             length = source.length
             if loaded.blind and level != "as-is":
                 written, found = receive_to_file(loaded, source, path, looped)
             else:
-                # A generator sets the level at which it plays such a file, whatever its samples.
-                if level is None and sources[0].suffix.lower() in _GENERATOR_FILES:
-                    level = "learned"
-                found = admit(loaded, source.blocks, level)
+                found = admit(loaded, source.blocks, level or usual)
                 written = apply_to_file(loaded, source, path, looped, found)
                 notes = [_SAME_RECEIVER] * (loaded.role == "equalizer")
         else:

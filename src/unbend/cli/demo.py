@@ -9,7 +9,7 @@ from unbend.errors import UnbendError
 
 
 def demo(
-    system: Literal["pa", "rof", "bench"] = "pa",
+    system: Literal["pa", "rof", "bench", "powers", "gan", "bands", "array", "beam"] = "pa",
     /,
     *,
     out: Path = Path("unbend-demo"),
@@ -21,13 +21,15 @@ def demo(
 
     Args:
         system: A saturating power amplifier, a radio-over-fiber link, or a closed loop through
-            virtual instruments.
+            virtual instruments; or a base station: a Doherty at several powers, GaN with long-term
+            memory, two bands, an array with crosstalk, or an analog array's beam.
         out: The folder for model.json, metrics.json and report.html.
         serve: For bench: only keep the instruments listening, to rehearse your own commands on.
     """
     from unbend.cli.reproduce import rof
     from unbend.report.terminal import progress_bar
     from unbend.studies.demo import linearize_amplifier
+    from unbend.studies.stations import TITLES, linearize_station
 
     check_folder(out, [])
     if serve and system != "bench":
@@ -37,6 +39,11 @@ def demo(
         return
     if system == "rof":
         rof(out=out, sweeps=False, seed=seed, json=json)
+        return
+    if system != "pa":
+        with progress_bar() as progress:
+            result = linearize_station(system, seed, progress)
+        publish(result, out, f"Unbend demo: {TITLES[system]}", json, "demo")
         return
     with progress_bar() as progress:
         result = linearize_amplifier(seed, progress)

@@ -1,10 +1,13 @@
 """`unbend export`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from unbend.cli._options import Flat, Json, SampleType
 from unbend.options import ExportOptions
+
+if TYPE_CHECKING:
+    from unbend.signals import Samples, Signal
 
 
 def export(
@@ -40,7 +43,7 @@ def export(
     loaded, page = load(model), out / "word-lengths.html"
     inputs = [model, *(formats.source_files(calibrate) if calibrate else [])]
     refuse_overwriting(inputs, [page])
-    signal = formats.read_signal(calibrate, sample_type=sample_type) if calibrate else None
+    signal = _calibration(calibrate, sample_type) if calibrate else None
 
     def write_page(exported: Exported, folder: Path) -> None:
         if exported.word_lengths:
@@ -70,3 +73,11 @@ def export(
     show(*report.tables(exported, options.floor_db), f"Wrote {', '.join(names)} to {out}.")
     if "Makefile" in names:
         show("Run `make test` there to check it.")
+
+
+def _calibration(path: str, sample_type: str | None) -> "Samples | Signal":
+    from unbend import formats
+    from unbend.signals import Signal
+
+    rows, rate = formats.read_rows([path], sample_type=sample_type)
+    return rows if rows.ndim > 1 else Signal(rows, rate)

@@ -10,9 +10,8 @@ from unbend.options import FitOptions, SpecOptions
 
 def fit(
     input: str,
-    output: str | None = None,
     /,
-    *,
+    *more: str,
     out: Path,
     model: option.Family = "auto",
     like: option.Like = None,
@@ -26,24 +25,31 @@ def fit(
     sample_type: option.SampleType = None,
     json: option.Json = False,
 ) -> None:
-    """Learn a predistorter, an equalizer or a behavioural model from a capture.
+    """Learn a predistorter, an equalizer or a behavioural model from captures.
 
     Args:
-        input: What was sent, or a file or folder that holds both signals.
-        output: What was received. FILE:NAME picks one of several signals.
+        input: What was sent, a file or data set that holds both signals, or a folder of captures.
+        more: What was received, and then any further captures. FILE:NAME picks one of several
+            signals. With --ports, a file may hold a channel for each port.
         out: The folder for model.json, metrics.json and report.html.
     """
     import unbend
     from unbend.cli._spec import spec_from, with_input_evm
+    from unbend.formats import members
     from unbend.report.terminal import progress_bar
 
-    check_folder(out, [input, output, like])
+    paths = [input, *more]
+    check_folder(out, [*(str(f) for path in paths for f in members(path, sample_type)), like])
     choice, spec = option.choice_from(model, like), spec_from(limits)
-    capture = option.capture_from(
-        input, output, sample_rate, output_rate, bandwidth, carriers, carrier_frequency, sample_type
-    )
-    options = with_input_evm(options, input, capture.x)
-    with progress_bar() as progress:
-        result = unbend.fit(capture, choice, spec=spec, progress=progress, **vars(options))
-    names = " and ".join(Path(path).name for path in (input, output) if path)
-    publish(with_waveform(result, input, sample_type), out, f"Unbend: {names}", json, "fit")
+    settings = sample_rate, output_rate, bandwidth, carriers, carrier_frequency, sample_type
+    captures = option.captures_from(paths, options.ports, *settings)
+    (sent, _), first = next(iter(captures.items()))
+    if len(captures) == 1:
+        options = with_input_evm(options, sent, first.x)
+    with progress_bar() as progress, option.numbering(captures, options.ports):
+        result = unbend.fit(
+            [*captures.values()], choice, spec=spec, progress=progress, **vars(options)
+        )
+    if len(captures) == 1:
+        result = with_waveform(result, sent, sample_type)
+    publish(result, out, f"Unbend: {option.titled(paths)}", json, "fit")

@@ -12,7 +12,7 @@ from unbend.options import BenchOptions, LoopOptions, SpecOptions
 def loop(
     input: str,
     /,
-    *,
+    *more: str,
     out: Path,
     plant: str | None = None,
     command: str | None = None,
@@ -39,6 +39,7 @@ def loop(
 
     Args:
         input: The wanted signal.
+        more: Further ones: at other powers or, with --ports, for the other bands or antennas.
         out: The folder for the rounds, model.json, metrics.json and report.html.
         plant: A virtual plant, as for simulate.
         command: Your program that plays {drive} and records to {output}. No shell runs it.
@@ -48,6 +49,8 @@ def loop(
     from contextlib import ExitStack
     from dataclasses import replace
 
+    import numpy as np
+
     import unbend
     from unbend.cli import _benches
     from unbend.cli._spec import spec_from, with_input_evm
@@ -56,16 +59,20 @@ def loop(
     from unbend.plants.journal import AwaitingRecording, Journal, fingerprint
     from unbend.report.terminal import as_json, progress_bar, show
 
-    check_folder(out, [input, like])
+    names = [n for path in (input, *more) for n in _signals(path, options, sample_type)]
+    check_folder(out, [*names, like])
     choice, channel = (
         option.choice_from(model, like),
         option.channel_from(bandwidth, carriers, carrier_frequency),
     )
-    wanted = unbend.read_signal(input, sample_rate, sample_type=sample_type)
+    every = [unbend.read_signal(name, sample_rate, sample_type=sample_type) for name in names]
+    wanted = max(every, key=lambda signal: rms(signal.samples))  # to which --level refers
     rate = wanted.sample_rate
     stack, wired = ExitStack(), bool(instruments.generator or instruments.analyzer)
     if wired + (plant is not None) + (command is not None) > 1:
         raise UnbendError("Give only one of --generator with --analyzer, --command and --plant.")
+    if wired and options.ports:
+        raise UnbendError("The instruments' drivers have one channel. Use --command for --ports.")
     if wired:
         bench = _benches.instruments(wanted, frequency, instruments, stack)
     elif frequency or replace(instruments, timeout=None) != BenchOptions():
@@ -79,10 +86,11 @@ def loop(
     changed = {name: v for name, v in vars(options).items() if v != getattr(LoopOptions, name)}
     if spec := spec_from(limits):
         changed["spec"] = spec
-    options = with_input_evm(options, input, wanted.samples)
+    options = options if every[1:] else with_input_evm(options, input, wanted.samples)
     if wired and options.dbm_offset is None:
         options = replace(options, dbm_offset=0.0)  # since instruments record in dBm
-    request = fingerprint(wanted.samples, rate, model, like and like.read_bytes(), channel, changed)
+    sent = np.concatenate([signal.samples for signal in every])
+    request = fingerprint(sent, rate, model, like and like.read_bytes(), channel, changed)
     level = rms(wanted.samples)
     journal = Journal(out / "rounds", bench.name, bench.measure, rate, level, *suffixes)
     journal.max_rms = bench.max_rms
@@ -94,7 +102,7 @@ def loop(
             with progress_bar() as progress:
                 result = unbend.linearize(
                     journal,
-                    wanted,
+                    every,
                     choice,
                     channel=channel,
                     spec=spec,
@@ -115,8 +123,14 @@ def loop(
                 show(str(pause), "Then run the same command again.")
             return
         result = replace(result, findings=(*result.findings, *journal.findings))
-        result = with_waveform(result, input, sample_type)
+        result = result if every[1:] else with_waveform(result, input, sample_type)
         publish(result, out, f"Unbend: closed loop on {Path(input).name}", json, "loop")
         journal.finish(request, out / "model.json")
     if instruments.level is not None and not json:
         show(_benches.levels(result, wanted, instruments.level))
+
+
+def _signals(path: str, options: LoopOptions, sample_type: str | None) -> list[str]:
+    from unbend.formats import channel_names
+
+    return channel_names(path, sample_type) if options.ports else [path]

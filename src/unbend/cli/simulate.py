@@ -44,7 +44,8 @@ def simulate(
         output: The file to write. Its extension picks the format.
         plant: An amplifier (default, doherty, expanding, echo, saleh, rapp, wiener-hammerstein)
             or a link (laser for a
-            light-current curve, dfb for rate equations, mzm for a Mach-Zehnder modulator).
+            light-current curve, dfb for rate equations, mzm for a Mach-Zehnder modulator), or a
+            base station (gan, beam, and for a file with a channel for each port, bands or array).
         sample_type: Of a raw input file, such as ci16.
         full_scale: The value in the input that drives the plant fully.
         drive_db: Below 0 the plant distorts less, above 0 more.
@@ -64,16 +65,21 @@ def simulate(
     from unbend.measure.blocks import peak as peak_of
     from unbend.report.table import Table
     from unbend.report.terminal import as_json, show, tell
-    from unbend.signals import Signal
 
     require_positive(full_scale, "The full scale")
+    names = (
+        formats.channel_names(input, sample_type) if plant in ("bands", "array") else [str(input)]
+    )
     sources = [
-        *formats.source_files(input),
+        *(file for name in names for file in formats.source_files(name)),
         *(formats.source_files(curve) if curve and plant == "laser" else []),
     ]
     refuse_overwriting(sources, formats.target_files(output))
-    signal = formats.read_signal(input, sample_rate, sample_type=sample_type)
-    drive = signal.samples
+    if names[1:]:
+        drive, rate = formats.read_rows(names, sample_rate, sample_type=sample_type)
+    else:
+        signal = formats.read_signal(input, sample_rate, sample_type=sample_type)
+        drive, rate = signal.samples, signal.sample_rate
     drive /= full_scale
     figures: dict[str, Any] = {"drive_peak": peak_of(drive)}
     if not 0.01 <= figures["drive_peak"] <= 2:
@@ -85,7 +91,7 @@ def simulate(
     levels: dict[str, Any] = {"drive_db": drive_db, "noise_db": noise_db, "seed": seed}
     if plant in plants.catalog.TRANSMITTERS:
         link = link_from(plant, curve, bias, depth, fiber_km, remote_amplifier, seed)
-        device = link.plant(signal.sample_rate, carrier, **levels)
+        device = link.plant(rate, carrier, **levels)
         figures |= _budget(link)
     else:
         device = plants.by_name(plant, **levels)
@@ -97,9 +103,7 @@ def simulate(
     samples = device(drive)
     figures["output_peak"] = peak_of(samples)
     with sparing(output.parent, "simulate", output.name) as out:
-        written = formats.write_signal(
-            out.folder / output.name, Signal(samples, signal.sample_rate)
-        )
+        written = formats.write_channels(out.folder / output.name, samples, rate)
     tell(*out.notes)
     notes = written.notes
     if json:

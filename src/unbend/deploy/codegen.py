@@ -44,7 +44,7 @@ def _environment() -> jinja2.Environment:
 def render(template: str, fixed: FixedModel, **values: object) -> str:
     """A template, filled in for `fixed`."""
     page = _environment().get_template(f"{template}.jinja")
-    ins, outs = map(lane_names, (fixed.model.program.inputs, fixed.model.program.outputs))
+    ins, outs = map(lane_names, (fixed.model.program.given, fixed.model.program.outputs))
     return page.render(fixed=fixed, name=fixed.design.name, ins=ins, outs=outs, **values)
 
 
@@ -64,7 +64,7 @@ def address_bits(fixed: FixedModel) -> int:
 def golden_words(fixed: FixedModel, x: Samples) -> tuple[Words, Words]:
     """Input words for `x`, over-range ones up to the ends of their lanes, and the output words."""
     end = 2 ** (lane_bits(fixed) - 1)
-    counts = to_lanes(x, fixed.model.program.inputs) / fixed.input_lsb
+    counts = to_lanes(x, fixed.model.program.given) / fixed.input_lsb
     words = np.clip(np.rint(counts), -end, end - 1).astype(np.int64)
     return words, fixed.run(words)
 

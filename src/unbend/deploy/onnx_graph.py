@@ -1,8 +1,9 @@
 """A model as an ONNX graph of elementwise operators, and its check in ONNX Runtime."""
 
 from collections.abc import Callable
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -10,9 +11,10 @@ import onnxruntime
 from google.protobuf.message import DecodeError
 from onnx import helper
 
-from unbend.graph.ports import lanes, to_lanes
+from unbend.graph.ports import State, lanes, to_lanes
 from unbend.graph.program import Operand, Product
 from unbend.graph.rewriting import in_order_of_addition
+from unbend.graph.states import Arithmetic, advanced, states_of
 from unbend.graph.stream import FAR
 from unbend.measure import nmse_db
 from unbend.models.model import Model
@@ -27,13 +29,14 @@ _TIME, _LANE, _END = 1, 2, 2**31 - 1
 class _Graph:
     """Collects nodes. Each call gives the name of a tensor, and equal calls give the same."""
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: str = "t") -> None:
+        self._prefix = prefix
         self.nodes: list[onnx.NodeProto] = []
         self.stored: dict[str, onnx.TensorProto] = {}
         self.node = cache(self._node)
 
     def _node(self, op: str, *inputs: str, **attributes: int) -> str:
-        name = f"t{len(self.nodes)}"
+        name = f"{self._prefix}{len(self.nodes)}"
         self.nodes.append(helper.make_node(op, inputs, [name], name, **attributes))  # type: ignore[arg-type]
         return name
 
@@ -69,6 +72,8 @@ def onnx_file(model: Model, name: str) -> bytes:
     before, far = program.memory + 1, FAR * model.full_scale
     x = graph.node("Clip", "x", graph.store(-far), graph.store(far))
     x = graph.node("Pad", x, graph.store([0, before, 0, 0, program.latency, 0]))
+    if states := states_of(program.inputs):
+        x = graph.node("Concat", x, _followed(graph, x, states, model.full_scale), axis=_LANE)
 
     def read(operand: Operand, start: int) -> str:
         index, delay = operand
@@ -119,7 +124,7 @@ def onnx_file(model: Model, name: str) -> bytes:
     graph.nodes.append(helper.make_node("Concat", results, ["y"], "y", axis=_LANE))
     ends = (
         [helper.make_tensor_value_info(end, onnx.TensorProto.FLOAT, ["batch", "samples", count])]
-        for end, count in (("x", len(lanes(program.inputs))), ("y", len(results)))
+        for end, count in (("x", len(lanes(program.given))), ("y", len(results)))
     )
     made = helper.make_model(
         helper.make_graph(graph.nodes, name, next(ends), next(ends), [*graph.stored.values()]),
@@ -129,6 +134,41 @@ def onnx_file(model: Model, name: str) -> bytes:
         opset_imports=[helper.make_opsetid("", _OPSET)],
     )
     return made.SerializeToString()
+
+
+def _followed(graph: _Graph, x: str, states: list[State], full_scale: float) -> str:
+    """The states of I and Q, a lane each, by a scan over the samples in double precision."""
+    double, body = onnx.TensorProto.DOUBLE, _Graph("state")
+
+    def constant(owner: _Graph, values: list[float]) -> str:
+        name = f"double {values}"
+        owner.stored[name] = onnx.numpy_helper.from_array(np.array(values), name)
+        return name
+
+    attack, release = (
+        constant(body, [2.0**-shift for shift in side]) for side in zip(*states, strict=True)
+    )
+    do = Arithmetic(*(partial(body.node, op) for op in ("Add", "Sub", "Mul", "Max")))
+    held = advanced("held", "power", attack, release, do)
+    ins, outs = (
+        [helper.make_tensor_value_info(name, double, None) for name in names]
+        for names in (("held", "power"), (held, body.node("Identity", held)))
+    )
+    step = helper.make_graph(body.nodes, "states", ins, outs, [*body.stored.values()])
+    wide = graph.node("Cast", x, to=double)
+    power = graph.node("ReduceSum", graph.node("Mul", wide, wide), graph.store([_LANE]))
+    power = graph.node("Min", power, constant(graph, [full_scale**2]))
+    first = graph.node("Squeeze", graph.cut(power, 0, 1), graph.store([_TIME]))
+    rest = graph.node("Mul", first, constant(graph, [0.0] * len(states)))
+    axes: dict[str, Any] = {
+        "scan_input_axes": [_TIME],
+        "scan_output_axes": [_TIME],
+        "num_scan_inputs": 1,
+    }
+    graph.nodes.append(
+        helper.make_node("Scan", [rest, power], ["last", "states"], body=step, **axes)
+    )
+    return graph.node("Cast", "states", to=onnx.TensorProto.FLOAT)
 
 
 def is_own(path: Path) -> bool:
@@ -143,5 +183,5 @@ def runtime_error_db(file: bytes, model: Model, x: Samples) -> float:
     """The NMSE of ONNX Runtime's output for `x` against the model's."""
     x, program = x.astype(np.complex64 if model.is_complex else np.float32), model.program
     session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
-    (y,) = session.run(None, {"x": to_lanes(x, program.inputs)[None]})
+    (y,) = session.run(None, {"x": to_lanes(x, program.given)[None]})
     return nmse_db(y.ravel(), to_lanes(model.limited(x), program.outputs).ravel())

@@ -10,6 +10,7 @@ import numpy as np
 from unbend.deploy.quantization.fixed_model import FixedModel
 from unbend.models.model import Model
 from unbend.models.polynomial import Monomial, Polynomial
+from unbend.models.wiring import PLAIN
 
 Columns = dict[str, list[Any]]
 
@@ -65,6 +66,10 @@ def _settings(fixed: FixedModel) -> dict[str, Any]:
         real, imag = zip(*model.cfr.pulse, strict=True)
         settings |= {"cfr_threshold": model.cfr.threshold, "cfr_steps": model.cfr.steps}
         settings |= {"cfr_pulse_real": real, "cfr_pulse_imag": imag}
+    if states := model.wiring.states:
+        settings["state_attacks"], settings["state_releases"] = zip(*states, strict=True)
+    if model.wiring.kind:
+        settings |= {"ports": model.wiring.kind, "port_levels": model.wiring.levels}
     numbers = {}
     if model.receiver:
         settings["receiver_mirrored"] = model.receiver.mirrored
@@ -100,7 +105,7 @@ def _tables(fixed: FixedModel, split: bool = True) -> dict[str, Columns]:
             "exponent": [fixed.integer.stages[i].exponent for i in fixed.integer.coefficients],
         },
     }
-    if isinstance(structure, Polynomial):
+    if isinstance(structure, Polynomial) and fixed.model.wiring == PLAIN:
         terms = [term for term in structure.monomials() if term.name in learned]
         tables["terms"] = {
             **{field: [getattr(term, field) + 0 for term in terms] for field in _fields(terms)},
@@ -117,7 +122,7 @@ def _fields(terms: list[Monomial]) -> list[str]:
 
 def _lookup(model: Model, entries: int) -> Columns:
     """The gain of each x[n - lag] against |x[n - envelope_lag]|, in the capture's units."""
-    if not isinstance(model.structure, Polynomial):
+    if not isinstance(model.structure, Polynomial) or model.wiring != PLAIN:
         return {}
     learned, envelope = _learned(model), np.linspace(0, 1, entries)
     gains: dict[tuple[int, int, bool, bool], Any] = {}

@@ -1,3 +1,10 @@
+from .channels import capture_names as capture_names
+from .channels import channel_files as channel_files
+from .channels import channel_names as channel_names
+from .channels import members as members
+from .channels import read_channels as read_channels
+from .channels import read_rows as read_rows
+from .channels import write_channels as write_channels
 from .masks import read_mask as read_mask
 from .reading import list_signals as list_signals
 from .reading import locate as locate

@@ -14,8 +14,12 @@ from unbend.signals import Channel
 _SPLITS = ("train", "val", "test")
 
 
+def is_data_set(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in ("spec.json", "train_input.csv"))
+
+
 def read(folder: Path) -> list[Source]:
-    if not any((folder / name).is_file() for name in ("spec.json", "train_input.csv")):
+    if not is_data_set(folder):
         raise UnbendError("this folder is no OpenDPD data set. Name the input and output files.")
     with naming("spec.json"):
         spec = Stretch.whole(folder / "spec.json").json() if (folder / "spec.json").exists() else {}

@@ -150,6 +150,7 @@ def write(path: Path, waveform: Waveform) -> Written:
         "core:version": "1.2.0",
         "core:recorder": "Unbend",
         "core:sample_rate": waveform.sample_rate and float(waveform.sample_rate),
+        "core:num_channels": waveform.channels > 1 and waveform.channels,
         "core:sha512": _sha512(Stretch.whole(path.with_suffix(DATA))),
     }
     stated = {key: value for key, value in fields.items() if value}

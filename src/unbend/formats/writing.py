@@ -48,6 +48,7 @@ class Waveform:
     sample_type: str | None
     reference_rms: float | None
     markers: bytes
+    channels: int = 1  # Whose samples take turns.
 
     def __iter__(self) -> Iterator[Samples]:
         count, dtype = 0, None

@@ -29,7 +29,9 @@ class Cost:
 
 def count(program: Program, parameters: int) -> Cost:
     """Delays, signs and sign tests are free; a sum of n terms takes n - 1 adds."""
-    multiplies = adds = 0
+    # The power takes two squares and their sum. A state subtracts, shifts, compares and adds.
+    states = len(program.inputs) - len(program.given)
+    multiplies, adds = 2 * bool(states), bool(states) + 3 * states
     for step in program.steps:
         own_multiplies, own_adds = _MULTIPLIES_AND_ADDS.get(step.op, (0, 0))
         multiplies += own_multiplies + sum(len(operands) == 2 for _, operands in step.products)

@@ -15,12 +15,35 @@ from unbend.errors import UnbendError
 from unbend.signals import Samples, as_samples
 
 
+class State(NamedTuple):
+    """The input's power, followed up within 2 ** `attack` samples and down in 2 ** `release`."""
+
+    attack: int
+    release: int
+
+    @property
+    def holds_peaks(self) -> bool:
+        return self.attack < self.release
+
+    def __str__(self) -> str:
+        slow = 2**self.release
+        return f"peak({2**self.attack},{slow})" if self.holds_peaks else f"mean({slow})"
+
+
 class Port(NamedTuple):
+    """An input with a `state` comes last, and is worked out from the first (`graph/states.py`)."""
+
     name: str
     is_complex: bool
+    state: State | None = None
 
 
 Ports = tuple[Port, ...]
+
+
+def external(ports: Ports) -> Ports:
+    """Those whose samples the user gives."""
+    return tuple(port for port in ports if not port.state)
 
 
 def lanes(ports: Ports) -> list[tuple[int, int]]:

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 from unbend.graph.expression import Complex, Function, Leaf, Node, Real, in_order
-from unbend.graph.ports import Port, Ports, lanes
+from unbend.graph.ports import Port, Ports, external, lanes
 
 
 class Operand(NamedTuple):
@@ -60,6 +60,11 @@ class Program:
     outputs: Ports
     latency: int
     tags: Mapping[str, Sequence[Sequence[int]]]
+
+    @property
+    def given(self) -> Ports:
+        """The inputs without the states."""
+        return external(self.inputs)
 
     @cached_property
     def results(self) -> range:

@@ -138,7 +138,8 @@ def multipliers(program: Program) -> int:
 
     pairs = {tuple(sorted(operands)) for step in steps for _, operands in step.products}
     real = sum(len(pair) == 2 and not any(is_trivial(steps[i]) for i, _ in pair) for pair in pairs)
-    return real + sum(step.op in _INTERPOLATED for step in steps)
+    squares = 2 * (program.given != program.inputs)  # for the power that states follow
+    return real + squares + sum(step.op in _INTERPOLATED for step in steps)
 
 
 def in_phases(program: Program, count: int) -> tuple[Program, list[int]]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,6 +13,7 @@ from unbend.graph.floating import Machine, Running, whole_tiles
 from unbend.graph.ports import admitted, excerpt, stacked
 from unbend.graph.program import Program
 from unbend.graph.rewriting import fused
+from unbend.graph.states import Follower, states_of
 from unbend.measure.blocks import limited
 from unbend.signals import Samples
 
@@ -30,8 +32,9 @@ class Processor:
         if program not in _MACHINES:
             _MACHINES[program] = Machine(fused(program))
         self._machine = _MACHINES[program]
+        self.full_scale, self.states = full_scale, states_of(program.inputs)
         self.latency, self.history = self._machine.latency, self._machine.history
-        self.nothing = stacked(np.empty((len(program.inputs), 0), self._machine.input_type))
+        self.nothing = stacked(np.empty((len(program.given), 0), self._machine.input_type))
         self._kinds = "fdFD" if self.nothing.dtype.kind == "c" else "fd"
         self._ports = self.nothing.shape[:-1]
         self._loaded = self._machine.load(values)
@@ -41,7 +44,7 @@ class Processor:
         ready = type(x) is np.ndarray and x.dtype.char in self._kinds and x.ndim > 0
         if ready and x.shape[:-1] == self._ports:  # type: ignore[union-attr]
             return x  # type: ignore[return-value]
-        return admitted(x, self._program.inputs)
+        return admitted(x, self._program.given)
 
     def admit(self, x: ArrayLike) -> tuple[Samples, float]:
         """`x` as samples that are safe to run, and their RMS value."""
@@ -55,7 +58,7 @@ class Processor:
 
         root = math.sqrt(sum(on_all_cores(energy, _shares(0, samples.shape[-1]))))
         if not root < self.far:
-            wide = admitted(samples, self._program.inputs).astype(np.result_type(samples, float))
+            wide = admitted(samples, self._program.given).astype(np.result_type(samples, float))
             samples = limited(wide, self.far)
             root = float(np.linalg.norm(samples))
         return samples, root / math.sqrt(max(samples.size, 1))
@@ -67,6 +70,9 @@ class Processor:
     def run(self, x: Samples, periodic: bool = False) -> Samples:
         """The output for all of `x`, which is zero beyond its ends unless `periodic`."""
         length = x.shape[-1]
+        if self.states:  # which go on beyond the end, where the model looks ahead
+            x = x if periodic else excerpt(x, 0, length + self.latency)
+            x = Follower(self.states).beside(x, self.full_scale, periodic)
         out = self.span(x, 0, length)
         if periodic and length:
             seam = np.arange(-self.latency, self.history)
@@ -118,10 +124,11 @@ class Stream:
         """Take the next samples and return the results that they complete."""
         x = self._processor.shaped(block)
         if x.shape[-1] > _SHORT:
-            out = self._long(self._processor.admit(x)[0])
+            out = self._long(self._with_states(self._processor.admit(x)[0]))
         else:
             is_safe = np.vdot(x, x).real < self._safe_energy
-            out = self._running.advance(x if is_safe else self._processor.admit(x)[0])
+            x = x if is_safe else self._processor.admit(x)[0]
+            out = self._running.advance(self._with_states(x))
         if self._early:
             out, self._early = out[..., self._early :], max(self._early - out.shape[-1], 0)
         return out
@@ -135,7 +142,10 @@ class Stream:
     def _reset(self) -> None:
         # Starting on a whole tile, blocks of whole tiles never run one twice.
         held = self._running.held
-        self._in_turn(self._silence(whole_tiles(self._memory + held) - held))
+        silence = self._silence(whole_tiles(self._memory + held) - held)
+        follower = Follower(self._processor.states)
+        self._with_states = partial(follower.beside, full_scale=self._processor.full_scale)
+        self._in_turn(self._with_states(silence))
         self._early = self.latency
 
     def _silence(self, length: int) -> Samples:

@@ -6,12 +6,16 @@ pair is joined by one whose output is clean outside the band, as a wanted signal
 is the drive that would have given it. A filter cannot fit both.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
+from unbend.graph.ports import stacked
 from unbend.learning.records import Record
 from unbend.learning.rough_inverse import RoughInverse, rough_inverse
 from unbend.learning.split import CONTEXT
 from unbend.learning.task import Task
+from unbend.measure.matching import best_gain
 from unbend.measure.welch import two_sided
 from unbend.signals import Samples
 
@@ -31,6 +35,14 @@ def cleaned(x: Samples, y: Samples, inverse: RoughInverse) -> tuple[Samples, Sam
     distortion = np.fft.ifft(outside * np.fft.fft(y, size))[: len(x)]
     clean = (y - (distortion if np.iscomplexobj(y) else distortion.real)).astype(y.dtype)
     return x + inverse(clean) - inverse(y), clean
+
+
+def with_cleaned(record: Record) -> tuple[Record, Record]:
+    """A post-inverse's whole record, and its cleaned twin. Only the first input is the output."""
+    (y, *others), x = np.atleast_2d(record.source), record.target
+    gain = best_gain(x, y)
+    drive, clean = cleaned(x, y * gain, rough_inverse(x, y * gain))
+    return record, replace(record, source=stacked([clean / gain, *others]), target=drive)
 
 
 def augmented(task: Task, gain_ratio: float) -> Task:

@@ -1,5 +1,6 @@
 """Direct learning: training pairs of a wanted signal and the drive that gives it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,13 +21,19 @@ _BACKED_OFF, _LOUDER, _NOISE = 0.05, 0.02, 0.1
 """What the relative error of each further signal counts, beside 1 for the wanted signal's own."""
 
 
-def direct_records(task: Task, found: Identified, x: Samples) -> list[Record]:
-    """`x` to train on and backwards to validate on, and signals that `x` leaves a model open to."""
+def direct_records(
+    task: Task, found: Identified, x: Samples, others: Sequence[Samples] = ()
+) -> list[Record]:
+    """`x` to train on and backwards to validate on, and signals that `x` leaves a model open to.
+
+    The inputs of `others` captures count as much as `x`.
+    """
     conditions, limit = task.template.conditions, task.template.scaling.input_limit
     side = x[around_peak(x, _SIDE_SAMPLES)]
     louder = _pair(task, found, side * (limit / peak(side)), x, _LOUDER)
     own, backwards = _pair(task, found, x), _pair(task, found, x[::-1].conj()[: 4 * _SIDE_SAMPLES])
     records = [own, replace(backwards, training=(), validation=backwards.training), louder]
+    records += [_pair(task, found, other[around_peak(other, len(x))], x) for other in others]
     if found.has_few_lines and np.iscomplexobj(x):
         rate, channel = conditions.sample_rate or 1.0, conditions.channel
         width = channel.bandwidth / rate if channel else 2 * occupied_bandwidth(x, 1.0)

@@ -11,6 +11,7 @@ import numpy as np
 
 from unbend.captures import Aligned
 from unbend.learning.device.identification import Identified, identify
+from unbend.learning.joint.pool import Pool
 from unbend.learning.predistortion import Predistortion
 from unbend.learning.records import Problem, Record
 from unbend.learning.result import Trace
@@ -133,15 +134,10 @@ def learned_band(model: Choice, template: Template) -> RadioBand | None:
 
 
 def predistortion_of(
-    model: Choice,
-    aligned: Aligned,
-    parts: Split,
-    template: Template,
-    options: FitOptions,
-    plan: Plan | None,
+    model: Choice, pool: Pool, template: Template, options: FitOptions, plan: Plan | None
 ) -> Predistortion:
     """Through a passband signal's envelope, unless plain indirect learning is asked for."""
     band = learned_band(model, template)
-    if band is None or plan or options.twins is False:
-        return Predistortion(aligned, parts, template, options, plan)
-    return PassbandPredistortion.of(aligned, parts, template, options, band)
+    if band is None or plan or options.twins is False or pool.is_several:
+        return Predistortion(pool.aligned, pool.parts, template, options, plan, pool)
+    return PassbandPredistortion.of(pool.aligned, pool.parts, template, options, band)

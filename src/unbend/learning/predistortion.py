@@ -8,7 +8,7 @@ import numpy as np
 
 from unbend.captures import Aligned, Finding
 from unbend.learning.augmentation import augmented
-from unbend.learning.device.identification import Identified, identify
+from unbend.learning.device.identification import IRREGULAR, Identified, identify
 from unbend.learning.device.inversion import ideal_drive
 from unbend.learning.device.model import filtered, passed
 from unbend.learning.device.observation import UNSEEN, is_narrow, narrow_finding, stated_band
@@ -23,6 +23,8 @@ from unbend.learning.evaluation.prediction import (
     predicted,
 )
 from unbend.learning.evaluation.second_opinion import SecondOpinion
+from unbend.learning.joint.fitting import remembering
+from unbend.learning.joint.pool import Pool
 from unbend.learning.result import ALONE, Trace
 from unbend.learning.selection.candidates import Choice, broken_limit, candidates
 from unbend.learning.selection.search import TOLERANCE_DB, choose
@@ -56,24 +58,29 @@ _TEXTBOOK = (
     Spline(range(-1, 2), 2, knots=12, degree=1),
 )
 """Plain models that are learned indirectly, as a textbook would, and are always in the running."""
-_IRREGULAR = 10**-3.6
-"""Measured amplifiers lie well above this, and chains of filters and curves below it."""
 _WANTED_SAMPLES, _JUDGED_SAMPLES = 20_480, 12_288
 
 
 @dataclass(frozen=True, eq=False)
 class Predistortion:
-    """One capture of a device, and the predistorters that can be learned from it."""
+    """One capture of a device, or a `pool` of them end to end, and their predistorters."""
 
     aligned: Aligned
     parts: Split
     template: Template
     options: FitOptions
     plan: Plan | None = None
+    pool: Pool | None = None
 
     def candidates(self, model: Choice, progress: Progress) -> tuple[Task, list[Trained]]:
         """The models to choose from, each with its score."""
         options, x = self.options, self._aim[0] if self.plan else self.aligned.x
+        others: list[Samples] = []
+        if self.pool and self.pool.memory.states:  # which the device's model does not have
+            task = remembering(self._indirect(self.aligned.y), self.pool, model, options)
+            return task, candidates(model, task, options, progress)
+        if self.pool and self.pool.is_several:
+            x, *others = sorted((one.x for one in self.pool.each), key=rms, reverse=True)
         if options.twins is None:
             narrow = options.observation_bandwidth is not None
             options = replace(
@@ -95,7 +102,7 @@ class Predistortion:
             task = augmented(plain, self._gain(plain) / self.aligned.gain)
             task = task.on(*task.problem.records, *backed_off_records(task, self.found, wanted))
         elif options.twins:
-            task = plain.on(*direct_records(plain, self.found, wanted))
+            task = plain.on(*direct_records(plain, self.found, wanted, others))
         judge = self._judge(task, wanted[::-1].conj())
         judged = replace(task, judge=judge, floor_db=judge.floor_db)
         plain, task = self._in_samples(plain), self._in_samples(judged)
@@ -187,7 +194,7 @@ class Predistortion:
     def _is_irregular(self) -> bool:
         """Whether the recorded pairs themselves are the safer thing to learn from."""
         found = self.found
-        if found.irregular < _IRREGULAR or found.has_few_lines or self._is_narrow:
+        if found.irregular < IRREGULAR or found.has_few_lines or self._is_narrow:
             return False
         return self._is_one_to_one
 
@@ -225,9 +232,9 @@ class Predistortion:
         if curve.turns_over:
             # Past the turnover, two inputs give one output, and the lower is to be sent.
             counted *= np.abs(x) <= curve.input_at_peak
-        if counted.all():
-            return task
-        return task.on(replace(task.problem.records[0], counted=counted))
+        if not counted.all():
+            task = task.on(replace(task.problem.records[0], counted=counted))
+        return self.pool.apart(task) if self.pool else task
 
     @staticmethod
     def _gain(task: Task) -> float:

@@ -17,7 +17,7 @@ from unbend.measure.power import power_figures
 from unbend.measure.radio import nmse_within_db
 from unbend.models.model import Model
 from unbend.options import Levels, Options
-from unbend.signals import Samples
+from unbend.signals import Channel, Samples
 from unbend.waveforms import Waveform
 
 ALONE, AT_EQUAL_POWER, LINEARIZED = "Device alone", "Alone, at equal power", "Predistorted"
@@ -85,12 +85,18 @@ class Evidence:
         reference: The signal sent, or wanted.
         traces: The output without the model first, and with it last.
         drive: A predistorter's output for the reference.
+        name: Of the capture, signal or port, where there are several.
+        channel: Its band, where that need not be the model's.
+        each: The evidence on all of them, this one included.
     """
 
     reference: Samples
     traces: tuple[Trace, ...]
     held_out: HeldOut
     drive: Samples | None = None
+    name: str = ""
+    channel: Channel | None = None
+    each: tuple["Evidence", ...] = ()
 
 
 def measured(
@@ -189,8 +195,18 @@ class Result(Shown):
             "test_samples": len(held_out.reference),
             "samples": len(evidence.reference),
             "steps": self.steps,
-            "signals": [self._figures(trace) for trace in evidence.traces],
+            "signals": [self._figures(evidence, trace) for trace in evidence.traces],
         }
+        if evidence.each:
+            figures["name"] = evidence.name
+            figures["each"] = [
+                {
+                    "name": one.name,
+                    "nmse_db": self._nmse_db(one.held_out.after, one.held_out.target),
+                    "signals": [self._figures(one, trace) for trace in one.traces],
+                }
+                for one in evidence.each
+            ]
         if evidence.drive is not None:
             figures |= {
                 "gain": model.gain,
@@ -221,10 +237,10 @@ class Result(Shown):
         band = self.model.conditions.radio_band(self.model.is_complex)
         return nmse_within_db(band, estimate, reference)
 
-    def _figures(self, trace: Trace) -> dict[str, Any]:
-        reference, channel = self.evidence.reference, self.model.channel
+    def _figures(self, evidence: Evidence, trace: Trace) -> dict[str, Any]:
+        reference, channel = evidence.reference, evidence.channel or self.model.channel
         rate, lower, upper, why = self.model.sample_rate or 1.0, None, None, trace.no_aclr
-        gap, tones = None, self._tones
+        gap, tones = None, self._tones if reference is self.evidence.reference else ()
         if channel is None:
             why = "No channel is known: give the bandwidth."
         elif why is None:

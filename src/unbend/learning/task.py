@@ -21,6 +21,7 @@ from unbend.models.model import Model
 from unbend.models.network import Equation, Network
 from unbend.models.scaling import Scaling
 from unbend.models.structure import Structure
+from unbend.models.wiring import PLAIN, Branch, Wiring
 from unbend.options import Options, Role
 from unbend.signals import Capture, Channel, Samples
 
@@ -37,6 +38,7 @@ class Template:
     conditions: Conditions
     scaling: Scaling
     receiver: Receiver | None = None
+    wiring: Wiring | Branch = PLAIN
 
     @classmethod
     def of(cls, capture: Capture, model: object, role: Role | None, options: Options) -> "Template":
@@ -71,7 +73,10 @@ class Template:
                 raise UnbendError("A bandwidth needs the sample rate. Give that too.")
             require_sampled(channel, rate)
         channel = channel_of(capture.x, rate or 1.0, channel)
-        return cls(is_complex, corrects_iq, Conditions(role, rate, channel), Scaling())
+        wiring = like.wiring if like else PLAIN
+        return cls(
+            is_complex, corrects_iq, Conditions(role, rate, channel), Scaling(), None, wiring
+        )
 
     def at(self, gain: float, peak: float) -> "Template":
         """With a predistorter's operating point."""
@@ -80,7 +85,8 @@ class Template:
         )
 
     def equation(self, structure: Structure) -> Equation:
-        return Equation.in_role(structure, self.conditions.role, self.is_complex, self.corrects_iq)
+        role = self.conditions.role
+        return Equation.in_role(structure, role, self.is_complex, self.corrects_iq, self.wiring)
 
     def model(self, structure: Structure, values: Mapping[str, float]) -> Model:
         network = Network(self.equation(structure), values)
@@ -109,6 +115,7 @@ class Task:
         turns_over: Whether the model has to undo an AM/AM curve that turns over.
         judge: Gives a model's score in dB, in place of its NMSE on the validation part.
         floor_db: The score below which no model can be told to be better.
+        looped: Whether the records' states are those of a signal that has always played.
     """
 
     template: Template
@@ -118,6 +125,7 @@ class Task:
     turns_over: bool = False
     judge: Callable[[Model], float] | None = None
     floor_db: float = -math.inf
+    looped: bool = False
 
     def on(self, *records: Record) -> "Task":
         return replace(self, problem=replace(self.problem, records=records))

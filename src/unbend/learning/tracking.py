@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from unbend.errors import UnbendError, require_positive
 from unbend.graph.cores import single_threaded_blas
+from unbend.graph.states import Follower
 from unbend.learning.loop.forward import ForwardModel
 from unbend.learning.records import Problem, Record
 from unbend.learning.solvers.objective import Matrix, Objective
@@ -52,6 +53,9 @@ class Tracker:
     def __init__(self, model: Model, memory: float = 10_000, *, max_rise_db: float = 1.5) -> None:
         require_positive(memory, "The memory")
         require_positive(max_rise_db, "max_rise_db")
+        if model.wiring.kind:
+            raise UnbendError("The tracker follows one port. Refit this model with fit instead.")
+        self._follower = Follower(model.wiring.states)
         self.model, self.at_limit, self._memory = model, False, memory
         self._quiet_samples, self._following = 0, False
         self._names = list(model.coefficients)
@@ -69,7 +73,8 @@ class Tracker:
         white = Conditions(model.role, input_rms=rms(typical)).noise(8192, model.is_complex, 1)
         probe = scaled(1.2 * typical + 0.1 * white, model.scaling.input_limit, model.is_complex)
         probe = limited(probe)
-        problem = Problem((Record(probe, probe, (range(len(probe)),)),))
+        sources = Follower(model.wiring.states).beside(probe, 1.0)
+        problem = Problem((Record(sources, probe, (range(len(probe)),)),))
         self._objective = Objective(model.network.equation, problem, self._names)
         spans = problem.training
         gram = self._objective.normal(model.coefficients, spans, precise=True).gram
@@ -81,6 +86,7 @@ class Tracker:
 
         The two must match sample for sample. For a predistorter, `x` is the drive that was sent.
         Blocks that are silent or unrelated change nothing, nor does a short stretch at low power.
+        A model's states go on from block to block, so its blocks must follow without a gap.
         """
         model = self.model
         x, y = as_samples(x, "The input"), as_samples(y, "The output")
@@ -91,6 +97,7 @@ class Tracker:
                 f"A block of {len(source)} samples is too short for the model's memory. "
                 f"Use at least {self._program.memory + 16}."
             )
+        sources = self._follower.beside(limited(source), 1.0)
         # Samples that the model's limiters would have touched say nothing about its coefficients.
         counted = (np.abs(source) <= 1).astype(np.float32)
         if not (source.any() and target.any()):
@@ -99,7 +106,7 @@ class Tracker:
             self._quiet_samples, self._following = 0, False
         elif not self._needs_following(x, y, span):
             return model
-        problem = Problem((Record(limited(source), target, (span,), counted=counted),))
+        problem = Problem((Record(sources, target, (span,), counted=counted),))
         objective = self._objective.on(problem)
         with single_threaded_blas():
             normal = objective.normal(model.coefficients, problem.training)

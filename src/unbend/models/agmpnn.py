@@ -1,6 +1,6 @@
 """The attention-guided memory polynomial network."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -43,6 +43,9 @@ class AGMPNN(Structure):
         return (x.envelope + w.real(f"b[{m}]", -0.6 * m / self.experts, 0.02)).delay(0)
 
     def attention(self, x: Complex, w: Weights) -> list[Real]:
+        return self.attention_beside(x, {}, w)
+
+    def attention_beside(self, x: Complex, sides: Mapping[str, Real], w: Weights) -> list[Real]:
         def score(m: int) -> Real:
             rectified = relu(self._shifted(x, w, m))
             centre = min(lags(self.taps), key=abs)
@@ -50,15 +53,19 @@ class AGMPNN(Structure):
                 w.real(f"mu[{m},{lag}]", 3.0 * m * (lag == centre), 0.3) * rectified.delay(lag)
                 for lag in lags(self.taps)
             )
-            return sum(slopes, w.real(f"nu[{m}]", -0.3 * m, 0.05))
+            beside = (w.real(f"mu[{m},{name}]", 0, 0.1) * side for name, side in sides.items())
+            return sum((*slopes, *beside), w.real(f"nu[{m}]", -0.3 * m, 0.05))
 
         return softmax([score(m) for m in range(self.experts)])
 
     def build(self, x: Complex, w: Weights) -> Complex:
+        return self.build_beside(x, {}, w)
+
+    def build_beside(self, x: Complex, sides: Mapping[str, Real], w: Weights) -> Complex:
         mpm = MPM(self.taps, self.orders)
         return total(
             offset_polynomial(x, self._shifted(x, w, m), mpm, w, f"expert[{m}] ") * weight
-            for m, weight in enumerate(self.attention(x, w))
+            for m, weight in enumerate(self.attention_beside(x, sides, w))
         )
 
     def special_case(self) -> tuple[Structure, Callable[[str], list[str]]]:

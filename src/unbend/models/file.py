@@ -18,6 +18,7 @@ from unbend.models.model import Model
 from unbend.models.network import Equation, Network
 from unbend.models.scaling import Scaling
 from unbend.models.structure import FAMILIES
+from unbend.models.wiring import PLAIN, Wiring
 from unbend.options import Role
 from unbend.signals import Channel
 
@@ -28,6 +29,7 @@ _SINCE_VERSION_2: dict[tuple[str, ...], object] = {
     ("channel", "layout"): [],
     ("cfr",): None,
     ("blind",): None,
+    ("wiring",): None,
 }
 """The path of each optional field, and the value for which it is left out of the file.
 
@@ -78,6 +80,7 @@ class _File(_Strict):
     blind: Signature | None = None
     modulator: bool
     cfr: Cfr | None = None
+    wiring: Wiring | None = None
     parameters: int
     coefficients: dict[str, _Value]
     input_spectrum_db: Annotated[
@@ -98,6 +101,7 @@ def save(model: Model, path: PathLike) -> None:
         "receiver": None,
         "cfr": model.cfr,
         "blind": model.blind,
+        "wiring": None if model.wiring == PLAIN else model.wiring,
         **vars(model.scaling),
         **vars(model.conditions),
         "coefficients": dict(model.coefficients),
@@ -168,6 +172,9 @@ def _model(text: str) -> Model:
         raise UnbendError("Only a predistorter has crest-factor reduction.")
     if file.blind and (file.role != "equalizer" or file.receiver is None):
         raise UnbendError("Only an equalizer with a receiver has a blind one.")
+    wiring = file.wiring or PLAIN
+    if wiring != PLAIN and (file.cfr or file.receiver or not file.is_complex):
+        raise UnbendError("States and ports are for complex samples, with no CFR and no receiver.")
     receiver = None
     if file.receiver is not None:
         pairs = (file.receiver.dc, file.receiver.image, file.receiver.gain)
@@ -176,7 +183,7 @@ def _model(text: str) -> Model:
             raise UnbendError("Its receiver's gain is zero.")
         receiver = Receiver(mirrored=file.receiver.mirrored, dc=dc, image=image, gain=gain)
     structure = pydantic.TypeAdapter(family).validate_python(file.structure)
-    equation = Equation.in_role(structure, file.role, file.is_complex, file.modulator)
+    equation = Equation.in_role(structure, file.role, file.is_complex, file.modulator, wiring)
     if unknown := set(file.coefficients) - set(equation.starts()):
         raise UnbendError(f"Its structure has no coefficient {min(unknown)!r}.")
     if len(file.coefficients) != file.parameters:

@@ -1,7 +1,7 @@
 """Attention over learned filters."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -61,8 +61,13 @@ class FilterAttention(Structure):
         )
 
     def build(self, x: Complex, w: Weights) -> Complex:
+        return self.build_beside(x, {}, w)
+
+    def build_beside(self, x: Complex, sides: Mapping[str, Real], w: Weights) -> Complex:
         z = [x, *(self._filter(x, w, r) for r in range(1, self.filters + 1))]
-        h = tanh_layers(self._features(x, z, w), self.hidden, w)
+        # Neurons that add to y directly would go on sending after x has fallen silent.
+        features = {**self._features(x, z, w), **({} if self.quadrature else sides)}
+        h = tanh_layers(features, self.hidden, w)
         p = total(
             total(w.complex(f"g[{r}] <- {name}") * neuron for name, neuron in h.items()) * z[r]
             for r in range(len(z))

@@ -18,9 +18,10 @@ from unbend.errors import UnbendError
 from unbend.files import PathLike
 from unbend.graph.counting import Cost, count
 from unbend.graph.expression import ZERO, Complex, Real, coefficient, sources
-from unbend.graph.ports import admitted, stacked
+from unbend.graph.ports import admitted, external, stacked
 from unbend.graph.program import Program, schedule
 from unbend.graph.rewriting import fused, multipliers, three_multiplies
+from unbend.graph.states import states_of
 from unbend.graph.stream import Processor, Stream
 from unbend.models.cfr import Cfr
 from unbend.models.conditions import Conditions
@@ -32,6 +33,7 @@ from unbend.signals import Samples, Signal
 _FREE_OF_VALUES = ("program", "_inputs", "_restless", "_unscaled_program")
 """What a model has built that serves for any values of the same coefficients."""
 _TOO_LOUD_RMS, _TOO_LOUD_PEAK = 2.0, 2.5
+_TIME_CONSTANTS = 15  # after which a state has fallen by 130 dB
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,7 @@ class Model(Shown):
     structure = property(attrgetter("network.equation.structure"))
     is_complex = property(attrgetter("network.equation.is_complex"))
     coefficients = property(attrgetter("network.coefficients"))
+    wiring = property(attrgetter("network.equation.wiring"))
     peak = property(attrgetter("scaling.peak"))
     role = property(attrgetter("conditions.role"))
     gain = property(attrgetter("conditions.gain"))
@@ -128,6 +131,12 @@ class Model(Shown):
         """Real coefficients, and the operations per sample with scaling and limiters included."""
         return count(self.program, len(self.coefficients))
 
+    @property
+    def memory(self) -> int:
+        """The samples after which an input no longer shows in the output, even through a state."""
+        fading = (_TIME_CONSTANTS << state.release for state in states_of(self.program.inputs))
+        return self.program.memory + max(fading, default=0)
+
     @cached_property
     def multipliers(self) -> int:
         """Those in a Verilog core of one sample a clock."""
@@ -166,25 +175,30 @@ class Model(Shown):
         inward = self.cfr.values(input_unit) if self.cfr else {}
         unit = self.cfr.threshold if self.cfr else input_unit
         inward |= self.scaling.input_values(self.receiver, self.is_complex, unit)
+        inward["state scale"] = (input_unit / self.scaling.input_limit) ** 2
         values = {**self.coefficients, **inward, **self.scaling.output_values(output_unit)}
         if self._restless:
             unscaled = Processor(self._unscaled_program, values, self.full_scale)
-            silence = np.zeros((len(self._inputs), 1))
+            silence = stacked(np.zeros((len(external(self.network.equation.inputs)), 1)))
             for row, resting in enumerate(unscaled.run(silence).ravel().tolist()):
                 values[f"rest I{suffix(row)}"] = -resting.real
                 values[f"rest Q{suffix(row)}"] = -resting.imag
         return values
 
     def attention(self, x: Samples) -> list[Samples]:
-        """The weight of each expert at each sample of `x`. Empty in a family without experts."""
-        weights = self.structure.attention(*self._inputs, self._weights)
+        """The weight of each expert at each sample of `x`. Empty without experts, or ports."""
+        if self.wiring.kind:
+            return []
+        sides = self.wiring.sides(self._inputs)
+        weights = self.structure.attention_beside(self._inputs[0], sides, self._weights)
         programs = (schedule(self.network.equation.inputs, {"weight": w}) for w in weights)
         return [Processor(program, self.values(), self.full_scale).run(x) for program in programs]
 
     def typical_input(self, length: int, seed: int = 0) -> Samples:
         """Gaussian noise with the spectrum and level of the input that was learned."""
-        ports = enumerate(self.network.equation.inputs)
-        return stacked([self.conditions.noise(length, p.is_complex, seed + n) for n, p in ports])
+        ports = enumerate(external(self.network.equation.inputs))
+        x = stacked([self.conditions.noise(length, p.is_complex, seed + n) for n, p in ports])
+        return x * np.array(self.wiring.levels)[:, None] if self.wiring.kind else x
 
     def _check_level(self, samples: Samples, level: float) -> None:
         learned = self.conditions.input_rms
@@ -207,9 +221,13 @@ class Model(Shown):
 
     @cached_property
     def _inputs(self) -> list[Complex]:
-        ports = sources(self.network.equation.inputs)
-        reduced = map(self.cfr.build, ports) if self.cfr else ports
-        return [self.scaling.inward(x, self.receiver) for x in reduced]
+        ports, count = (
+            sources(self.network.equation.inputs),
+            len(external(self.network.equation.inputs)),
+        )
+        reduced = map(self.cfr.build, ports[:count]) if self.cfr else ports[:count]
+        states = [(state * coefficient("state scale")).delay(0) for state in ports[count:]]
+        return [*(self.scaling.inward(x, self.receiver) for x in reduced), *states]
 
     @cached_property
     def _unscaled(self) -> Sequence[Complex]:

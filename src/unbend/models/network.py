@@ -7,6 +7,7 @@ from typing import Self
 from unbend.graph.expression import Complex, Real, sources
 from unbend.graph.ports import Ports
 from unbend.models.structure import Start, Structure, Weights
+from unbend.models.wiring import PLAIN, Branch, Wiring
 from unbend.options import Role
 
 
@@ -24,26 +25,35 @@ class Equation:
     is_complex: bool
     silent: bool = False
     corrects_iq: bool = False
+    wiring: Wiring | Branch = PLAIN
 
     @classmethod
-    def in_role(cls, structure: Structure, role: Role, is_complex: bool, corrects_iq: bool) -> Self:
+    def in_role(
+        cls,
+        structure: Structure,
+        role: Role,
+        is_complex: bool,
+        corrects_iq: bool,
+        wiring: Wiring | Branch = PLAIN,
+    ) -> Self:
         """A predistorter is silent, unless it cancels carrier leakage."""
-        return cls(structure, is_complex, role == "predistorter" and not corrects_iq, corrects_iq)
+        silent = role == "predistorter" and not corrects_iq
+        return cls(structure, is_complex, silent, corrects_iq, wiring)
 
     @property
     def inputs(self) -> Ports:
-        return self.structure.ports(self.is_complex)[0]
+        return self.wiring.ports(self.structure, self.is_complex)[0]
 
     @property
     def outputs(self) -> Ports:
-        return self.structure.ports(self.is_complex)[1]
+        return self.wiring.ports(self.structure, self.is_complex)[1]
 
     def connect(self, inputs: Sequence[Complex], w: Weights) -> Sequence[Complex]:
         def corrected(y: Complex, name: str) -> Complex:
             image = w.complex(f"image{name}") * y.conjugate if self.is_complex else Complex()
             return y + image + w.complex(f"leakage{name}")
 
-        pairs = zip(self.outputs, self.structure.connect(inputs, w), strict=True)
+        pairs = zip(self.outputs, self.wiring.connect(self.structure, inputs, w), strict=True)
         outputs = [y if port.is_complex else Complex(y.re) for port, y in pairs]
         if not self.corrects_iq:
             return outputs

@@ -1,7 +1,8 @@
 """What every model family provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, fields
 from itertools import takewhile
 from typing import ClassVar, Literal, NamedTuple, Self, TypeVar
@@ -40,10 +41,18 @@ class Weights:
     def __init__(self, is_complex: bool, kept: Collection[str] | None = None) -> None:
         self.is_complex, self._kept = is_complex, kept
         self.starts: dict[str, Start] = {}
+        self._prefix, self._before = "", 0
+
+    def under(self, prefix: str) -> "Weights":
+        """The weights of one port, whose names begin with `prefix`."""
+        part = copy(self)
+        part._prefix, part._before = prefix, len(self.starts)
+        return part
 
     def real(self, name: str, start: float = 0.0, spread: float = 0.0) -> Real:
+        name = self._prefix + name
         self.starts[name] = Start(start, spread)
-        if len(self.starts) > MAX_PARAMETERS:
+        if len(self.starts) - self._before > MAX_PARAMETERS:
             raise UnbendError(
                 f"This structure has more than {MAX_PARAMETERS:,} parameters. Make it smaller."
             )
@@ -121,6 +130,10 @@ class Structure(ABC):
         """The equation of a family in which an output follows from one input."""
         raise NotImplementedError
 
+    def build_beside(self, x: Complex, sides: Mapping[str, Real], w: Weights) -> Complex:
+        """`build`, in a family whose attention can also see states or other ports' envelopes."""
+        return self.build(x, w)
+
     @classmethod
     @abstractmethod
     def candidates(cls, space: SearchSpace) -> Iterator[Self]:
@@ -136,6 +149,10 @@ class Structure(ABC):
     def attention(self, x: Complex, w: Weights) -> list[Real]:
         """The weight that each expert gets, in a family that has experts."""
         return []
+
+    def attention_beside(self, x: Complex, sides: Mapping[str, Real], w: Weights) -> list[Real]:
+        """`attention`, in a family that has `build_beside`."""
+        return self.attention(x, w)
 
     def special_case(self) -> "tuple[Structure, Callable[[str], list[str]]] | None":
         """A simpler structure that this one contains, if any.

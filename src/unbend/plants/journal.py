@@ -14,7 +14,7 @@ import pydantic
 from unbend.captures import Finding
 from unbend.errors import UnbendError
 from unbend.files import PathLike, write_text
-from unbend.formats import read_signal, target_files, write_signal
+from unbend.formats import read_channels, read_rows, read_signal, target_files, write_channels
 from unbend.measure import nmse_db
 from unbend.signals import Samples, Signal
 
@@ -203,14 +203,15 @@ class Journal:
     def _save(self) -> None:
         write_text(self._path, self._manifest.model_dump_json(indent=2) + "\n")
 
-    def __call__(self, drive: Samples) -> Signal:
+    def __call__(self, drive: Samples) -> Signal | list[Signal]:
+        """The recording of a drive, or of each port if that has a row for each."""
         self._count += 1
         folder = self._round(self._count)
         played, recorded = folder / self._drive, folder / self._recording
         exact, pending = folder / "sent.npy", folder / "unfinished"
         if self._is_recorded(self._count):
-            sent = read_signal(exact).samples
-            if len(sent) != len(drive) or nmse_db(drive, sent) > _SAME_DB:
+            sent, _ = read_rows([exact])
+            if sent.shape != drive.shape or nmse_db(drive.ravel(), sent.ravel()) > _SAME_DB:
                 raise UnbendError(
                     f"{recorded} was recorded for another drive: the signal or the options have "
                     f"changed. Use the earlier ones, another folder, or remove the rounds from "
@@ -219,9 +220,8 @@ class Journal:
         else:
             self._manifest.finished = None
             self._save()
-            write_signal(exact, Signal(drive))
-            signal = Signal(drive, self._sample_rate)
-            written = write_signal(played, signal, reference_rms=self._level)
+            write_channels(exact, drive, None)
+            written = write_channels(played, drive, self._sample_rate, self._level)
             if self._measure is None:
                 pending.unlink(missing_ok=True)
                 raise AwaitingRecording(played, recorded, written.notes)
@@ -236,6 +236,6 @@ class Journal:
             self._measured += 1
             if not recorded.exists():
                 raise UnbendError(f"The measurement ended without writing {recorded}.")
-        output = read_signal(recorded)
+        output = read_signal(recorded) if drive.ndim == 1 else read_channels([recorded])
         pending.unlink(missing_ok=True)
         return output

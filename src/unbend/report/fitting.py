@@ -12,6 +12,7 @@ from unbend.report.power import power_rows
 from unbend.report.spec import spec_table
 from unbend.report.table import Table
 from unbend.report.terminal import as_json
+from unbend.report.verdict import worst_aclr_db
 
 FILES = ("model.json", "metrics.json", "report.html")
 
@@ -32,6 +33,8 @@ def summary(result: Result) -> list[Table]:
     tables = [_model(result), _signals(result.metrics)]
     if result.compliance:
         tables.append(spec_table(result.compliance))
+    if "each" in result.metrics:
+        tables.append(_each(result.metrics))
     if result.findings:
         rows = [(finding.severity, finding.message) for finding in result.findings]
         tables.append(Table("Recordings", (), rows))
@@ -128,11 +131,30 @@ def _signals(figures: dict[str, Any]) -> Table:
         figures["role"] == "predistorter" and signals[-1]["basis"] == "predicted"
     )
     return Table(
-        f"Output, over {figures['samples']:,} samples",
+        f"{figures.get('name', 'Output')}, over {figures['samples']:,} samples",
         ("", "Basis", "Lower ACLR dBc", "Upper ACLR dBc", *more, "EVM %", "PAPR dB"),
         rows,
         " ".join(notes),
     )
+
+
+def _each(figures: dict[str, Any]) -> Table:
+    """A row for each capture, signal or port."""
+
+    def leakage(signal: dict[str, Any]) -> str:
+        return "-" if (worst := worst_aclr_db(signal)) is None else f"{worst:.1f}"
+
+    rows = []
+    for one in figures["each"]:
+        *_, before, after = one["signals"]
+        level, evm = f"{after['power_db']:.1f}", f"{after['evm_percent']:.2f}"
+        nmse = f"{one['nmse_db']:.1f}"
+        rows.append(
+            (one["name"], after["basis"], level, leakage(before), leakage(after), evm, nmse)
+        )
+    columns = ("", "Basis", "Power dB", "ACLR without", "ACLR dBc", "EVM %", "NMSE dB")
+    note = f"The NMSE is {figures['nmse_basis']}. All else here is of {figures['name'].lower()}."
+    return Table("Each one, with the model", columns, rows, note)
 
 
 def structure_table(model: Model) -> Table:

@@ -48,7 +48,7 @@ def _spectrum(result: Result) -> Plot:
     return shared.spectrum_plot(
         {_label(trace): trace.samples for trace in traces},
         model.sample_rate,
-        model.channel,
+        result.evidence.channel or model.channel,
         f"Output spectra.{_caveat(result)}",
         predicted=[_label(trace) for trace in traces if trace.basis == "predicted"],
         most_noise_db=result.metrics["nmse_db"],

@@ -62,7 +62,8 @@ def _output(result: Result) -> list[tuple[str, str, str]]:
 
 def channels_table(result: Result) -> Table | None:
     """ACLR in the first and the second adjacent channels, if the sample rate covers a second."""
-    channel, rate, rows = result.model.channel, result.model.sample_rate or 1.0, []
+    channel = result.evidence.channel or result.model.channel
+    rate, rows = result.model.sample_rate or 1.0, []
     for trace in result.evidence.traces:
         if channel is not None and trace.no_aclr is None:
             found = measure.aclr(trace.samples, rate, channel)

@@ -2,16 +2,15 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from unbend.instruments import connect
 from unbend.instruments.virtual import VirtualBench
 from unbend.learning.fitting import fit
 from unbend.learning.loop.linearize import linearize
-from unbend.learning.result import Result, measured
+from unbend.learning.result import Result
 from unbend.learning.solvers.solution import Progress
 from unbend.plants import amplifier
 from unbend.signals import Capture, Channel, Signal
+from unbend.studies.stations import on_plant
 from unbend.waveforms import ofdm
 
 _LENGTH, _SAMPLE_RATE, _BANDWIDTH, _BUDGET = 1 << 15, 122.88e6, 20e6, 100
@@ -26,12 +25,7 @@ def linearize_amplifier(seed: int, progress: Progress) -> Result:
     capture = Capture(known.samples, device(known.samples), _SAMPLE_RATE, known.channel)
     result = fit(capture, budget=_BUDGET, seed=seed, progress=progress)
 
-    x = fresh.samples
-    drive = result.model(x)
-    linearized, level = device(drive), 1.0
-    for _ in range(6):
-        level *= float(np.linalg.norm(linearized) / np.linalg.norm(device(level * x)))
-    evidence = measured(x, drive, device(x), device(level * x), linearized)
+    (evidence,) = on_plant(device, result.model, fresh.samples)
     return replace(result, assess=lambda: evidence, waveform=fresh)
 
 

@@ -12,11 +12,13 @@ from unbend.graph.fixed.tables import Curve, LoadedCurve
 from unbend.graph.ports import excerpt, to_lanes
 from unbend.graph.program import Operand, Program
 from unbend.graph.rewriting import in_order_of_addition
+from unbend.graph.states import FLOAT_BITS, SLOWEST, Arithmetic, advanced, states_of
 from unbend.graph.stream import FAR
 from unbend.models.scaling import SILENCERS
 from unbend.signals import Samples
 
 _FLOAT, _FIXED = Dialect("float", "float", ("a", "b")), Dialect("int32_t", "int64_t", ("",))
+_C = Arithmetic(*(text.format for text in ("{} + {}", "({} - {})", "{} >> {}", "larger({}, {})")))
 _PIECE = 8  # products of a sum in one loop
 
 
@@ -25,14 +27,19 @@ def c_files(fixed: FixedModel, x: Samples) -> dict[str, str]:
     name, model = fixed.design.name, fixed.model
     x = x.astype(np.complex64 if model.is_complex else np.float32)
     program, y = model.program, model.limited(excerpt(x, -fixed.latency, x.shape[-1]))
-    floats = np.hstack((to_lanes(x, program.inputs), to_lanes(y, program.outputs)[: x.shape[-1]]))
+    floats = np.hstack((to_lanes(x, program.given), to_lanes(y, program.outputs)[: x.shape[-1]]))
     written = {
         "Makefile": render("c.make", fixed),
         "test.c": render("test.c", fixed, length=len(floats)),
         "golden_float.txt": rows(floats, "%.9g"),
         "golden_fixed.txt": rows(np.hstack(golden_words(fixed, x)), "%d"),
     }
+    states = [
+        (advanced(f"state->held[{n}]", "power", *state, _C), f"(state->held[{n}] >> {SLOWEST})")
+        for n, state in enumerate(states_of(program.inputs))
+    ]
     for kind, values in (("float", _floating(fixed)), ("fixed", _fixed(fixed))):
+        values |= {"states": states, "slowest": SLOWEST}
         for end in "hc":
             written[f"{name}_{kind}.{end}"] = render(f"{kind}.{end}", fixed, kind=kind, **values)
     return written
@@ -65,6 +72,9 @@ def _floating(fixed: FixedModel) -> dict[str, object]:
         "sample": "float",
         "silencers": quiet,
         "far": _float(FAR * fixed.model.full_scale),
+        "per_full_scale": _float(1 / fixed.model.full_scale),
+        "state_unit": _float(fixed.model.full_scale**2 / 2**FLOAT_BITS),
+        "state_bits": FLOAT_BITS,
         "functions": {step.op for step in steps},
     }
 

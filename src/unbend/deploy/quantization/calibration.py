@@ -37,6 +37,7 @@ from unbend.graph.fixed.scaling import (
 )
 from unbend.graph.program import Program
 from unbend.graph.rewriting import PRE_SUMS, fused, three_multiplies
+from unbend.graph.states import states_of
 from unbend.graph.tabulating import TABLES, Gain, with_gains, with_tables
 from unbend.measure import nmse_db
 from unbend.models.model import Model
@@ -126,18 +127,21 @@ class Calibration:
             input_range=self.input_range,
             output_range=self.output_range,
             widest_input=max(self.input_range, OVER_RANGE * self.model.full_scale),
-            structure=digest((self._program.steps, tops)),
+            structure=self._digest(tops),
             arithmetic=digest(integer.stages),
             revision=self.revision,
             tables=self.tables,
+            state_limit=self.model.full_scale if self.model.wiring.states else None,
             tops=tuple(tops),
         )
         return self._loaded(design, integer, "Give a larger output range.")
 
+    def _digest(self, tops: list[int]) -> str:
+        return digest((self._program.steps, tops, *states_of(self._program.inputs)))
+
     def within(self, design: Design) -> FixedModel:
         """The model in a design that was made for another of its structure."""
-        program = self._program
-        if digest((program.steps, [*design.tops])) != design.structure:
+        if self._digest([*design.tops]) != design.structure:
             raise UnbendError(
                 "The design was made for a model of another structure or role. Retrain that model "
                 "with `unbend fit --like`, or export this one without --like."
@@ -283,7 +287,7 @@ class Calibration:
     def _culprit(self, fixed: FixedModel) -> int:
         """Follow the error back from the output to the stage at which most of it arises."""
         program, origins = self._hardware
-        x = fixed.encode(self.excerpt)
+        x = fixed.with_states(fixed.encode(self.excerpt))
         exact = next(sums(self._program, self._values, within(self.excerpt / self.input_range, 1)))
         trace = fixed.integer.trace(fixed.words, x[: exact.shape[1]])
 

@@ -15,6 +15,7 @@ from unbend.files import PathLike
 from unbend.graph.fixed.interpreter import IntegerProgram
 from unbend.graph.fixed.tables import Words
 from unbend.graph.ports import admitted, excerpt, lanes, single_precision, stacked, to_lanes
+from unbend.graph.states import Follower
 from unbend.models.model import Model
 from unbend.signals import Samples, Signal
 
@@ -39,6 +40,7 @@ class Design(pydantic.BaseModel, extra="forbid", frozen=True):
         revision: 1 for a design from version 0.1.0. From 2 on, a complex product takes three
             multipliers, and a word without a sign fits the DSP port that those with one fit.
         tables: The segments in each table of a static gain, if the design has such tables.
+        state_limit: The input magnitude up to which states follow the power, if there are any.
         tops: For each step, the power of two that its words reach.
     """
 
@@ -53,6 +55,7 @@ class Design(pydantic.BaseModel, extra="forbid", frozen=True):
     arithmetic: str
     revision: Literal[1, 2] = 1
     tables: Annotated[int, Field(ge=4, le=MOST_SEGMENTS)] | None = None
+    state_limit: _Range | None = None
     tops: tuple[Annotated[int, Field(ge=-300, le=300)], ...]
 
     @property
@@ -65,8 +68,9 @@ class Design(pydantic.BaseModel, extra="forbid", frozen=True):
 
     @property
     def _unstated(self) -> set[str]:
-        """The fields that came after the design's revision."""
-        return {"revision", "tables"} if self.revision == 1 else set()
+        """The fields that came after the design's revision, or that only states need."""
+        unused = {"state_limit"} if self.state_limit is None else set()
+        return unused | ({"revision", "tables"} if self.revision == 1 else set())
 
 
 def digest(value: object) -> str:
@@ -128,6 +132,12 @@ class FixedModel:
         return self.design.output_range / 2 ** (self.bits - 1)
 
     @property
+    def most_power(self) -> int:
+        """The highest word of the power that states follow."""
+        share = ((self.design.state_limit or 0) / self.design.input_range) ** 2
+        return min(round(share * 2 ** (self.bits - 1)), 2 ** (self.bits - 1) - 1)
+
+    @property
     def names(self) -> list[str]:
         """The name of each of `words`."""
         return [str(self.integer.program.steps[i].label) for i in self.integer.coefficients]
@@ -144,21 +154,29 @@ class FixedModel:
             for (row, part), column in zip(outputs, words.T, strict=True):
                 np.multiply(column, self.output_lsb, out=(block.imag if part else block.real)[row])
 
-        self.integer.run_blocks(
-            self.words,
-            range(late, length + late),
-            lambda at: self._counts(excerpt(samples, at.start, at.stop)),
-            write,
-        )
+        def read(at: slice) -> Words:
+            return (
+                self._counts(excerpt(samples, at.start, at.stop)) if whole is None else whole[:, at]
+            )
+
+        whole = None
+        if self.model.wiring.states:  # which no block can work out by itself
+            whole = self.with_states(self._counts(excerpt(samples, 0, length + late)).T).T
+        self.integer.run_blocks(self.words, range(late, length + late), read, write)
         return stacked(y)
 
     def encode(self, x: ArrayLike | Signal) -> Words:
         """The input words for `x`: for each port a column for I and, if complex, one for Q."""
         return self._counts(_admitted(self.model, x)).T.astype(int, order="C")
 
+    def with_states(self, words: Words) -> Words:
+        """Input words, with a further column for each of the model's states."""
+        follower = Follower(self.model.wiring.states)
+        return follower.beside_words(words, self.bits, self.most_power)
+
     def _counts(self, samples: Samples) -> Words:
         """A row of words for each lane."""
-        ports, limit = self.model.program.inputs, self.design.input_range - self.input_lsb
+        ports, limit = self.model.program.given, self.design.input_range - self.input_lsb
         rows = to_lanes(samples, ports).T.astype(float, copy=False)
         if rows.size and max(rows.max(), -rows.min()) > limit:
             rows = to_lanes(within(samples.astype(np.result_type(samples, float)), limit), ports).T
@@ -167,19 +185,19 @@ class FixedModel:
 
     def run(self, words: Words) -> Words:
         """A row of output words for each row of input words, as the C and the Verilog give them."""
-        words, columns = np.asarray(words), len(lanes(self.model.program.inputs))
+        words, columns = np.asarray(words), len(lanes(self.model.program.given))
         if words.dtype.kind != "i" or words.shape[1:] != (columns,):
             raise UnbendError(
                 f"Pass signed integers of shape (samples, {columns}), as encode does."
             )
-        return self.integer.run(self.words, words)
+        return self.integer.run(self.words, self.with_states(words))
 
 
 def _admitted(model: Model, x: ArrayLike | Signal) -> Samples:
     if isinstance(x, Signal):
         model.conditions.check_rate(x.sample_rate)
         x = x.samples
-    return admitted(x, model.program.inputs)
+    return admitted(x, model.program.given)
 
 
 def in_double(model: Model, x: ArrayLike | Signal) -> Samples:

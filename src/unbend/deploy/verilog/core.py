@@ -9,6 +9,7 @@ from unbend.deploy.verilog.coefficients import Coefficients
 from unbend.deploy.verilog.multipliers import Multipliers
 from unbend.deploy.verilog.pipeline import Pipeline
 from unbend.deploy.verilog.resources import Core
+from unbend.deploy.verilog.states import with_states
 from unbend.deploy.verilog.timing import Clocking, Timed, Value
 from unbend.graph.ports import lanes
 
@@ -18,7 +19,7 @@ _QUEUE_CLOCKS = 3  # writing the queue, reading it, and the output register
 def core(fixed: FixedModel, samples_per_clock: int, clocks_per_sample: int) -> tuple[str, Core]:
     """The Verilog, and what it takes."""
     integer, lane = fixed.integer.in_phases(samples_per_clock), lane_bits(fixed)
-    counts = {"s": len(lanes(integer.program.inputs)), "m": len(integer.program.results)}
+    counts = {"s": len(lanes(integer.program.given)), "m": len(integer.program.results)}
     widths = {"aclk": 1, "aresetn": 1}
     for side, count in counts.items():
         parts = {"tdata": lane * count, "tvalid": 1, "tready": 1, "tlast": 1}
@@ -50,6 +51,8 @@ def core(fixed: FixedModel, samples_per_clock: int, clocks_per_sample: int) -> t
     multipliers = Multipliers(clocking, f"{fixed.design.name}_multiplier")
     coefficients = Coefficients(clocking, fixed, port)
     fed = entering(settling | taken)
+    if fixed.model.wiring.states:
+        samples = with_states(clocking, multipliers, fixed, samples, fed, entering(settling))
     results = Pipeline(clocking, multipliers, integer, samples, coefficients, fed).results
     multipliers.connect()
 

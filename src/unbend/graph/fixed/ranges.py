@@ -10,6 +10,7 @@ from unbend.graph.fixed.tables import FUNCTIONS
 from unbend.graph.floating import Machine
 from unbend.graph.ports import Port
 from unbend.graph.program import Operand, Product, Program, Step, schedule
+from unbend.graph.states import Follower, states_of
 from unbend.signals import Samples
 
 _BLOCK = 1 << 12
@@ -68,7 +69,7 @@ def sensitivity(
 
 
 def _blocks(program: Program, values: Mapping[str, float], x: Samples) -> Iterator[Samples]:
-    machine = Machine(program)
+    machine, x = Machine(program), Follower(states_of(program.inputs)).beside(x, 1.0, periodic=True)
     loaded = machine.load(values)
     for start in range(0, x.shape[-1], _BLOCK):
         yield machine.run(loaded, x, start, min(start + _BLOCK, x.shape[-1]))

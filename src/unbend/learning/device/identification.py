@@ -16,6 +16,8 @@ from unbend.measure.blocks import around_peak, peak
 from unbend.measure.matching import best_gain
 from unbend.signals import Samples
 
+IRREGULAR = 10**-3.6
+"""Measured amplifiers lie well above this, and chains of filters and curves below it."""
 _FEW, _MANY = 6 * BLOCK, 32 * BLOCK
 """The samples on which the estimate is found, and those on which it is then refined."""
 _MOST_STEPS, _SETTLED = 8, 0.02  # a gain in log likelihood of 0.02 per sample is about 0.1 dB

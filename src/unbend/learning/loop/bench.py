@@ -98,8 +98,13 @@ class Bench:
                 "the earlier one, or another folder."
             )
         x = signals[int(np.where(np.abs(match) < 0.5, -1, match.real).argmax())]
-        new = self.recorder.take(x, drive, recording, "made earlier")
-        self.adopted.append(self._checked(new, "", keep=self.most))
+        self.adopted.append(self.take(drive, x, recording, "made earlier"))
+
+    def take(
+        self, drive: Samples, x: Samples, answer: ArrayLike | Signal, purpose: str
+    ) -> Measurement:
+        """Check a recording that was made elsewhere, with no further measurement."""
+        return self._checked(self.recorder.take(x, drive, answer, purpose), "", keep=self.most)
 
     def _send(self, drive: Samples, x: Samples, purpose: str) -> Measurement:
         self.recorder.announce(purpose, self.most)

@@ -6,21 +6,26 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from unbend.captures import Finding
 from unbend.captures.sync.stimulus import shortest_period
+from unbend.errors import UnbendError
 from unbend.graph.cores import single_threaded_blas
 from unbend.learning.augmentation import augmented
 from unbend.learning.device.observation import UNSEEN, narrow_finding, stated_band
+from unbend.learning.joint.agreement import common_template, under_spec
 from unbend.learning.loop.bench import Bench
 from unbend.learning.loop.extra_signals import Variant, variants, with_variants
 from unbend.learning.loop.ilc import Guide, ideal_drive
 from unbend.learning.loop.measurement import Measurement
 from unbend.learning.loop.modulator import Modulator, find_modulator
 from unbend.learning.loop.narrow_feedback import NarrowFeedback
+from unbend.learning.loop.ports import linearize_ports
 from unbend.learning.loop.ramp import gain_within, ramp
 from unbend.learning.loop.recorder import Recorder
+from unbend.learning.loop.several_signals import Others
 from unbend.learning.loop.verification import (
     Verified,
     at_equal_power,
@@ -40,6 +45,7 @@ from unbend.learning.selection.candidates import (
     untrained,
 )
 from unbend.learning.selection.search import DEFAULT_BUDGET
+from unbend.learning.selection.states import long_memory, memory_findings
 from unbend.learning.solvers.solution import Progress, Trained
 from unbend.learning.spec.meeting import meet
 from unbend.learning.spec.plan import plan_for
@@ -47,7 +53,6 @@ from unbend.learning.spec.trials import kept_for_spec, on_bench, probed
 from unbend.learning.split import Split, split
 from unbend.learning.task import (
     Task,
-    Template,
     emphasis,
     highest_output,
     is_phase_sensitive,
@@ -58,6 +63,7 @@ from unbend.measure import transfer_curve
 from unbend.measure.blocks import around_peak, audible, decibels, peak, rms
 from unbend.measure.spec import Spec
 from unbend.models.model import Model
+from unbend.models.wiring import PLAIN
 from unbend.options import AVERAGE, LoopOptions
 from unbend.signals import Capture, Channel, Samples, Signal
 
@@ -72,8 +78,8 @@ _INDIRECT_ROUNDS = 4
 
 
 def linearize(
-    plant: Callable[[Samples], ArrayLike | Signal],
-    x: ArrayLike | Signal,
+    plant: Callable[[Samples], Any],
+    x: ArrayLike | Signal | Sequence[ArrayLike | Signal],
     model: Choice = "auto",
     *,
     sample_rate: float | None = None,
@@ -88,18 +94,25 @@ def linearize(
     Args:
         plant: Takes a drive and returns the recorded output. If it has an attribute `max_rms`,
             that limits `average`.
-        x: The wanted signal. The plant is to put out `gain * x`.
+        x: The wanted signal. The plant is to put out `gain * x`. Several are sent in turn or,
+            with `ports`, together as the rows of one array, for which the plant returns as many.
         spec: Limits, or a standard's by name. The most output power within them is sought.
         earlier: The drives and recordings of a loop on this plant, to carry on from.
         keywords: The fields of `unbend.options.LoopOptions`. The other arguments are as for `fit`.
     """
     options, progress = LoopOptions(**keywords), progress or (lambda stage, done: None)
-    if isinstance(x, Signal):
-        sample_rate, x = sample_rate or x.sample_rate, x.samples
-    whole = audible(x, "The wanted signal")
+    every = _wanted(x, sample_rate, channel)
+    template, channels = common_template(every, model, "predistorter", options)
+    options = under_spec(options, spec, len(every), template)
+    if options.ports:
+        with single_threaded_blas():
+            return linearize_ports(plant, every, channels, model, template, options, progress)
+    rest = Others.of(every, channels, options)
+    whole, sample_rate = every[rest.first].x, every[rest.first].sample_rate
     x = _excerpt(whole)
     wanted = Capture(x, x, sample_rate, channel)
-    template = Template.of(wanted, model, "predistorter", options)
+    if template.wiring != PLAIN and options.method != "ilc":
+        raise UnbendError("A model with states is refitted by ILC. Leave the method out.")
     given = untrained(model, template)
     options = replace(options, phase_sensitive=is_phase_sensitive(template, options))
     # Repeats of one waveform would put the same samples into every part.
@@ -115,7 +128,8 @@ def linearize(
     else:
         options = replace(options, budget=options.budget or DEFAULT_BUDGET)
         more = variants(x, parts.training, options.budget or 0, bool(options.phase_sensitive))
-    average = min(options.average or AVERAGE * rms(whole), getattr(plant, "max_rms", math.inf))
+    loudest = max(rms(one.x) for one in every)
+    average = min(options.average or AVERAGE * loudest, getattr(plant, "max_rms", math.inf))
     bench = Bench(
         plant,
         Recorder(
@@ -137,10 +151,15 @@ def linearize(
     with single_threaded_blas():
         for drive, recording in earlier:
             bench.adopt(drive, recording, [x, *(variant.samples for variant in more)])
-        alone, curve = ramp(bench, x, options.gain, _LAST_ROUNDS + 1)
+        alone, curve = ramp(bench, x, options.gain, _LAST_ROUNDS + 1 + rest.measurements)
         modulator, findings = Modulator(), list[Finding]()
         whole_band = alone
         if narrow := NarrowFeedback.found(alone, band, template.conditions):
+            if rest.signals:
+                raise UnbendError(
+                    "The receiver does not see the adjacent channels, which a loop on several "
+                    "signals needs. Widen it, or learn one signal."
+                )
             findings.append(narrow_finding(narrow.band, sample_rate))
             whole_band = narrow.completed(alone)
             curve = transfer_curve(alone.drive[alone.known], whole_band.output[alone.known])
@@ -159,7 +178,8 @@ def linearize(
                 more = variants(
                     aim, parts.training, options.budget or 0, bool(options.phase_sensitive)
                 )
-        template = template.at(gain_within(curve, aim, asked, bench.average), bench.peak)
+        within = min(gain_within(curve, s, asked, bench.average) for s in (aim, *rest.signals))
+        template = template.at(within, bench.peak)
         posed = partial(
             pose,
             template,
@@ -170,16 +190,19 @@ def linearize(
         )
         gain = template.conditions.gain
         assert gain is not None
-        with bench.keeping(kept_for_spec(bench.left) if plan else 0):
+        with bench.keeping(kept_for_spec(bench.left) if plan else rest.checks):
             if options.method == "ilc":
-                keep = _VERIFIED + 1 if bench.left > _LEARNING_ROUNDS else _LAST_ROUNDS
                 guide, signals = Guide.of(whole_band, modulator), [v.samples for v in more]
-                if narrow:
-                    drive, others = narrow.ideal_drive(bench, aim, gain, guide, keep), []
-                else:
-                    drive, *others = _ideal_drives(bench, guide, gain, [aim, *signals], keep)
+                with bench.keeping(rest.measurements - rest.checks):
+                    keep = _VERIFIED + 1 if bench.left > _LEARNING_ROUNDS else _LAST_ROUNDS
+                    if narrow:
+                        drive, others = narrow.ideal_drive(bench, aim, gain, guide, keep), []
+                    else:
+                        drive, *others = _ideal_drives(bench, guide, gain, [aim, *signals], keep)
                 task = with_variants(posed(aim, drive), list(zip(more, others, strict=False)))
-                found = learn(task)
+                memory = long_memory(task.problem.records[:1], model, template, options)
+                task = rest.added_to(task, rest.drives(bench, gain, guide), memory, options.align)
+                found = learn(task := memory.added_to(task))
                 best_few = [] if plan else shortlist(found, _VERIFIED)
                 checked = [verify(bench, x, task, t, parts) for t in best_few if bench.left > 1]
             else:
@@ -197,7 +220,9 @@ def linearize(
         else:
             index, reason = decide([c.trained for c in checked], [c.error_db for c in checked])
             best = checked[index]
-        equal = at_equal_power(bench, curve, best.measurement)
+        with bench.keeping(rest.checks):
+            equal = at_equal_power(bench, curve, best.measurement)
+        beside = rest.measured(bench, best.model, curve, task.looped)
 
     if (lost_db := 2 * decibels(asked / best.model.gain)) > 0.05:
         text = f"The gain was lowered by {lost_db:.1f} dB to keep the drive's average limit."
@@ -208,13 +233,27 @@ def linearize(
         best.error_db,
         f"{reason} That was measured on the device.",
         trials(task, found),
-        (*bench.findings, *findings),
-        partial(evidence, parts, alone, equal, best.measurement, UNSEEN if narrow else None),
+        (*bench.findings, *findings, *memory_findings(task)),
+        partial(
+            rest.beside,
+            evidence(parts, alone, equal, best.measurement, UNSEEN if narrow else None),
+            beside,
+        ),
         tuple(bench.recorder.rounds),
         None if given else options.phase_sensitive,
         compliance,
         options,
     )
+
+
+def _wanted(x: Any, sample_rate: float | None, channel: Channel | None) -> list[Capture]:
+    """Each wanted signal, as the capture of a perfect device."""
+    is_listed = isinstance(x, list | tuple) and x and not np.isscalar(x[0])
+    is_rows = isinstance(x, np.ndarray) and x.ndim == 2 and 1 < len(x) < x.shape[1]
+    each = [s if isinstance(s, Signal) else Signal(s) for s in (x if is_listed or is_rows else [x])]
+    samples = (audible(one.samples, "The wanted signal") for one in each)
+    pairs = zip(samples, each, strict=True)
+    return [Capture(s, s, sample_rate or one.sample_rate, channel) for s, one in pairs]
 
 
 def _excerpt(x: Samples) -> Samples:

@@ -8,7 +8,7 @@ from unbend.measure import TransferCurve, transfer_curve
 from unbend.measure.blocks import peak, rms
 from unbend.signals import Samples
 
-_SHARES = (0.35, 0.65, 1.0)
+SHARES = (0.35, 0.65, 1.0)
 """Of the limits. The first step is large enough to show a bench that ignores the level."""
 
 
@@ -19,9 +19,9 @@ def ramp(
     top = min(bench.peak / peak(x), bench.average / rms(x))
     bare = [m for m in bench.adopted if m.x is x and m.is_bare]
     highest = max(bare, key=lambda m: rms(m.drive), default=None)
-    for step, share in enumerate(_SHARES, 1):
+    for step, share in enumerate(SHARES, 1):
         if highest is None or rms(highest.drive) < 0.9 * share * top * rms(x):
-            highest = bench.measure(share * top * x, x, "ramping up", keep + len(_SHARES) - step)
+            highest = bench.measure(share * top * x, x, "ramping up", keep + len(SHARES) - step)
         curve = transfer_curve(highest.drive[highest.known], highest.output[highest.known])
         if curve.turns_over or (gain is not None and curve.peak_output > 1.05 * gain * peak(x)):
             break

@@ -1,5 +1,6 @@
 """Putting a loop's recordings on the time axis of their signals, and keeping the log of rounds."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -41,10 +42,12 @@ class Recorder:
         receiver_faults: bool,
         progress: Progress,
         band: RadioBand | None = None,
+        aligner: Callable[..., captures.Aligned] = captures.align,
     ) -> None:
         self.rounds: list[Round] = []
         self._wanted, self._progress = wanted, progress
         self._align, self._receiver_faults = align, receiver_faults
+        self._aligner = aligner
         self._last: captures.Aligned | None = None
         self.band = band
 
@@ -80,7 +83,7 @@ class Recorder:
                 answer = Signal(as_samples(answer, "The recording"))
             # Aligned to the wanted signal, which unlike the drive is the same in every round.
             align = partial(
-                captures.align,
+                self._aligner,
                 replace(self._wanted, x=x, y=answer.samples, output_rate=answer.sample_rate),
                 correct=self._align,
                 receiver_faults=self._receiver_faults,

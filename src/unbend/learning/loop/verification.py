@@ -39,7 +39,7 @@ def verify(bench: Bench, x: Samples, task: Task, trained: Trained, parts: Split)
     """Measure a model as it is to be returned, and keep a measurement for `at_equal_power`."""
     model = task.template.model(trained.equation.structure, trained.values)
     model = within_average(model, x, bench.average)
-    measurement = bench.measure(model(x), x, "checking a model", keep=1)
+    measurement = bench.measure(model(x, periodic=task.looped), x, "checking a model", keep=1)
     output, wanted = (taken(s, parts.validation) for s in (measurement.output, x))
     error_db = nmse_db(output, model.gain * wanted)
     return Verified(trained, model, measurement, error_db)

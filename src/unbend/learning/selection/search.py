@@ -13,7 +13,8 @@ from unbend.learning.selection.lags import LagChooser
 from unbend.learning.selection.pruning import Pruner
 from unbend.learning.solvers.solution import Progress, Trained
 from unbend.learning.solvers.training import drawn, enough, train
-from unbend.learning.task import Task, is_phase_sensitive
+from unbend.learning.task import Task, Template, is_phase_sensitive
+from unbend.models.mpm import MPM
 from unbend.models.network import Equation
 from unbend.models.structure import SearchSpace, Structure
 from unbend.options import Options, Solver
@@ -103,6 +104,12 @@ def choose(sizes: Sequence[int], errors_db: Sequence[float]) -> int:
     return min(good, key=lambda i: (sizes[i], errors_db[i]))
 
 
+def _beside(template: Template) -> int:
+    """The coefficients that states add to a family, with the attention of up to four experts."""
+    terms = Equation(MPM(1, 1), True, wiring=template.wiring).starts()
+    return len(terms) - 2 + 4 * len(template.wiring.states)
+
+
 class _Ladder:
     """One family at rising sizes."""
 
@@ -131,7 +138,8 @@ class _Ladder:
         if structures and (wide := structures[0].widened(space)):
             trained = self._sparse(structures[0], wide, size, tick)
         else:
-            trained = self._dense(space, tick)
+            spare -= _beside(self._task.template)
+            trained = self._dense(replace(space, budget=spare), tick) if spare > 0 else None
         if trained is not None:
             self.found.append(self._task.judged(trained))
 

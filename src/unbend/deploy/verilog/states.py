@@ -1,0 +1,58 @@
+"""A program's states in hardware, ahead of its pipeline."""
+
+from operator import add, sub
+
+from amaranth import hdl
+
+from unbend.deploy.quantization.fixed_model import FixedModel
+from unbend.deploy.verilog.multipliers import Multipliers
+from unbend.deploy.verilog.timing import Clocking, Timed, Value, load
+from unbend.graph.states import SLOWEST, Arithmetic, advanced
+
+
+def with_states(
+    clocking: Clocking,
+    multipliers: Multipliers,
+    fixed: FixedModel,
+    lanes: list[Timed],
+    valid: Timed,
+    clear: Timed,
+) -> list[Timed]:
+    """The `lanes`, which are I and Q of each sample in a beat, with its states after each sample.
+
+    A state's loop closes within one clock, so with several samples a clock it is the longest path.
+    """
+    clocking.name, bits, top = "state", fixed.bits, fixed.most_power
+    most = (1 << bits - 1) - 1
+
+    def squared(lane: Timed) -> Timed:
+        word = clocking.computed(
+            lambda v: hdl.Mux(v < -most, -most, hdl.Mux(v > most, most, v)),
+            lane,
+            shape=range(-most, most + 1),
+        )
+        return multipliers.product(word, word)
+
+    def power(i: Timed, q: Timed) -> Timed:
+        total = clocking.computed(add, squared(i), squared(q)).map(lambda v: v[bits - 1 :])
+        return clocking.computed(lambda v: hdl.Mux(v > top, top, v), total, shape=bits - 1)
+
+    def larger(a: Value, b: Value) -> Value:
+        return clocking.wire(hdl.Mux(a > b, a, b))
+
+    samples = [lanes[n : n + 2] for n in range(0, len(lanes), 2)]
+    powers = [power(*sample) for sample in samples]
+    clock, shape = max(one.clock for one in powers), hdl.signed(bits + SLOWEST)
+    when = clocking.at(valid, clock)
+    when = when & clocking.phase(clock) if clocking.period > 1 else when
+    do = Arithmetic(add, lambda a, b: clocking.wire(sub(a, b)), lambda a, n: a >> n, larger)
+    for attack, release in fixed.model.wiring.states:
+        held = register = hdl.Signal(shape, name="state")
+        for sample, word in zip(samples, powers, strict=True):
+            after = advanced(
+                held, clocking.at(word, clock).shift_left(SLOWEST), attack, release, do
+            )
+            held = clocking.wire(hdl.Mux(clocking.at(clear, clock), 0, after), shape)
+            sample.append(clocking.registered(Timed(held.shift_right(SLOWEST), clock, 1)))
+        load(clocking.module, register, held, when)
+    return [lane for sample in samples for lane in sample]
