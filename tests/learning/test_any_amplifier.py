@@ -49,6 +49,11 @@ def test_the_quick_part_of_the_yardstick(seed):
     assert outcome.reported_db > outcome.captured_db - 2
 
 
+def test_skirts_that_the_input_file_lacks_are_not_amplified():
+    outcome = yardstick.run(Case(19))
+    assert outcome.ours_db < min(outcome.bare_db, outcome.textbook_db)
+
+
 def test_a_knee_takes_a_spline_and_holds_when_backed_off(x, fresh):
     plant = looped("doherty")
     spline, gmp = (fitted(x, recorded(plant(x), 60), name, 120).model for name in ("spline", "gmp"))

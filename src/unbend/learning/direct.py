@@ -17,7 +17,9 @@ from unbend.measure.blocks import around_peak, limited, peak, rms
 from unbend.signals import Samples
 
 _SIDE_SAMPLES = 4096
-_BACKED_OFF, _LOUDER, _NOISE = 0.05, 0.02, 0.1
+_SKIRTS = 0.05
+"""About what OFDM without a window has, in amplitude."""
+_BACKED_OFF, _LOUDER, _NOISE, _SKIRTED = 0.05, 0.02, 0.1, 0.01
 """What the relative error of each further signal counts, beside 1 for the wanted signal's own."""
 
 
@@ -34,12 +36,18 @@ def direct_records(
     own, backwards = _pair(task, found, x), _pair(task, found, x[::-1].conj()[: 4 * _SIDE_SAMPLES])
     records = [own, replace(backwards, training=(), validation=backwards.training), louder]
     records += [_pair(task, found, other[around_peak(other, len(x))], x) for other in others]
-    if found.has_few_lines and np.iscomplexobj(x):
+    white = np.random.default_rng(0).normal(size=(len(side), 2)) @ [1, 1j]
+    frequency = np.fft.fftfreq(len(side))
+    if found.has_few_lines:
         rate, channel = conditions.sample_rate or 1.0, conditions.channel
         width = channel.bandwidth / rate if channel else 2 * occupied_bandwidth(x, 1.0)
-        white = np.random.default_rng(0).normal(size=(_SIDE_SAMPLES, 2)) @ [1, 1j]
-        noise = filtered(white, abs(np.fft.fftfreq(_SIDE_SAMPLES)) <= max(width / 2, 0.01))
+        noise = filtered(white, abs(frequency) <= max(width / 2, 0.01))
         records.append(_pair(task, found, noise * (peak(x) / peak(noise)), x, _NOISE))
+    else:
+        # Without these the model may amplify the skirts of a signal that is less clean than `x`.
+        skirts = filtered(white, 1 / np.hypot(1, 2 * found.widths_away(frequency)))
+        skirts *= _SKIRTS * rms(side) / rms(skirts)
+        records.append(_pair(task, found, side + skirts, x, _SKIRTED))
     return records + backed_off_records(task, found, x)
 
 

@@ -46,6 +46,11 @@ class Identified:
     has_few_lines: bool
     in_band: Samples
 
+    def widths_away(self, frequency: Samples) -> Samples:
+        """From the centre of the input's band, in units of its width."""
+        band = FREQUENCY[self.in_band > 0.9]
+        return (frequency - (band.max() + band.min()) / 2) / np.ptp(band)
+
     def deviations(self, drive: Samples) -> Samples:
         """Rows of what the output for `drive` may differ by, given the posterior."""
         output = self.device(drive)

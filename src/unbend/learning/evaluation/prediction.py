@@ -68,9 +68,7 @@ class Unforeseen(NamedTuple):
         distortion = density(device.gain * (z - best_gain(z, u) * u))
         left_open = np.mean([*map(density, found.deviations(loud))], axis=0)
         unseen = 1 - passed(device.observed, len(FREQUENCY)) if device.observed else 0
-        band = FREQUENCY[found.in_band > 0.9]
-        centre, width = (band.max() + band.min()) / 2, np.ptp(band)
-        away = _LEAST_UNKNOWN * ((FREQUENCY - centre) / width) ** 2 * (1 + unseen / 2)
+        away = _LEAST_UNKNOWN * found.widths_away(FREQUENCY) ** 2 * (1 + unseen / 2)
         share = found.irregular + np.minimum(away, _MOST_UNKNOWN) ** 2
         total = left_open + found.misfit + share * distortion
         return cls(distortion, left_open, total)
