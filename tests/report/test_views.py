@@ -98,6 +98,17 @@ def test_a_spec_gives_a_verdict_its_limit_lines_and_power_in_dbm(capture):
     assert np.nanmax(signal - mask) < 0
 
 
+def test_the_verdict_on_an_array_is_that_of_its_worst_port(capture):
+    xs = capture.x, np.roll(capture.x, 5000)
+    devices = (unbend.plants.amplifier(noise_db=db) for db in (-60, -40))
+    captures = [unbend.Capture(x, pa(x), RATE) for x, pa in zip(xs, devices, strict=True)]
+    result = unbend.fit(captures, ports="array", budget=40)
+    outputs = [one["signals"][-1] for one in result.metrics["each"]]
+    shown = {name: value for name, value, _ in verdict(result).figures}
+    assert shown["EVM"] == f"{max(one['evm_percent'] for one in outputs):.2f} %"
+    assert [trace.name for trace in result.model.plot().data] == ["Port 1", "Port 2"]
+
+
 def test_a_report_does_not_grow_with_the_signal(result, capture, tmp_path):
     x, y = (np.tile(v.astype(np.complex64), 40) for v in (capture.x, capture.y))
     replace(result, assess=lambda: measured(x, x, y, y, x)).report(tmp_path / "long.html")

@@ -1,5 +1,6 @@
 """What a reviewer reads first of a fitted model, and its leakage channel by channel."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from unbend import measure
@@ -7,8 +8,10 @@ from unbend.learning.result import Result
 from unbend.report.page import Verdict
 from unbend.report.table import Table
 
+Figures = dict[str, Any]
 
-def worst_aclr_db(signal: dict[str, Any]) -> float | None:
+
+def worst_aclr_db(signal: Figures) -> float | None:
     """Of one of the `signals` in metrics.json."""
     sides = signal["aclr_lower_db"], signal["aclr_upper_db"], signal.get("aclr_gap_db")
     return max((db for db in sides if db is not None), default=None)
@@ -26,13 +29,19 @@ def verdict(result: Result) -> Verdict:
     return Verdict(*_judgement(result), [*tiles, cost], warnings)
 
 
+def _worst(figures: Figures, badness: Callable[[Figures, Figures], float]) -> list[Figures]:
+    """The output without the model and with it, of the capture or port that fares worst."""
+    pairs = (one["signals"][-2:] for one in figures.get("each", [figures]))
+    return max(pairs, key=lambda pair: badness(*pair))
+
+
 def _judgement(result: Result) -> tuple[Literal["pass", "fail"] | None, str]:
     figures = result.metrics
     if found := result.compliance:
         room = f"{found.goal.spec.describe()}, by {abs(found.margin_db):.1f} dB ({found.basis})."
         return ("pass", f"Within {room}") if found.margin_db >= 0 else ("fail", f"Beyond {room}")
     if figures["role"] == "predistorter":
-        bare, linearized = figures["signals"][-2:]
+        bare, linearized = _worst(figures, lambda was, now: now["nmse_db"] - was["nmse_db"])
         gained, basis = bare["nmse_db"] - linearized["nmse_db"], linearized["basis"]
         other = "the device alone at equal power"
     else:
@@ -45,17 +54,19 @@ def _judgement(result: Result) -> tuple[Literal["pass", "fail"] | None, str]:
 
 def _output(result: Result) -> list[tuple[str, str, str]]:
     figures = result.metrics
-    before, after = figures["signals"][-2:]
-    basis, tiles = after["basis"], []
+    basis, tiles = figures["signals"][-1]["basis"], []
     if (loss := figures.get("output_power_loss_db")) is not None:
         change, dbm = f"{-loss:+z.1f} dB", figures["power"]["output_dbm"]
         value, beside = (change, "") if dbm is None else (f"{dbm:.1f} dBm", f"{change} ")
         tiles.append(("Output power", value, f"{basis}, {beside}against the device alone"))
-    was, now = worst_aclr_db(before), worst_aclr_db(after)
+    if "each" in figures:
+        basis = f"the worst of {len(figures['each'])}, {basis}"
+    was, now = map(worst_aclr_db, _worst(figures, lambda _, now: worst_aclr_db(now) or 0))
     if now is None:
         tiles.append(("ACLR", "withheld", "The table below says why."))
     else:
         tiles.append(("ACLR", f"{now:.1f} dBc", basis + (f", from {was:.1f} dBc" if was else "")))
+    before, after = _worst(figures, lambda _, now: now["evm_percent"])
     evm = f"{basis}, from {before['evm_percent']:.2f} %"
     return [*tiles, ("EVM", f"{after['evm_percent']:.2f} %", evm)]
 

@@ -10,6 +10,7 @@ from unbend import measure
 from unbend.captures.result import frequency_text
 from unbend.errors import UnbendError
 from unbend.files import PathLike
+from unbend.graph.ports import stacked
 from unbend.learning.result import Result
 from unbend.models.model import Model
 from unbend.report import comparison as compared
@@ -126,6 +127,8 @@ def _static_curve(model: Model) -> Plot:
     plot = Plot("Input amplitude", "Output amplitude", caption)
     # So slow a ramp, up and down again, that the model's memory plays no part.
     ramp = (1 - abs(np.linspace(-1, 1, 1 << 14))) * model.full_scale
-    output = model.limited(ramp.astype(complex if model.is_complex else float))
-    plot.line(ramp[: ramp.size // 2 : 32], abs(output[: ramp.size // 2 : 32]))
+    ports = stacked([ramp.astype(complex if p.is_complex else float) for p in model.program.given])
+    outputs, rising = np.atleast_2d(model.limited(ports)), slice(0, ramp.size // 2, 32)
+    for number, output in enumerate(outputs, 1):
+        plot.line(ramp[rising], abs(output[rising]), f"Port {number}" * (len(outputs) > 1))
     return plot
