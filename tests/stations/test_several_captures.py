@@ -85,3 +85,14 @@ def test_a_loop_learns_and_measures_each_signal(captures, lab):
         assert row["signals"][-1]["aclr_upper_db"] == pytest.approx(true_db, abs=2)
     with pytest.raises(unbend.UnbendError, match="16 measurements"):
         unbend.linearize(DOHERTY, signals, measurements=15)
+
+
+def test_two_measured_amplifiers_are_told_apart_and_two_stretches_of_one_are_not(data):
+    first, other = (unbend.read_capture(data / f"opendpd/{n}PA_200MHz") for n in "AD")
+    captures = [
+        unbend.Capture(*(s[at : at + 8000] / abs(s).max() for s in (c.x, c.y)))
+        for c, at in ((first, 0), (first, 8000), (other, 0))
+    ]
+    assert len(unbend.fit(captures[:2], unbend.MPM(2, 2), role="behavioral").metrics["each"]) == 2
+    with pytest.raises(unbend.UnbendError, match=r"^Capture 3.*another device"):
+        unbend.fit(captures, unbend.MPM(2, 2))

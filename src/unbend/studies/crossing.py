@@ -51,7 +51,7 @@ def held_out_db(model: Model, aligned: Aligned) -> float:
     model.conditions.check_rate(aligned.sample_rate)
     if model.is_complex != np.iscomplexobj(aligned.y):
         raise UnbendError("One of the two captures is real, and the other complex.")
-    test, context = split(aligned.x, model.program.memory).test, model.program.memory + CONTEXT
+    test, context = split(aligned.x, model.program.memory).test, model.memory + CONTEXT
     around = [
         np.arange(max(s.start - context, 0), min(s.stop + context, len(aligned.x))) for s in test
     ]

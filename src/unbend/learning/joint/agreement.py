@@ -26,8 +26,11 @@ _LOAD_DB = 2.0
 """The most that heat, traps and bias move an amplifier's gain when its load changes."""
 _RANGE_DB = 45.0
 """Wider than a transmitter's range of power, and narrower than a change of units by 256."""
-_ALIKE, _WORSE = 10**-4.2, 8.0
-"""One model of two captures may miss this much of them, or so many times what one each does."""
+_ALIKE, _WORSE = 10**-4.1, 3.0
+"""One model of two captures may miss this much of them, or so many times what one each does.
+
+Two stretches of one measured amplifier lose 0.3 dB at most, and two amplifiers 5.7 dB or more.
+"""
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -61,7 +61,7 @@ class Pool:
         if len(each) > 1:
             first = int(np.argmax([peak(one.x) for one in each]))
             found = agreed(records, first, memory)
-            each = [*map(_moved, each, found)] if options.align else each
+            each = [*map(partial(_moved, first=first), each, found)] if options.align else each
         return cls(each, splits, memory)
 
     @property
@@ -123,8 +123,8 @@ class Pool:
         return replace(task.on(*records), template=replace(task.template, conditions=seen))
 
 
-def _moved(aligned: Aligned, offset: Offset) -> Aligned:
-    text = f"Its gain is {offset.gain_db:+.2f} dB from the loudest capture's, which was taken out."
+def _moved(aligned: Aligned, offset: Offset, first: int) -> Aligned:
+    text = f"Its gain is {offset.gain_db:+.2f} dB from capture {first + 1}'s, which was taken out."
     told = [Finding("gain between captures", "corrected", text)] * (abs(offset.gain_db) > 0.05)
     return replace(aligned, y=offset.undone(aligned.y), findings=(*aligned.findings, *told))
 
