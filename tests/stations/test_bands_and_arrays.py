@@ -24,7 +24,9 @@ def bands(lab):
 
 def test_two_bands_are_clean_on_fresh_signals_and_about_as_predicted(bands, lab):
     x = lab.rows(2, 9) * np.float32([[1], [0.7]])
-    y = plants.bands(noise_db=None)(bands.model([*x], periodic=True))
+    y = plants.bands(noise_db=None)(
+        bands.model([unbend.Signal(row, lab.rate) for row in x], periodic=True)
+    )
     assert max(map(lab.aclr, y)) < -60 and bands.model.cost.parameters <= 200
     predicted = [row["signals"][-1]["aclr_upper_db"] for row in bands.metrics["each"]]
     assert predicted == pytest.approx([*map(lab.aclr, y)], abs=5)
@@ -140,3 +142,9 @@ def test_a_stuck_port_stops_the_loop_by_name(lab):
     plant, x = plants.array(), lab.rows(2)[:, :4096]
     with pytest.raises(unbend.UnbendError, match="Port 2"):
         unbend.linearize(lambda drive: [plant(drive)[0], x[1]], x, ports="array", budget=40)
+
+
+def test_the_demo_measures_its_model_on_fresh_signals(run, tmp_path):
+    rows = json.loads(run("demo", "bands", "--out", tmp_path, "--json").out)["each"]
+    assert [row["signals"][-1]["basis"] for row in rows] == ["measured"] * 2
+    assert all(row["signals"][-1]["aclr_lower_db"] < -60 for row in rows)

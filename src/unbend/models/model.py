@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -67,14 +68,16 @@ class Model(Shown):
         cost = f"{self.cost.parameters} real coefficients, {self.cost.operations} operations"
         return f"<Model: {self.structure.family} {self.role}, {cost}>"
 
-    def __call__(self, x: ArrayLike | Signal, *, periodic: bool = False) -> Samples:
+    def __call__(
+        self, x: ArrayLike | Signal | Sequence[Signal], *, periodic: bool = False
+    ) -> Samples:
         """The output for `x`: as long as `x`, not delayed, in single precision.
 
         Beyond its ends `x` is taken as zero or, if `periodic`, as repeating.
         """
-        if isinstance(x, Signal):
-            self.conditions.check_rate(x.sample_rate)
-            x = x.samples
+        given: Any = x
+        is_listed = self.wiring.kind and isinstance(x, list | tuple)
+        x = cast(ArrayLike, [*map(self._samples, given)] if is_listed else self._samples(x))
         if self.blind and isinstance(stream := self.stream(), BlindStream):
             samples = admitted(x, self.program.inputs)
             return np.concatenate(
@@ -199,6 +202,13 @@ class Model(Shown):
         ports = enumerate(external(self.network.equation.inputs))
         x = stacked([self.conditions.noise(length, p.is_complex, seed + n) for n, p in ports])
         return x * np.array(self.wiring.levels)[:, None] if self.wiring.kind else x
+
+    def _samples(self, x: Any) -> Any:
+        """Those of a `Signal` at the model's rate, or else `x` itself."""
+        if not isinstance(x, Signal):
+            return x
+        self.conditions.check_rate(x.sample_rate)
+        return x.samples
 
     def _check_level(self, samples: Samples, level: float) -> None:
         learned = self.conditions.input_rms

@@ -104,6 +104,8 @@ def linearize(
     every = _wanted(x, sample_rate, channel)
     template, channels = common_template(every, model, "predistorter", options)
     options = under_spec(options, spec, len(every), template)
+    if earlier and len(every) > 1:
+        raise UnbendError("Earlier rounds are of one signal. Start afresh for several.")
     if options.ports:
         with single_threaded_blas():
             return linearize_ports(plant, every, channels, model, template, options, progress)

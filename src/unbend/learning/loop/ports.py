@@ -91,7 +91,8 @@ def linearize_ports(
     parts = split(np.abs(x).max(axis=0))
     ports = Ports.of(x, model, template, parts, options, progress)
     peaks = ports.levels * (options.peak or peak(x / ports.levels[:, None]))
-    averages = [options.average or AVERAGE * rms(row) for row in x]
+    most = getattr(plant, "max_rms", np.inf)
+    averages = [min(options.average or AVERAGE * rms(row), most) for row in x]
     recorders = (
         Recorder(
             one, align=options.align, receiver_faults=True, progress=progress, aligner=align_port
@@ -110,6 +111,8 @@ def linearize_ports(
         if any(curve.turns_over for curve in curves):
             peaks = ports.levels * min(np.array([c.input_at_peak for c in curves]) / ports.levels)
             break
+    for bench, highest in zip(benches.each, peaks.tolist(), strict=True):
+        bench.peak = min(bench.peak, highest)
     # Each port's receiver has a gain of its own.
     gains = np.array([abs(np.vdot(m.drive, m.output) / np.vdot(m.drive, m.drive)) for m in alone])
 
