@@ -22,9 +22,10 @@ _NMSE = {
     "behavioral": "NMSE against the device",
 }
 _PREDICTED = (
-    "Predicted figures come from our own model of the device, made from the same capture, and hold "
-    "no noise. One capture cannot show a filter ahead of the amplifier that cuts into the adjacent "
-    "channels, which would make the ACLR worse. Confirm them by measuring the predistorted signal."
+    "Predicted figures come from our own model of the device, made from the same capture. They "
+    "hold no noise, and count in what the capture leaves open, which grows away from the band. One "
+    "capture cannot show a filter ahead of the amplifier that cuts into the adjacent channels, "
+    "which would make the ACLR worse. Confirm them by measuring the predistorted signal."
 )
 
 
