@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import unbend
 from unbend import Capture, UnbendError, waveforms
 from unbend.captures import align
 from unbend.measure import nmse_db
@@ -198,3 +199,10 @@ def test_a_change_of_gain_is_named(bench, gain_db, kind, words, correct):
     found = [f for f in align(Capture(x, y), correct=correct).findings if f.severity == "warning"]
     assert kind in [finding.kind for finding in found]
     assert any(words in finding.message for finding in found), found
+
+
+@pytest.mark.parametrize("at", range(9000, 9500, 100))
+def test_a_step_inside_an_excerpt_is_no_drift(at):
+    x = unbend.waveforms.ofdm(32768, 100e6, 20e6).samples
+    y = unbend.plants.amplifier()(x) * np.where(np.arange(len(x)) < at, 1, 0.9)
+    assert "gain step" in [finding.kind for finding in align(Capture(x, y)).findings]

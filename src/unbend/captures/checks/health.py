@@ -120,6 +120,21 @@ def oversampling(
         yield Finding("oversampling", "warning", f"{text}, so {consequence}. {remedy}")
 
 
+def _step(values: Samples, weights: Samples) -> Samples:
+    """The two levels, one after the other, that explain most."""
+    mean = np.average(values, weights=weights)
+    sums, before = np.cumsum(weights * (values - mean))[:-1], np.cumsum(weights)[:-1]
+    after = np.maximum(weights.sum() - before, 1e-9 * weights.sum())
+    split = int(np.argmax(sums**2 * (1 / before + 1 / after)))
+    early, late = sums[split] / before[split], -sums[split] / after[split]
+    step = mean + np.where(np.arange(len(values)) > split, late, early)
+    # The excerpt in which the step falls lies anywhere between the two.
+    between = values[split : split + 2].clip(*sorted(step[[0, -1]]))
+    if 0 < (at := split + np.argmax(abs(between - step[split : split + 2]))) < len(step) - 1:
+        step[at] = between[at - split]
+    return step
+
+
 def gain_changes(
     x: Stimulus, rows: Samples, excerpts: Excerpts, recording: Recording
 ) -> Iterator[Finding]:
@@ -136,8 +151,12 @@ def gain_changes(
     levels, root = x.levels(at, weights), np.sqrt(weights)
     levels -= weights @ levels / weights.sum()
     own = levels @ np.linalg.lstsq(levels * root[:, None], gains * root)[0]
-    # A steady signal's few peaks resemble some of any drift, by chance.
-    if x.is_steady and np.cov(own, aweights=weights) < 0.6 * np.cov(gains, aweights=weights):
+    # A steady signal's few peaks resemble some of any drift or step, by chance.
+    others = (
+        0.4 * np.cov(gains, aweights=weights),
+        np.cov(gains - _step(gains, weights), aweights=weights),
+    )
+    if x.is_steady and np.cov(gains - own, aweights=weights) > min(others):
         levels = levels[:, :0]
     else:
         gains -= own
@@ -146,14 +165,9 @@ def gain_changes(
     def scatter(fitted: Samples) -> float:
         return float(np.average((gains - fitted) ** 2, weights=weights))
 
-    # The step that explains most, from running sums.
-    centred = gains - np.average(gains, weights=weights)
-    sums, before = np.cumsum(weights * centred)[:-1], np.cumsum(weights)[:-1]
-    after = np.maximum(weights.sum() - before, 1e-9 * weights.sum())
-    split = int(np.argmax(sums**2 * (1 / before + 1 / after)))
-    early, late = sums[split] / before[split], -sums[split] / after[split]
-    stepped = scatter(gains - centred + np.where(at > at[split], late, early))
-    plain = scatter(gains - centred)
+    step = _step(gains, weights)
+    split, early, late = int(np.argmax(abs(np.diff(step)))), step[0], step[-1]
+    stepped, plain = scatter(step), scatter(np.average(gains, weights=weights))
     is_step = (plain - stepped) * (len(at) - 2) > 60 * stepped and stepped < 1.5 * scatter(
         curve(at)
     )
