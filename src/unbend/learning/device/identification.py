@@ -116,7 +116,7 @@ def identify(
         * (unit * gain) ** 2,
         min(irregular / max(distortion, 1e-12), 1),
         unknowns.oversampling,
-        unknowns.has_few_lines,
+        many.has_few_lines,
         unknowns.in_band,
     )
 

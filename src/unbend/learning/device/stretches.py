@@ -49,6 +49,14 @@ class Stretches(NamedTuple):
         index, lengths = np.arange(SIZE) - MARGIN, np.array([[len(p.at)] for p in pieces])
         return cls(faded(x), faded(y), (index >= 0) & (index < lengths))
 
+    @property
+    def has_few_lines(self) -> bool:
+        """Whether the input is a few tones."""
+        swing = self.x - self.x[self.counted].mean()
+        coarse, fine = (self.density(swing, bins) for bins in (256, SIZE))
+        # A finer resolution makes tones five times higher, and the scatter of noise twice at most.
+        return bool(np.average(fine, weights=fine) > 2.5 * np.average(coarse, weights=coarse))
+
     def density(self, rows: Samples, bins: int) -> Samples:
         """The power spectrum at each `FREQUENCY`, resolved into `bins`. Its mean is the power."""
         place = (np.arange(SIZE) - MARGIN + 0.5) / self.counted.sum(axis=1, keepdims=True)

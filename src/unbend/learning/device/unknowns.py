@@ -44,9 +44,6 @@ class Unknowns:
         swing = data.density(data.x - data.x[data.counted].mean(), 256)
         level = np.average(swing, weights=swing)
         self.sent = np.maximum(swing, np.minimum(data.density(data.x, 256), level))
-        # A finer resolution makes tones five times higher, and the scatter of noise twice at most.
-        fine = data.density(data.x - data.x[data.counted].mean(), SIZE)
-        self.has_few_lines = bool(np.average(fine, weights=fine) > 2.5 * level)
         # By the width of a flat band with the same spread, so that tones count by their span.
         offset = FREQUENCY - np.average(FREQUENCY, weights=swing)
         self.oversampling = min(

@@ -9,7 +9,8 @@ import numpy as np
 from unbend.captures import Finding
 from unbend.graph.ports import State
 from unbend.graph.states import SLOWEST, Follower
-from unbend.learning.records import Record
+from unbend.learning.device.stretches import Stretches
+from unbend.learning.records import BLOCK, Problem, Record
 from unbend.learning.selection.candidates import Choice
 from unbend.learning.selection.sampled import Sampled, left
 from unbend.learning.task import Task, Template
@@ -74,6 +75,9 @@ def long_memory(
     plain = template.is_complex and not (template.corrects_iq or options.observation_bandwidth)
     most = min((options.budget or _MOST * _BUDGET_FOR_EACH) // _BUDGET_FOR_EACH, _MOST)
     if not (isinstance(model, str) and options.states and plain and most and _pay(records)):
+        return Memory(())
+    # Under a few tones a state is only one more function of the waveform, and tells of no memory.
+    if Stretches.of(Problem(tuple(records)).thinned(16 * BLOCK).training).has_few_lines:
         return Memory(())
     sampled = Sampled(records, _ROWS)
     # A state that outlasts the capture hardly moves in it, and its weight would be a guess. Peaks
