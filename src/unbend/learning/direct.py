@@ -19,7 +19,7 @@ from unbend.signals import Samples
 _SIDE_SAMPLES = 4096
 _SKIRTS = 0.05
 """About what OFDM without a window has, in amplitude."""
-_BACKED_OFF, _LOUDER, _NOISE, _SKIRTED = 0.05, 0.02, 0.1, 0.01
+_BACKED_OFF, _LOUDER, _NOISE, _SKIRTED = 0.05, 0.02, 0.1, 0.003
 """What the relative error of each further signal counts, beside 1 for the wanted signal's own."""
 
 
@@ -43,11 +43,10 @@ def direct_records(
         width = channel.bandwidth / rate if channel else 2 * occupied_bandwidth(x, 1.0)
         noise = filtered(white, abs(frequency) <= max(width / 2, 0.01))
         records.append(_pair(task, found, noise * (peak(x) / peak(noise)), x, _NOISE))
-    else:
-        # Without these the model may amplify the skirts of a signal that is less clean than `x`.
-        skirts = filtered(white, 1 / np.hypot(1, 2 * found.widths_away(frequency)))
-        skirts *= _SKIRTS * rms(side) / rms(skirts)
-        records.append(_pair(task, found, side + skirts, x, _SKIRTED))
+    # Without these the model may amplify the skirts of a signal that is less clean than `x`.
+    skirts = filtered(white, 1 / np.hypot(1, 2 * found.widths_away(frequency)))
+    skirts *= _SKIRTS * rms(side) / rms(skirts)
+    records.append(_pair(task, found, side + skirts, x, _SKIRTED))
     return records + backed_off_records(task, found, x)
 
 
