@@ -111,6 +111,9 @@ def test_a_long_fit_leaves_the_page_free_and_can_be_cancelled(tab, serving, tmp_
         expect(tab.get_by_text("Uploads end at 2 MB")).to_be_visible()
         press(tab, "Take an example")
         expect(field(tab, "Output: what")).to_contain_text("example-1-out.npz")
+        # Several times longer than the default, so that it does not end before it is cancelled.
+        choose(tab, "Model", re.compile("^cascade$"))
+        fill(tab, "Budget", "4000")
         press(tab, "Fit")
         expect(tab.locator(".job", has_text="001-fit")).not_to_contain_text("Starting")
         tab.get_by_role("link", name="Runs").click()
