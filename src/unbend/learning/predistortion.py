@@ -58,6 +58,8 @@ _TEXTBOOK = (
     Spline(range(-1, 2), 2, knots=12, degree=1),
 )
 """Plain models that are learned indirectly, as a textbook would, and are always in the running."""
+_LIKELY = 0.25
+"""The judge's floor is cautious. The device's model is mostly 6 dB better than that."""
 _WANTED_SAMPLES, _JUDGED_SAMPLES = 20_480, 12_288
 
 
@@ -104,6 +106,10 @@ class Predistortion:
         elif options.twins:
             task = plain.on(*direct_records(plain, self.found, wanted, others))
         judge = self._judge(task, wanted[::-1].conj())
+        if options.twins and not self._is_irregular:
+            task = replace(
+                task, problem=replace(task.problem, doubt=_LIKELY * 10 ** (judge.floor_db / 10))
+            )
         judged = replace(task, judge=judge, floor_db=judge.floor_db)
         plain, task = self._in_samples(plain), self._in_samples(judged)
         unjudged = replace(task, judge=None, floor_db=plain.floor_db)

@@ -57,7 +57,9 @@ class Pruner:
             ) is None:
                 return None
             kept = np.sort(pruned[0])
-        solution, errors = least_squares.solve(training.only(kept), validation.only(kept))
+        solution, errors = least_squares.solve(
+            training.only(kept), validation.only(kept), doubt=self._problem.doubt
+        )
         values = _named(self._wide.names, kept, solution)
         return Trained(self.equation, values, errors.validation_db, (errors,))
 

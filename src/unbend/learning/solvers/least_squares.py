@@ -16,17 +16,21 @@ def normals(objective: Objective) -> tuple[Normal, Normal]:
     return linear_normal(objective, problem.training), linear_normal(objective, problem.validation)
 
 
-def solve(training: Normal, validation: Normal, large: float = 300.0) -> tuple[Matrix, Errors]:
+def solve(
+    training: Normal, validation: Normal, large: float = 300.0, doubt: float = 0.0
+) -> tuple[Matrix, Errors]:
     """The solution with the largest ridge that costs next to nothing on the validation part.
 
     The ridge weighs the coefficients as they are stored. That keeps them from growing large and
     cancelling, which would need long words in fixed point. A solution whose norm is `large` has to
-    be 3 dB better than a small one.
+    be 3 dB better than a small one, with the problem's `doubt` added to both errors.
     """
     strength, directions = np.linalg.eigh(training.gram)
     shares = (directions.T @ training.gradient) / (np.maximum(strength, 0) + _RIDGES[:, None])
     solutions = shares @ directions.T
-    errors = [error_db(error) for error in validation.after(solutions)]
-    costs = errors + 10 * np.log10(1 + np.square(solutions / large).sum(axis=1))
+    errors = validation.after(solutions)
+    costs = 10 * np.log10(1 + np.square(solutions / large).sum(axis=1))
+    costs += [error_db(error + doubt) for error in errors]
     best = np.argmax(costs <= costs.min() + _TOLERANCE_DB)
-    return solutions[best], Errors(error_db(float(training.after(solutions[best]))), errors[best])
+    trained = float(training.after(solutions[best]))
+    return solutions[best], Errors(error_db(trained), error_db(errors[best]))
