@@ -84,7 +84,8 @@ def least_squares(length=200_000, taps=25, orders=5):
 
     def ours():
         structure = unbend.MPM(taps, orders, "all")
-        return unbend.fit(unbend.Capture(x, y), structure, role="equalizer", align=False).model
+        options = {"role": "equalizer", "align": False, "blind": False}  # as the peer's
+        return unbend.fit(unbend.Capture(x, y), structure, **options).model
 
     estimates = mp_basis(y_fresh, orders, taps) @ theirs(), ours()(y_fresh)
     errors = [nmse_db(estimate[taps:], fresh[taps:]) for estimate in estimates]
