@@ -1,8 +1,9 @@
-"""The default predistorter from one capture, judged by the plant on a fresh signal.
+"""The default predistorter, judged by the plant's whole output on a fresh signal.
 
-    python benchmarks/yardstick.py [--first 1000] [--count 55] [--budget 120]
+    python benchmarks/yardstick.py [--quick] [--only PART ...] [--first 1000] [--budget 120]
 
-Seeds below 1000 served development. The figures in the docs come from those from 1000 on.
+Seeds below 1000 serve development, and `--quick` takes a few of those. The figures in the docs
+come from the seeds from 1000 on.
 """
 
 import argparse
@@ -10,13 +11,20 @@ import time
 from typing import NamedTuple
 
 import numpy as np
-from yardstick_cases import Case, textbook_drives
+import textbook
+from loky import get_reusable_executor
+from yardstick_cases import Case, CircuitCase
+from yardstick_features import FEATURES, Radio
 
 import unbend
+from unbend.graph.cores import core_count
 from unbend.measure.blocks import rms
 
-CLEAN_DB = -48
+CLEAN_DB = -49
 """Backed off, an ACLR below this is good enough, even if the bare device's is lower."""
+MIXES = [(name,) for name in (*FEATURES, "real")] + [("ports", "array")]
+MIXES += [("circuit", name) for name in ("spec", "several", "states", "narrow", "iq")]
+MIXES += [("circuit", "spec", "several", "states", "narrow")]
 
 
 class Outcome(NamedTuple):
@@ -24,7 +32,7 @@ class Outcome(NamedTuple):
 
     Args:
         backed_off_db: At -6 or -12 dB, the most by which it is above both CLEAN_DB and bare.
-        captured_db: Of the capture's own waveform, which is what the report speaks of.
+        captured_db: Of the waveform that was learned, which is what the report speaks of.
     """
 
     ours_db: float
@@ -33,62 +41,130 @@ class Outcome(NamedTuple):
     backed_off_db: float
     captured_db: float
     reported_db: float | None
-    model: str
-    seconds: float
+    note: str
+
+    def __str__(self):
+        said = f"{self.reported_db - self.captured_db:+.1f}" if self.reported_db else "withheld"
+        figures = "{:6.1f} {:8.1f} {:6.1f} {:+11.1f}".format(*self[:4])
+        return f"{figures} {said:>16}  {self.note}"
 
 
-def run(case, budget=120):
+def timed(learn, *arguments, **options):
+    """The result, its ACLR as reported, and a note on what it took."""
     start = time.process_time()
-    result = unbend.fit(case.capture, budget=budget)
-    model, seconds, x = result.model, time.process_time() - start, case.signal(fresh=True)
+    result = learn(*arguments, **options)
+    model, seconds = result.model, time.process_time() - start
+    said = result.metrics["signals"][-1]
+    note = f"{model.structure.family} {model.cost.parameters}, {seconds:.1f} s"
+    note += f", {len(model.wiring.states)} states" * bool(model.wiring.states)
+    note += f", {len(result.rounds)} rounds" * bool(result.rounds)
+    note += ", narrow" * any(finding.kind == "narrow feedback" for finding in result.findings)
+    return model, said["aclr_lower_db"] and max(said["aclr_lower_db"], said["aclr_upper_db"]), note
 
+
+def judged(case, model, reported_db, note, rivals):
     def beside_bare(wanted):
         y = case.plant(model.limited(wanted, periodic=True))
         return case.aclr_db(y), case.aclr_db(case.bare(wanted, rms(y)))
 
-    (ours, bare), *quiet = (beside_bare(level * x) for level in (1, 0.5, 0.25))
-    aligned = unbend.captures.align(case.capture)
-    drives = textbook_drives(aligned.x, aligned.y, model.gain, model.peak, x)
-    said = result.metrics["signals"][-1]
+    (ours, bare), *quiet = (beside_bare(level * case.signal(True)) for level in (1, 0.5, 0.25))
     return Outcome(
         ours,
-        min(case.aclr_db(case.plant(drive)) for drive in drives),
+        min(case.aclr_db(case.plant(drive)) for drive in rivals),
         bare,
-        max(with_dpd - max(without, CLEAN_DB - 1) for with_dpd, without in quiet),
+        max(with_dpd - max(without, CLEAN_DB) for with_dpd, without in quiet),
         case.aclr_db(case.plant(model(case.capture.x, periodic=True))),
-        said["aclr_lower_db"] and max(said["aclr_lower_db"], said["aclr_upper_db"]),
-        f"{model.structure.family} {model.cost.parameters}",
-        seconds,
+        reported_db,
+        note,
     )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in (("--first", 1000), ("--count", 55), ("--budget", 120)):
-        parser.add_argument(name, type=int, default=default)
-    options, rows = parser.parse_args(), []
-    print(f"{'':59}   ours textbook   bare  backed off  reported - true")
-    for seed in range(options.first, options.first + options.count):
-        rows.append(o := run(Case(seed), options.budget))
-        said = f"{o.reported_db - o.captured_db:+.1f}" if o.reported_db else "withheld"
-        figures = f"{o.ours_db:6.1f} {o.textbook_db:8.1f} {o.bare_db:6.1f} {o.backed_off_db:+11.1f}"
-        print(Case(seed), figures, f"{said:>16}  {o.model}, {o.seconds:.1f} s", flush=True)
+def run(case, budget=120):
+    """From one capture, beside textbook indirect learning."""
+    model, *said = timed(unbend.fit, case.capture, budget=budget)
+    aligned, x = unbend.captures.align(case.capture), case.signal(fresh=True)
+    rivals = textbook.indirect_drives(aligned.x, aligned.y, model.gain, model.peak, x)
+    return judged(case, model, *said, rivals)
+
+
+def run_loop(case, budget=120):
+    """In closed loop, beside the textbook's."""
+    x, options = case.capture.x, {"sample_rate": case.rate, "channel": case.channel}
+    model, *said = timed(unbend.linearize, case.bench(8), x, budget=budget, **options)
+    rival = textbook.loop_drive(case.bench(9), x, model.gain, model.peak, case.signal(fresh=True))
+    return judged(case, model, *said, [rival])
+
+
+def run_radio(radio, method, budget=120):
+    """With several features at once, of which a textbook has none."""
+    model, reported_db, note = timed(getattr(radio, method), budget=budget)
+    (ours, bare), *quiet = (radio.beside_bare(model, k * radio.signal(2)) for k in (1, 0.5, 0.25))
+    backed_off = max(with_dpd[0] - max(without[0], CLEAN_DB) for with_dpd, without in quiet)
+    own = radio.beside_bare(model, radio.signal(0))[0][0]
+    note = f"{method}, EVM {ours[1]:.1f} dB from {bare[1]:.1f}, {note}"
+    return Outcome(ours[0], np.nan, bare[0], backed_off, own, reported_db, note)
+
+
+def jobs(part, first, quick):
+    if part == "features":
+        radios = [Radio(mix, first) for mix in MIXES[:: 4 if quick else 1]]
+        return [(run_radio, radio, method) for radio in radios for method in ("fit", "linearize")]
+    kind, work, whole, few = PARTS[part]
+    return [(work, kind(seed)) for seed in range(first, first + (few if quick else whole))]
+
+
+PARTS = {
+    "circuits": (CircuitCase, run, 21, 7),
+    "loop": (CircuitCase, run_loop, 21, 4),
+    "others": (Case, run, 55, 11),
+}
+
+
+def attempt(job, budget):
+    work, *arguments = job
+    try:
+        return work(*arguments, budget)
+    except unbend.UnbendError as error:
+        return f"refused: {error}"
+
+
+def summarize(rows):
     for name, leads in (
-        ("the better textbook method", [o.textbook_db - o.ours_db for o in rows]),
+        ("the textbook", [o.textbook_db - o.ours_db for o in rows]),
         ("the bare device at equal power", [o.bare_db - o.ours_db for o in rows]),
     ):
-        behind = sum(lead < -1 for lead in leads)
-        print(
-            f"Ahead of {name}: mean {np.mean(leads):.1f} dB, "
-            f"worst {min(leads):.1f}, {behind} over 1 behind"
-        )
+        if np.isfinite(leads).all():
+            behind = sum(lead < -1 for lead in leads)
+            print(
+                f"Ahead of {name}: mean {np.mean(leads):.1f} dB, "
+                f"worst {min(leads):.1f}, {behind} over 1 behind"
+            )
     print(f"Backed off, behind the bare device: worst {max(o.backed_off_db for o in rows):.1f} dB")
     errors = np.array([o.reported_db - o.captured_db for o in rows if o.reported_db])
     print(
         f"Reported ACLR: given in {len(errors)} of {len(rows)}, from {errors.min():+.1f} to "
         f"{errors.max():+.1f} dB; {(errors < -2).sum()} over 2 too good, "
-        f"{(errors > 6).sum()} over 6 too bad"
+        f"{(errors > 6).sum()} over 6 too bad\n"
     )
+
+
+def main():
+    parser, every = argparse.ArgumentParser(description=__doc__), [*PARTS, "features"]
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--only", nargs="+", choices=every, default=every)
+    parser.add_argument("--first", type=int)
+    parser.add_argument("--budget", type=int, default=120)
+    options = parser.parse_args()
+    first = 1000 * (not options.quick) if options.first is None else options.first
+    workers = get_reusable_executor(core_count(), env={"OPENBLAS_NUM_THREADS": "1"})
+    for part in options.only:
+        print(f"{part:59}   ours textbook   bare  backed off  reported - true")
+        todo, rows = jobs(part, first, options.quick), []
+        done = workers.map(attempt, todo, [options.budget] * len(todo))
+        for job, outcome in zip(todo, done, strict=True):
+            print(job[1], outcome, flush=True)
+            rows += [outcome] * isinstance(outcome, Outcome)
+        summarize(rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Seeded combinations of a plant, a signal and a bench, and textbook indirect learning on them."""
+"""Seeded combinations of a plant, a signal and a bench."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,7 @@ import numpy as np
 
 import unbend
 from unbend import plants, waveforms
-from unbend.measure.blocks import limited, rms
+from unbend.measure.blocks import rms
 
 LENGTH, BANDWIDTH = 24576, 20e6
 # Each plant's built-in device, and the range of its drive in dB.
@@ -27,14 +27,18 @@ PLANTS = {
 SIGNALS = ["ofdm", "unwindowed", "single carrier", "dc null", "two carriers", "tones", "am"]
 SIGNALS += ["bursts", "power step"]
 BENCHES = ["plain", "narrow", "plain", "spur", "filtered copy"]
+CIRCUITS = ["class ab", "doherty", "narrow doherty", "poor bias feed", "gan doherty"]
+CIRCUITS += ["mismatched doherty", "doherty"]
+CIRCUIT_SIGNALS = ["ofdm", "ofdm", "single carrier"]
+AROUND = ["plain", "driver", "plain", "reconstruction filter", "echo"]
 
 
 def filtered(x, response):
     return np.fft.ifft(np.fft.fft(x) * response)
 
 
-def gaussian(rng):
-    return rng.normal(size=(LENGTH, 2)) @ [1, 1j] / 2**0.5
+def gaussian(rng, length=LENGTH):
+    return rng.normal(size=(length, 2)) @ [1, 1j] / 2**0.5
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Case:
     oversampling = property(lambda self: round(self.draw(0).uniform(3, 10), 1))
     snr_db = property(lambda self: round(self.draw(1).uniform(30, 60)))
     rate = property(lambda self: self.oversampling * BANDWIDTH)
-    channel = unbend.Channel(BANDWIDTH)
+    channel, length = unbend.Channel(BANDWIDTH), LENGTH
 
     def __str__(self):
         names = f"{self.plant_name}, {self.signal_name}, {self.bench_name}"
@@ -61,7 +65,7 @@ class Case:
     @cached_property
     def offset(self):
         """Each line's frequency, in channel widths."""
-        return np.fft.fftfreq(LENGTH) * self.oversampling
+        return np.fft.fftfreq(self.length) * self.oversampling
 
     def plant(self, drive):
         """The whole output for a looped drive, with no noise."""
@@ -82,25 +86,29 @@ class Case:
 
     def signal(self, fresh):
         """The capture's waveform of peak 1, or a fresh one of the same kind, power and peak."""
-        rng, name, n = self.draw(3 + fresh), self.signal_name, np.arange(LENGTH)
+        rng, name, n = self.draw(3 + fresh), self.signal_name, np.arange(self.length)
         seed, distance = int(rng.integers(1 << 30)), abs(self.offset)
-        x = waveforms.ofdm(LENGTH, self.rate, BANDWIDTH, seed=seed).samples
+        x = waveforms.ofdm(self.length, self.rate, BANDWIDTH, seed=seed).samples
         if name == "unwindowed":
             used = abs(np.fft.fftfreq(2048)) * self.oversampling < 0.45
-            symbols = np.fft.ifft(used * gaussian(rng).reshape(-1, 2048))
-            x = np.hstack([symbols[:, -144:], symbols]).ravel()[:LENGTH]
+            symbols = np.fft.ifft(used * gaussian(rng, self.length).reshape(-1, 2048))
+            x = np.hstack([symbols[:, -144:], symbols]).ravel()[: self.length]
         elif name == "single carrier":
-            x = waveforms.qam(LENGTH, self.rate, BANDWIDTH, order=16, seed=seed).samples
+            x = waveforms.qam(self.length, self.rate, BANDWIDTH, order=16, seed=seed).samples
         elif name in ("dc null", "two carriers"):
             x = filtered(x, distance > (0.015 if name == "dc null" else 0.25))
         elif name == "tones":
             tones = int(self.draw(5).choice([2, 3, 8]))
-            x = waveforms.multitone(LENGTH, self.rate, BANDWIDTH, tones=tones, seed=seed).samples
+            x = waveforms.multitone(
+                self.length, self.rate, BANDWIDTH, tones=tones, seed=seed
+            ).samples
         elif name == "am":
-            message = filtered(gaussian(rng), distance < 0.4).real
+            message = filtered(gaussian(rng, self.length), distance < 0.4).real
             x = 1 + 0.8 * message / abs(message).max() + 0j
         elif name in ("bursts", "power step"):
-            level = (n % 6144 < 3500) if name == "bursts" else np.where(n < 0.6 * LENGTH, 1, 0.25)
+            level = (
+                (n % 6144 < 3500) if name == "bursts" else np.where(n < 0.6 * self.length, 1, 0.25)
+            )
             x = x * filtered(level, np.exp(-((self.offset / 0.01) ** 2))).real
         if not fresh:
             return x / abs(x).max()
@@ -112,16 +120,16 @@ class Case:
         x, rng, name = self.signal(False), self.draw(6), self.bench_name
         played, edge = x, np.maximum(abs(self.offset) - 0.5, 0)
         if name == "filtered copy":
-            skirt = filtered(gaussian(rng), (edge > 0) / (1 + edge / 0.2))
+            skirt = filtered(gaussian(rng, self.length), (edge > 0) / (1 + edge / 0.2))
             played = x + skirt * (rng.uniform(0.003, 0.01) * rms(x) / rms(skirt))
             x = filtered(played, np.exp(-((edge / rng.uniform(0.1, 0.3)) ** 2)))
         y = self.plant(played)
-        noise = rms(y) * 10 ** (-self.snr_db / 20) * gaussian(rng)
+        noise = rms(y) * 10 ** (-self.snr_db / 20) * gaussian(rng, self.length)
         if name == "narrow":
             corner, order = rng.uniform(0.65, 1.1), rng.integers(8, 20)
             y = filtered(y, (1 + (self.offset / corner) ** (2 * order)) ** -0.5)
         elif name == "spur":
-            turns = rng.uniform(0.6, 1.4) / self.oversampling * np.arange(LENGTH)
+            turns = rng.uniform(0.6, 1.4) / self.oversampling * np.arange(self.length)
             noise += rms(y) * 10 ** rng.uniform(-2.2, -1.5) * np.exp(2j * np.pi * turns)
         return unbend.Capture(x, y + noise, self.rate, self.channel)
 
@@ -139,17 +147,54 @@ class Case:
         return y
 
 
-def memory_polynomial(v):
-    return [np.roll(v * abs(v) ** k, lag) for lag in range(-2, 4) for k in range(9)]
+@dataclass(frozen=True)
+class CircuitCase(Case):
+    """A transistor circuit with values drawn at random, on a bench that sees all of its output."""
 
+    plant_name = property(lambda self: CIRCUITS[self.seed % len(CIRCUITS)])
+    signal_name = property(lambda self: CIRCUIT_SIGNALS[self.seed % len(CIRCUIT_SIGNALS)])
+    bench_name = property(lambda self: AROUND[self.seed % len(AROUND)])
+    oversampling = property(lambda self: round(self.draw(0).uniform(4.5, 8.5), 1))
+    snr_db = property(lambda self: round(self.draw(1).uniform(45, 55)))
+    length = 16384
 
-def tables(v):
-    hats = [np.maximum(1 - abs(np.minimum(abs(v), 1) * 15 - k), 0) for k in range(16)]
-    return [np.roll(v * hat, lag) for lag in (-1, 0, 1) for hat in hats]
+    @cached_property
+    def circuit(self):
+        between, name = self.draw(2).uniform, self.plant_name
+        poor_feed = name == "poor bias feed"
+        return plants.Circuit(
+            doherty="doherty" in name,
+            drive=between(1.0, 1.3),
+            bias=between(0, 0.06) + 0.05 * (name == "gan doherty"),
+            peaking_bias=between(-0.6, -0.4),
+            peaking_drive=between(1.4, 1.7),
+            knee=between(0.11, 0.16),
+            input_q=between(5, 8) if name == "narrow doherty" else between(2, 4),
+            output_q=between(4, 6) if name == "narrow doherty" else between(2.5, 4),
+            gate_varactor=between(0.01, 0.05 if "doherty" in name else 0.15),
+            drain_varactor=between(0.1, 0.25 if "doherty" in name else 0.5),
+            feedback=between(0.002, 0.008),
+            feed_impedance=between(0.35, 0.55) if poor_feed else between(0.15, 0.35),
+            feed_resonance=between(0.035, 0.055) if poor_feed else between(0.08, 0.12),
+            traps=between(0.04, 0.1) * (name == "gan doherty"),
+            heat=between(0.1, 0.2) * (name == "gan doherty"),
+            reflection=between(0.1, 0.2) * np.exp(1j * between(0, 7)) * ("mismatched" in name),
+        )
 
+    def plant(self, drive):
+        between, name = self.draw(7).uniform, self.bench_name
+        if name == "driver":  # a soft limiter behind its own matching, 9 dB from its saturation
+            drive = drive + 0.05 * np.exp(1j * between(0, 7)) * np.roll(drive, 1)
+            power = abs(drive) ** 2 * between(0.08, 0.16)
+            drive = drive * np.exp(0.5j * power) / np.sqrt(1 + power)
+        elif name == "reconstruction filter":  # Butterworth's of the third order
+            s = 1j * self.offset / between(2, 3)
+            drive = filtered(drive, 1 / ((1 + s) * (1 + s + s**2)))
+        y = self.circuit.plant(noise_db=None)(drive)
+        echo = between(0.02, 0.06) * np.exp(1j * between(0, 7)) * (name == "echo")
+        return y + echo * np.roll(y, int(between(6, 20)))
 
-def textbook_drives(x, y, gain, peak, wanted):
-    """Indirect learning of a 6-tap memory polynomial, and of three 16-knot tables."""
-    for terms in (memory_polynomial, tables):
-        weights = np.linalg.lstsq(np.transpose(terms(y / gain))[8:-8], x[8:-8])[0]
-        yield limited(weights @ terms(wanted), peak)
+    def bench(self, purpose):
+        """The plant with the receiver's noise, which is fresh in each call."""
+        rng, floor = self.draw(purpose), rms(self.capture.y) * 10 ** (-self.snr_db / 20)
+        return lambda drive: self.plant(drive) + floor * gaussian(rng, len(drive))

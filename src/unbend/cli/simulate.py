@@ -43,7 +43,7 @@ def simulate(
         input: The drive: a complex envelope, or a real radio signal.
         output: The file to write. Its extension picks the format.
         plant: An amplifier (default, doherty, expanding, echo, saleh, rapp, wiener-hammerstein)
-            or a link (laser for a
+            or a circuit (class-ab-circuit, doherty-circuit, gan-circuit), or a link (laser for a
             light-current curve, dfb for rate equations, mzm for a Mach-Zehnder modulator), or a
             base station (gan, beam, and for a file with a channel for each port, bands or array).
         sample_type: Of a raw input file, such as ci16.

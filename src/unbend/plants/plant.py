@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from unbend.errors import UnbendError
 from unbend.signals import Samples, as_samples
+from unbend.waveforms.waveform import generator
 
 Plant = Callable[[Samples], Samples]
 """Any function from a drive to an output of the same length."""
@@ -47,3 +48,24 @@ def white_noise(like: Samples, noise_db: float, rng: np.random.Generator) -> Sam
     if np.iscomplexobj(like):
         return rms / math.sqrt(2) * rng.standard_normal(2 * like.size).view(complex)
     return rms * rng.standard_normal(like.size)
+
+
+def envelope_plant(
+    device: Callable[[Samples], Samples],
+    admit: Callable[[ArrayLike], Samples],
+    drive_db: float,
+    noise_db: float | None,
+    seed: int,
+) -> Plant:
+    """y = device(d x) / d + noise, with the arguments of `amplifier`."""
+    drive, rng = from_db(drive_db, "The drive level"), generator(seed)
+
+    def plant(samples: ArrayLike) -> Samples:
+        x = admit(samples)
+        if not np.iscomplexobj(x):
+            raise UnbendError("This plant takes complex envelopes. Pass I + 1j * Q.")
+        y = device(drive * x.astype(complex)) / drive
+        noise = 0 if noise_db is None else white_noise(y, noise_db, rng).reshape(y.shape)
+        return (y + noise).astype(x.dtype)
+
+    return plant

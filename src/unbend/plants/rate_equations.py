@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,7 +12,20 @@ from unbend.plants.plant import CHARGE, LIGHT_SPEED, PLANCK, require_between
 from unbend.plants.transmitters import laser_current
 from unbend.signals import Samples
 
+if TYPE_CHECKING:
+    from unbend.plants.runge_kutta import Equations, Values
+
 _SETTLING_LIFETIMES = 20
+
+
+def _equations(states: "Values", inputs: "Values", constants: "Values") -> "Equations":
+    """Of the carriers, the photons and the phase, in their own units."""
+    (n, s, phase), (current,) = states, inputs
+    lifetimes, transparency, compression, spontaneous, alpha = constants
+    stimulated = (n - transparency).positive() * s / (1 + compression * s)
+    carriers = lifetimes * (current.positive() - n - stimulated)
+    chirp = 0.5 * alpha * (n - transparency - 1)
+    return [carriers, stimulated - s + spontaneous * n, chirp], [s, phase]
 
 
 @dataclass(frozen=True)
@@ -94,12 +108,16 @@ class RateEquationLaser:
         looped = np.pad(current, (settling + 1, RUNS * length - drive.size + 2), "wrap")
         stretches = sliding_window_view(looped, settling + length + 3)[::length]
         alpha = float(self.linewidth_enhancement)
-        solution = integrate(
+        start = transparency + 1, (self.bias - self.threshold) / unit, 0
+        light, phases = integrate(
+            _equations,
             (lifetimes, transparency, compression, float(self.spontaneous), alpha),
-            (transparency + 1, (self.bias - self.threshold) / unit),
-            stretches.T,
+            states := np.outer(start, np.ones(RUNS)),
+            stretches.T[None],
             1 / (sample_rate * self.photon_lifetime),
+            outputs=2,
         )
+        solution = light, np.diff(phases, axis=0, append=states[2:])
         photons, chirp = (part[settling:].T.ravel()[: drive.size] for part in solution)
         if not np.isfinite(chirp).all():
             raise UnbendError("The laser's rate equations diverged. Lower the bias or the drive.")

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from unbend.errors import UnbendError, whole_number
 from unbend.graph.ports import Port, admitted
 from unbend.plants.amplifiers import AMPLIFIERS, NOISE_DB
-from unbend.plants.plant import Plant, from_db, plant_input, require_between, white_noise
+from unbend.plants.plant import Plant, envelope_plant, from_db, plant_input, require_between
+from unbend.plants.slow_effects import heated, trapped
 from unbend.signals import Samples
-from unbend.waveforms.waveform import generator
 
 _PHASES = 8
 """Of one carrier against another. Their mean is exact for products up to the 15th order."""
@@ -41,27 +41,13 @@ def gan(
     require_between(trap_samples, 4, 1e6, "The traps' time constant", "samples")
     require_between(heat_samples, 4, 1e6, "The thermal time constant", "samples")
 
-    def trapped(envelope: Samples) -> Samples:
-        passes = 1 + looped * int(np.ceil(8 * trap_samples / len(envelope)))
-        charge, charges = 0.0, []
-        for level in envelope.tolist() * passes:
-            charge += (level - charge) / (4 if level > charge else trap_samples)
-            charges.append(charge)
-        return np.array(charges[-len(envelope) :])
-
-    def heated(power: Samples) -> Samples:
-        from scipy.signal import lfilter
-
-        kept = 1 - 1 / heat_samples
-        heat, left = lfilter([1 - kept], [1, -kept], power), kept ** np.arange(1, len(power) + 1)
-        return heat + looped * left * heat[-1] / (1 - left[-1])
-
     def device(x: Samples) -> Samples:
-        q, h = trapped(np.abs(x)), heated(np.abs(x) ** 2)
+        q = trapped(np.abs(x), trap_samples, looped)
+        h = heated(np.abs(x) ** 2, heat_samples, looped)
         y = AMPLIFIERS["doherty"](x * (1 - 0.12 * q) * np.exp(0.07j * q))
         return y * (1 - 0.3 * h) * np.exp(-0.2j * h)
 
-    return _plant(device, plant_input, drive_db, noise_db, seed)
+    return envelope_plant(device, plant_input, drive_db, noise_db, seed)
 
 
 def shared_gain(power: Samples) -> Samples:
@@ -92,7 +78,7 @@ def bands(*, drive_db: float = 0.0, noise_db: float | None = NOISE_DB, seed: int
         z /= share * _PHASES ** (count - 1)
         return np.array([matching(row, n, 0.05 - 0.03j) for n, row in enumerate(z)])
 
-    return _plant(device, _rows, drive_db, noise_db, seed)
+    return envelope_plant(device, _rows, drive_db, noise_db, seed)
 
 
 def array(
@@ -117,7 +103,7 @@ def array(
     def device(x: Samples) -> Samples:
         return coupled(_amplified(coupled(x, 0.7), 0.5), -2.0)
 
-    return _plant(device, _rows, drive_db, noise_db, seed)
+    return envelope_plant(device, _rows, drive_db, noise_db, seed)
 
 
 def beam(
@@ -129,7 +115,7 @@ def beam(
     def device(x: Samples) -> Samples:
         return _amplified(np.broadcast_to(x, (elements, len(x))), 1.5).mean(axis=0)
 
-    return _plant(device, plant_input, drive_db, noise_db, seed)
+    return envelope_plant(device, plant_input, drive_db, noise_db, seed)
 
 
 def _amplified(x: Samples, spread_db: float) -> Samples:
@@ -143,27 +129,6 @@ def _rows(samples: ArrayLike) -> Samples:
     if count < 2 or np.ndim(samples[0]) != 1:  # type: ignore[index]
         raise UnbendError("This plant has several ports. Pass a signal for each, as [x1, x2].")
     return admitted(samples, (Port("x", True),) * count)
-
-
-def _plant(
-    device: Callable[[Samples], Samples],
-    admit: Callable[[ArrayLike], Samples],
-    drive_db: float,
-    noise_db: float | None,
-    seed: int,
-) -> Plant:
-    """y = device(d x) / d + noise, with the arguments of `amplifier`."""
-    drive, rng = from_db(drive_db, "The drive level"), generator(seed)
-
-    def plant(samples: ArrayLike) -> Samples:
-        x = admit(samples)
-        if not np.iscomplexobj(x):
-            raise UnbendError("This plant takes complex envelopes. Pass I + 1j * Q.")
-        y = device(drive * x.astype(complex)) / drive
-        noise = 0 if noise_db is None else white_noise(y, noise_db, rng).reshape(y.shape)
-        return (y + noise).astype(x.dtype)
-
-    return plant
 
 
 STATIONS: dict[str, Callable[..., Plant]] = {
