@@ -9,11 +9,12 @@ import unbend
 from unbend import plants, waveforms
 from unbend.measure.blocks import rms
 from unbend.measure.matching import in_step, matched
+from unbend.plants.slow_effects import trapped
 
 FEATURES = ("spec", "several", "states", "narrow", "ports", "passband", "iq")
 RATE, BANDWIDTH = 100e6, 20e6
-STEP = 4
-"""A passband signal has so many times the envelope's rate, and its carrier at a quarter of that."""
+STEP, CARRIER = 6, 15 / 16 * RATE
+"""A passband signal has so many times the envelope's rate, and no low harmonic near its carrier."""
 SPEC = unbend.Spec(aclr_db=-42, evm_percent=5)
 
 
@@ -41,7 +42,7 @@ class Radio:
     @property
     def options(self):
         """The keywords of `fit` and `linearize`."""
-        centre = self.rate / 4 * ("passband" in self)
+        centre = CARRIER * ("passband" in self)
         return {
             "channel": unbend.Channel(BANDWIDTH, centre=centre),
             "spec": SPEC if "spec" in self else None,
@@ -70,8 +71,8 @@ class Radio:
         if "iq" in self:
             u = u + 0.02j * u.conj() + 0.008
         if "states" in self:  # traps that hold the envelope's peaks lower the gain
-            held = [plants.slow_effects.trapped(abs(row), 700, True) for row in np.atleast_2d(u)]
-            u = u * (1 - (0.15 - 0.08j) * np.squeeze(held))
+            envelope = np.sqrt(np.mean(abs(np.atleast_2d(u)) ** 2, axis=0))
+            u = u * (1 - (0.15 - 0.08j) * trapped(envelope, 700, looped=True))
         if "circuit" in self:
             y = plants.CIRCUITS["doherty-circuit"].plant(noise_db=None)(u)
         elif "real" in self:
@@ -144,4 +145,6 @@ class Radio:
 
     @property
     def _lines(self):
-        return STEP * self.length // 4 + np.fft.ifftshift(np.arange(self.length) - self.length // 2)
+        return round(CARRIER / RATE * self.length) + np.fft.ifftshift(
+            np.arange(self.length) - self.length // 2
+        )

@@ -12,8 +12,17 @@ from unbend.cli import main
 # Tests run side by side, and BLAS threads would only take turns with them. NumPy is not loaded yet.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+_PACED = "test_a_faster_or_a_smaller_core_gives_the_plain_cores_bits"
+
 settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+def pytest_itemcollected(item):
+    """The largest families' cores take longest to simulate. CI has them at the plain pace only."""
+    largest = ("cascade", "filters", "agmpnn", "spline")
+    if item.name.startswith(tuple(f"{_PACED}[{family}-" for family in largest)):
+        item.add_marker("exhaustive")
 
 
 @pytest.fixture(scope="session")

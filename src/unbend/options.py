@@ -117,7 +117,7 @@ class Options(Training):
             AM/AM maximum where the curve turns over.
         adjacent_db: How much more the error in the adjacent channels counts than the rest.
         faults: Whose DC offset and I/Q imbalance the recordings show. A predistorter cancels the
-            transmitter's. By default they are the receiver's, except that a loop finds out.
+            transmitter's. By default those that mix with the signal are the transmitter's.
         observation_bandwidth: The width in Hz that the receiver passes, around the channel. By
             default it is found from the recording, where it is narrower than the distortion.
         dbm_offset: The device's output in dBm where the recording has a magnitude of 1, with the
@@ -152,8 +152,8 @@ class FitOptions(Options):
 
     Attributes:
         role: Where the model sits. By default before the device, as a predistorter.
-        twins: Whether a predistorter trains on outputs that are clean outside the band, and not on
-            the recorded pairs alone. By default it does, unless its structure is given.
+        twins: Whether a predistorter trains on the drives that a model of the device asks for, and
+            not on the recorded pairs. By default it does, unless its structure is given.
         blind: Give an equalizer a blind receiver, which finds each recording's gain, DC, timing
             and carrier phase with no reference.
         in_band: Weight the error of a real passband signal's equalizer in its channel.

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+import textbook
 import yardstick
-from yardstick_cases import Case
+from yardstick_cases import Case, CircuitCase
 
 import unbend
 from unbend.learning.split import split, taken
@@ -41,12 +42,40 @@ def fitted(x, y, model="spline", budget=60, **options):
     return unbend.fit(unbend.Capture(x, y, RATE, CHANNEL), model, budget=budget, **options)
 
 
-@pytest.mark.parametrize("seed", [2, 4, 16, 25])
+@pytest.mark.parametrize(
+    "seed", [2, 4, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in (16, 25))]
+)
 def test_the_quick_part_of_the_yardstick(seed):
     outcome = yardstick.run(Case(seed))
     assert outcome.ours_db < outcome.textbook_db - 3
     assert outcome.backed_off_db <= 1
     assert outcome.reported_db > outcome.captured_db - 2
+
+
+def test_a_doherty_circuit_does_better_than_by_the_textbook():
+    outcome = yardstick.run(CircuitCase(1), budget=60)
+    assert outcome.ours_db < outcome.textbook_db - 2
+    assert outcome.backed_off_db <= 0 and "narrow" not in outcome.note
+    assert outcome.reported_db > outcome.captured_db - 2
+
+
+@pytest.mark.exhaustive
+def test_a_loop_on_a_doherty_circuit_does_better_than_the_textbooks():
+    outcome = yardstick.run_loop(CircuitCase(12), budget=60)
+    assert outcome.ours_db < outcome.textbook_db - 3 and "narrow" not in outcome.note
+
+
+def test_a_capture_of_the_predistorted_drive_does_no_harm():
+    case = CircuitCase(20)
+    first = unbend.fit(case.capture, "spline", budget=60).model
+    drive = first(case.signal(True), periodic=True)
+    second = unbend.Capture(drive, case.bench(8)(drive), case.rate, case.channel)
+    result = unbend.fit([second, case.capture], "spline", budget=60)
+    one, both = (
+        case.aclr_db(case.plant(model(case.signal(True), periodic=True)))
+        for model in (first, result.model)
+    )
+    assert both < one + 1 and result.model.gain == pytest.approx(first.gain, rel=0.02)
 
 
 def test_skirts_that_the_input_file_lacks_are_not_amplified():
@@ -167,8 +196,16 @@ def test_a_measured_amplifier_does_as_well_as_by_the_textbook(data):
         return np.transpose(own + [np.roll(term, lag) for lag in lags for term in others])
 
     weights = np.linalg.lstsq(terms(x.astype(complex)), y)[0]
-    drive = unbend.fit(unbend.Capture(x, y, rate), "spline", budget=120).model(x, periodic=True)
-    assert aclr(terms(drive.astype(complex)) @ weights, rate, unbend.Channel(100e6)).worst_db < -40
+    capture, unit = unbend.Capture(x, y, rate), abs(x).max()
+    model, aligned = unbend.fit(capture, "spline", budget=120).model, unbend.captures.align(capture)
+    rivals = textbook.indirect_drives(
+        aligned.x / unit, aligned.y / unit, model.gain, model.peak / unit, x / unit
+    )
+    ours, *theirs = (
+        aclr(terms(drive.astype(complex)) @ weights, rate, unbend.Channel(100e6)).worst_db
+        for drive in (model(x, periodic=True), *(unit * drive for drive in rivals))
+    )
+    assert ours < min(-40, min(theirs) + 1)
 
 
 @pytest.mark.parametrize("name", ["linear", "two tones", "square", "on and off", "burst", "biased"])

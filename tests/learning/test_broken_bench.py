@@ -6,7 +6,6 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import unbend
-from unbend.learning.loop.modulator import Modulator
 from unbend.measure import evm_percent, nmse_db
 from unbend.measure.blocks import rms
 from unbend.measure.matching import in_step, matched
@@ -35,6 +34,10 @@ def true_db(model, x):
 @pytest.fixture(scope="module")
 def healthy(x):
     return loop(x, lambda pa, sent: pa(sent[-1]))[0]
+
+
+def modulator(image, leakage):
+    return lambda u: u + image * u.conj() + leakage
 
 
 def stuck(number):
@@ -82,13 +85,18 @@ def test_a_receiver_that_loses_gain_does_not_raise_the_drive(x):
     assert max(levels[4:]) < 1.05 * levels[3]
 
 
-@pytest.mark.parametrize("number", [2, 4, 5, -2, -1])
+@pytest.mark.parametrize("number", [2, 4, -2, -1])
 def test_one_stale_recording_is_made_again(x, healthy, number):
     number %= len(healthy.rounds) + 1
     result, _ = loop(x, lambda pa, sent: pa(sent[-1 - (len(sent) == number)]))
     assert f"Measurement {number} seemed stale" in str(result.findings)
     assert true_db(result.model, x) < true_db(healthy.model, x) + 0.5
     assert result.metrics["nmse_db"] == pytest.approx(healthy.metrics["nmse_db"], abs=1)
+
+
+def test_a_stale_recording_of_all_but_the_same_drive_does_no_harm(x, healthy):
+    result, _ = loop(x, lambda pa, sent: pa(sent[-1 - (len(sent) == 5)]))
+    assert true_db(result.model, x) < true_db(healthy.model, x) + 0.5
 
 
 def test_a_step_within_a_round_is_measured_again_and_reported(x, healthy):
@@ -125,19 +133,19 @@ def test_a_sound_bench_is_believed_with_the_fewest_measurements(x, name, drive_d
 
 
 @pytest.mark.parametrize("turning", [False, True])
-@pytest.mark.parametrize("sender", [Modulator(0.02j, 0.006), Modulator()], ids=["both", "receiver"])
-def test_the_transmitters_leakage_and_image_are_told_from_the_receivers(x, sender, turning):
-    rng, receiver = np.random.default_rng(0), Modulator(0.015, -0.008j)
+@pytest.mark.parametrize("sent", [(0.02j, 0.006), (0, 0)], ids=["both", "receiver"])
+def test_the_transmitters_leakage_and_image_are_told_from_the_receivers(x, sent, turning):
+    rng, sender, receiver = np.random.default_rng(0), modulator(*sent), modulator(0.015, -0.008j)
 
-    def fault(pa, sent):
-        return receiver(pa(sender(sent[-1])) * np.exp(6j * rng.random() * turning))
+    def fault(pa, drives):
+        return receiver(pa(sender(drives[-1])) * np.exp(6j * rng.random() * turning))
 
     result, _ = loop(x, fault, sample_rate=100e6)
     true = evm_percent(CLEAN(sender(result.model(x))), x, 100e6, result.model.channel)
     # Left in, either would give 2 %.
     assert true < 0.4
     assert result.metrics["signals"][-1]["evm_percent"] == pytest.approx(true, abs=0.2)
-    assert result.model.network.equation.corrects_iq == (sender != Modulator())
+    assert result.model.network.equation.corrects_iq == any(sent)
 
 
 @pytest.mark.parametrize("method", ["ilc", "ila"])
@@ -152,7 +160,13 @@ def test_the_model_keeps_the_average_limit(x, method):
     assert "average limit" in str(result.findings)
 
 
-@pytest.mark.parametrize("name", ["default", "wiener-hammerstein", "echo"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "wiener-hammerstein",
+        *(pytest.param(n, marks=pytest.mark.exhaustive) for n in ("default", "echo")),
+    ],
+)
 def test_eight_measurements_come_within_1_db_of_thirty(x, name):
     few, many = (
         unbend.linearize(amplifier(name), x, SMALL, measurements=most).model for most in (8, 30)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,7 @@ import unbend
 from unbend.learning.split import split
 from unbend.measure import aclr, nmse_db
 from unbend.plants import amplifier
+from unbend.report.verdict import verdict
 
 CHANNEL = unbend.Channel(20e6)
 SMALL = unbend.MPM(range(-1, 4), 5, "all")
@@ -38,7 +41,8 @@ def test_predictions_are_labelled_and_near_the_truth(searched, fresh):
     alone, equal, linearized = searched.metrics["signals"]
     assert [s["basis"] for s in (alone, equal, linearized)] == ["measured", *["predicted"] * 2]
     assert equal["power_db"] == pytest.approx(linearized["power_db"], abs=0.05)
-    true_db = error_db(amplifier(seed=1)(searched.model(fresh)), fresh)
+    # A prediction holds no noise.
+    true_db = error_db(amplifier(noise_db=None)(searched.model(fresh)), fresh)
     assert linearized["nmse_db"] == pytest.approx(true_db, abs=4)
 
 
@@ -49,11 +53,12 @@ def test_the_same_seed_gives_the_same_model(capture):
     assert first.coefficients == again.coefficients != other.coefficients
 
 
-def test_the_test_part_has_no_say_in_the_model(capture):
+@pytest.mark.parametrize("role", ["predistorter", "behavioral"])
+def test_the_test_part_has_no_say_in_the_model(capture, role):
     y = capture.y.copy()
     y[np.concatenate(split(capture.x).test)] *= 0.9
     fits = [
-        unbend.fit(unbend.Capture(capture.x, s), "gmp", budget=30, role="behavioral", align=False)
+        unbend.fit(unbend.Capture(capture.x, s), "gmp", budget=30, role=role, align=False)
         for s in (capture.y, y)
     ]
     assert fits[0].model.coefficients == pytest.approx(fits[1].model.coefficients)
@@ -117,8 +122,8 @@ def test_a_simple_device_gets_a_small_model(x):
     capture = unbend.Capture(x, amplifier("rapp", drive_db=-10, noise_db=-45)(x))
     result = unbend.fit(capture, "gmp", budget=400)
     assert result.model.cost.parameters <= 25
-    lowest_db = min(trial.validation_nmse_db for trial in result.trials)
-    good = [t.parameters for t in result.trials if t.validation_nmse_db <= lowest_db + 0.1]
+    lowest_db = min(trial.score_db for trial in result.trials)
+    good = [t.parameters for t in result.trials if t.score_db <= lowest_db + 0.1]
     assert result.model.cost.parameters == min(good) < max(t.parameters for t in result.trials)
 
 
@@ -193,6 +198,32 @@ def test_faults_are_the_receivers_unless_told_otherwise(x, fresh):
     assert not model(np.zeros(9)).any()
     model = unbend.fit(unbend.Capture(x, device(faulty(x))), SMALL, faults="transmitter").model
     assert error_db(device(faulty(model(fresh))), fresh) < -40
+
+
+def test_leakage_that_mixes_with_the_signal_is_the_transmitters(x, fresh):
+    def transmitter(u):
+        return amplifier(noise_db=None)(u + 0.03 * u.conj() + 0.01)
+
+    capture = unbend.Capture(x, transmitter(x) + amplifier()(0 * x))
+    model = unbend.fit(capture, SMALL, twins=True).model
+    assert error_db(transmitter(model(fresh)), fresh) < -40
+    refitted = unbend.fit(capture, unbend.fit(capture, SMALL).model)
+    assert "fit a new one" in next(f for f in refitted.findings if f.severity == "warning").message
+
+
+def test_the_verdict_fails_a_model_that_trades_leakage_for_error(searched):
+    alone, equal, linearized = searched.evidence.traces
+    # Distortion of -25 dBc in the upper channel, and none within the band.
+    x = searched.evidence.reference
+    leaky = x + 0.056 * x * np.exp(0.4j * np.pi * np.arange(len(x)))
+    traces = (
+        alone,
+        replace(equal, samples=x + 0.2 * np.roll(x, 5)),
+        replace(linearized, samples=leaky),
+    )
+    result = replace(searched, assess=lambda: replace(searched.evidence, traces=traces))
+    assert verdict(result).state == "fail" and "ACLR" in verdict(result).reason
+    assert verdict(searched).state is None
 
 
 def test_an_equalizer_follows_to_another_receiver_state(capture, fresh):

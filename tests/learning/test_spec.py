@@ -122,14 +122,15 @@ def test_a_spec_out_of_reach_is_refused_with_the_nearest(learn):
         learn(spec=Spec(aclr_db=-80))
 
 
-def test_a_narrow_receiver_passes_no_spec_in_a_loop():
+def test_a_spec_behind_a_narrow_receiver_holds_and_is_not_called_measured():
     device, passed = amplifier(), abs(np.fft.fftfreq(LENGTH, 1 / RATE)) / 15e6
 
     def narrow(drive):
         return np.fft.ifft(np.fft.fft(device(np.tile(drive, 2))[LENGTH:]) / np.hypot(1, passed**12))
 
-    with pytest.raises(UnbendError, match="does not pass the adjacent channels"):
-        loop(narrow, spec=SPEC)
+    result = loop(narrow, spec=SPEC)
+    assert result.metrics["spec"]["basis"] == "predicted"
+    assert max(truly(result.model, x)[1] for x in [X, *fresh()]) < -45
 
 
 def test_limits_on_operations_and_look_ahead_count_crest_factor_reduction():

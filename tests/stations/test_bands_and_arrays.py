@@ -29,7 +29,8 @@ def test_two_bands_are_clean_on_fresh_signals_and_about_as_predicted(bands, lab)
     )
     assert max(map(lab.aclr, y)) < -60 and bands.model.cost.parameters <= 200
     predicted = [row["signals"][-1]["aclr_upper_db"] for row in bands.metrics["each"]]
-    assert predicted == pytest.approx([*map(lab.aclr, y)], abs=5)
+    # One capture supports no figure much below -70 dBc, so the truth is cut off there.
+    assert predicted == pytest.approx([max(lab.aclr(row), -70) for row in y], abs=5)
 
 
 def test_each_band_keeps_its_own_peak_and_its_silence(bands, lab):

@@ -59,6 +59,15 @@ def test_a_quiet_capture_is_not_drowned(lab):
     assert abs(model(np.array([0.1 + 0j]))[0] / 0.1) == pytest.approx(np.mean(own), abs=0.01)
 
 
+def test_a_capture_that_was_driven_less_than_its_file_says_is_named_and_does_no_harm(lab):
+    a, b = lab.ofdm(0, 8192), lab.ofdm(1, 8192)
+    b = b * a.std() / b.std()
+    pairs = [unbend.Capture(a, DOHERTY(a)), unbend.Capture(b, DOHERTY(0.95 * b) / 0.95)]
+    result = unbend.fit(pairs, "spline", budget=60)
+    assert any("Capture 2: It drove the device -0.4" in f.message for f in result.findings)
+    assert lab.aclr(CLEAN(result.model(a, periodic=True))) < -55
+
+
 @pytest.mark.parametrize("odd", [0, 1])
 @pytest.mark.parametrize(
     ("change", "cause"),

@@ -71,6 +71,14 @@ def test_no_states_are_taken_where_there_is_no_such_memory(lab, drift_db):
     assert not fitted.model.wiring.states
 
 
+def test_a_receivers_gain_step_is_not_learned_as_memory(lab):
+    x = unbend.waveforms.slotted(lab.ofdm(0), [0, 0, -12, -12])
+    y = plants.amplifier("rapp")(x) * np.where(np.arange(len(x)) < len(x) // 2, 1, 1.12)
+    result = unbend.fit(unbend.Capture(x, y), "gmp", budget=48)
+    assert not result.model.wiring.states
+    assert "gain step" in [f.kind for f in result.findings if f.severity == "warning"]
+
+
 def test_the_attention_sees_them_within_the_budget(lab):
     x = lab.traffic(0)[:16384]
     capture = unbend.Capture(x, plants.gan()(x))

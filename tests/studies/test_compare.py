@@ -147,7 +147,7 @@ def test_a_model_is_not_scored_at_another_sample_rate(in_process):
 @given(st.lists(st.tuples(st.integers(1, 9), st.integers(-9, -1)), min_size=1, unique=True))
 def test_the_front_is_what_nothing_dominates(points):
     trials = tuple(
-        Trial("pa", Variant("gmp", n + 1), 0, Figures("", cost, 0, error, 0, 0, 0, None, 0, 0))
+        Trial("pa", Variant("gmp", n + 1), 0, Figures("", cost, 0, error, *[0] * 4, None, 0, 0))
         for n, (cost, error) in enumerate(points)
     )
     front = [(s.parameters, s.nmse_db) for s in Comparison("predistorter", trials).front()]

@@ -14,7 +14,7 @@ from onnx import helper
 from unbend.graph.ports import State, lanes, to_lanes
 from unbend.graph.program import Operand, Product
 from unbend.graph.rewriting import in_order_of_addition
-from unbend.graph.states import Arithmetic, advanced, states_of
+from unbend.graph.states import Arithmetic, advanced, averaging_shift, states_of
 from unbend.graph.stream import FAR
 from unbend.measure import nmse_db
 from unbend.models.model import Model
@@ -73,7 +73,7 @@ def onnx_file(model: Model, name: str) -> bytes:
     x = graph.node("Clip", "x", graph.store(-far), graph.store(far))
     x = graph.node("Pad", x, graph.store([0, before, 0, 0, program.latency, 0]))
     if states := states_of(program.inputs):
-        x = graph.node("Concat", x, _followed(graph, x, states, model.full_scale), axis=_LANE)
+        x = graph.node("Concat", x, _followed(graph, x, states, model), axis=_LANE)
 
     def read(operand: Operand, start: int) -> str:
         index, delay = operand
@@ -136,7 +136,7 @@ def onnx_file(model: Model, name: str) -> bytes:
     return made.SerializeToString()
 
 
-def _followed(graph: _Graph, x: str, states: list[State], full_scale: float) -> str:
+def _followed(graph: _Graph, x: str, states: list[State], model: Model) -> str:
     """The states of I and Q, a lane each, by a scan over the samples in double precision."""
     double, body = onnx.TensorProto.DOUBLE, _Graph("state")
 
@@ -157,7 +157,8 @@ def _followed(graph: _Graph, x: str, states: list[State], full_scale: float) -> 
     step = helper.make_graph(body.nodes, "states", ins, outs, [*body.stored.values()])
     wide = graph.node("Cast", x, to=double)
     power = graph.node("ReduceSum", graph.node("Mul", wide, wide), graph.store([_LANE]))
-    power = graph.node("Min", power, constant(graph, [full_scale**2]))
+    power = graph.node("Mul", power, constant(graph, [0.5 ** averaging_shift(model.wiring.count)]))
+    power = graph.node("Min", power, constant(graph, [model.state_limit**2]))
     first = graph.node("Squeeze", graph.cut(power, 0, 1), graph.store([_TIME]))
     rest = graph.node("Mul", first, constant(graph, [0.0] * len(states)))
     axes: dict[str, Any] = {

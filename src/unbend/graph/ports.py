@@ -31,7 +31,7 @@ class State(NamedTuple):
 
 
 class Port(NamedTuple):
-    """An input with a `state` comes last, and is worked out from the first (`graph/states.py`)."""
+    """An input with a `state` comes last, and is worked out from the others (`graph/states.py`)."""
 
     name: str
     is_complex: bool

@@ -37,6 +37,11 @@ def advanced(held: Any, power: Any, attack: Any, release: Any, do: Arithmetic) -
     return do.add(held, do.larger(do.shift_right(gap, attack), do.shift_right(gap, release)))
 
 
+def averaging_shift(ports: int) -> int:
+    """States follow the sum of the ports' powers, halved so many times."""
+    return (ports - 1).bit_length()
+
+
 def states_of(ports: Ports) -> list[State]:
     return [port.state for port in ports if port.state]
 
@@ -51,18 +56,19 @@ class Follower:
         """The next samples `x` and, in further rows, the states. Power counts up to full scale."""
         if not self._states:
             return x
-        power = np.minimum(np.square(np.abs(x) / np.float64(full_scale)), 1)
+        ports = np.atleast_2d(x)
+        power = np.square(np.abs(ports) / np.float64(full_scale)).sum(axis=0)
+        power = np.minimum(power / 2 ** averaging_shift(len(ports)), 1)
         words = self.words((power * 2**FLOAT_BITS).astype(np.int64), periodic)
-        rows = np.empty((1 + len(words), len(x)), x.dtype)
-        rows[0], rows[1:] = x, words * (full_scale**2 / 2**FLOAT_BITS)
-        return rows
+        return np.concatenate([ports, words * (full_scale**2 / 2**FLOAT_BITS)], dtype=x.dtype)
 
-    def beside_words(self, x: Samples, bits: int, most_power: int) -> Samples:
-        """Columns of I and Q in words of `bits`, and further ones for the states."""
+    def beside_words(self, x: Samples, ports: int, bits: int, most_power: int) -> Samples:
+        """Columns of each port's I and Q in words of `bits`, and further ones for the states."""
         if not self._states:
             return x
         most = (1 << bits - 1) - 1
-        power = np.square(x.astype(np.int64).clip(-most, most)).sum(axis=1) >> bits - 1
+        power = np.square(x.astype(np.int64).clip(-most, most)).sum(axis=1)
+        power >>= bits - 1 + averaging_shift(ports)
         return np.column_stack([x, *self.words(np.minimum(power, most_power))])
 
     def words(self, power: Samples, periodic: bool = False) -> Samples:

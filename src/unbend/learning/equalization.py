@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from unbend.learning.device.identification import identify
-from unbend.learning.device.model import filtered
+from unbend.learning.amplifier.identification import identify
+from unbend.learning.amplifier.layout import Layout
+from unbend.learning.amplifier.loops import filtered
 from unbend.learning.records import Problem, Record
 from unbend.learning.selection.candidates import Choice, candidates
 from unbend.learning.solvers.levenberg_marquardt import levenberg_marquardt
@@ -14,7 +15,8 @@ from unbend.learning.solvers.solution import Progress, Trained, error_db
 from unbend.learning.solvers.training import enough
 from unbend.learning.task import Task
 from unbend.measure import transfer_curve
-from unbend.measure.blocks import around_peak, limited, rms
+from unbend.measure.blocks import around_peak, limited, peak, rms
+from unbend.measure.matching import best_gain
 from unbend.measure.welch import two_sided
 from unbend.options import FitOptions
 from unbend.signals import Samples
@@ -87,12 +89,14 @@ def _peaks(record: Record, guard: int, seed: int) -> Record:
     learn from or to choose on. The link itself is easy to model, so its model supplies more.
     """
     x, y = record.target, record.source
-    found = identify(x, y, record.training)
+    layout = Layout(peak(x), abs(best_gain(y, x)))
+    forward = Record(layout.inward(x), layout.inward(y, layout.gain), record.training)
+    link = identify([forward], layout).amplifier
     parts = (slice(span.start, span[:_LENGTH].stop) for span in record.training)
-    noise = np.concatenate([(y[at] - found.device(x[at]))[guard:-guard] for at in parts])
-    apart = round(_APART * found.oversampling)
+    noise = np.concatenate([(y[at] - link(x[at]))[guard:-guard] for at in parts])
+    apart = round(_APART / link.paths[0].band.width)
     peaky = _with_peaks(x[around_peak(x, _LENGTH)], apart, np.random.default_rng(seed))
-    heard = limited(found.device(peaky) + np.resize(noise, _LENGTH))
+    heard = limited(link(peaky) + np.resize(noise, _LENGTH))
     edges = guard, _LENGTH - _VALIDATED, _LENGTH - guard
     spans = (range(*edges[:2]),), (range(*edges[1:]),)
     return Record(heard.astype(y.dtype), peaky.astype(x.dtype), *spans, weight=_WEIGHT)

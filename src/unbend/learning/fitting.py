@@ -2,35 +2,38 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from unbend import captures
 from unbend.errors import UnbendError
 from unbend.graph.cores import single_threaded_blas
+from unbend.learning.data_set import DataSet
 from unbend.learning.equalization import equalizers
-from unbend.learning.joint.agreement import common_template, under_spec
-from unbend.learning.joint.fitting import assess_pool, fit_ports
-from unbend.learning.joint.pool import Pool
-from unbend.learning.passband import predistortion_of
-from unbend.learning.predistortion import is_as_good_bare
-from unbend.learning.result import Result
-from unbend.learning.selection.candidates import Choice, candidates, decide, trials, untrained
-from unbend.learning.selection.states import memory_findings
+from unbend.learning.evaluation.evidence import assess, together
+from unbend.learning.pairs import Pair, aligned_pair, naming, receiver_gains
+from unbend.learning.predistortion import Predistortion
+from unbend.learning.request import Ports, templates, wired
+from unbend.learning.result import Evidence, Result
+from unbend.learning.selection.candidates import Choice, candidates, trials, untrained
+from unbend.learning.selection.choosing import chosen, described
 from unbend.learning.solvers.solution import Progress
+from unbend.learning.spec.meeting import meet
 from unbend.learning.spec.plan import plan_for
-from unbend.learning.task import is_phase_sensitive, pose
-from unbend.measure import Spec
-from unbend.measure.blocks import around_peak
+from unbend.learning.spec.trials import on_model
+from unbend.learning.task import Template, is_phase_sensitive, pose
+from unbend.measure import Spec, occupied_bandwidth
+from unbend.measure.blocks import around_peak, rms
+from unbend.models.structure import Structure
 from unbend.options import FitOptions
 from unbend.signals import Capture, Channel
 
 _LONGEST_TUNED = 1 << 17
 """A spec is tuned on signals of up to this length, which vary more than longer ones do."""
+_AS_LOUD = 0.94
+"""Captures within 0.5 dB of the loudest load the device as it does."""
 
 
 def fit(
-    capture: Capture | Sequence[Capture],
+    capture: Capture | Sequence[Capture] | Sequence[Sequence[Capture]],
     model: Choice = "auto",
     *,
     channel: Channel | None = None,
@@ -42,78 +45,140 @@ def fit(
 
     Args:
         capture: A device's input and output. Several are one device's at other powers or with
-            other signals or, with `ports`, one for each band or antenna.
+            other signals. With `ports`, a list has one for each band or antenna, and there may
+            be several such lists.
         model: "auto" or a family's name, to search; a structure, to train; a model, to refit.
         channel: The signal's band. By default the capture's, or else read off the spectrum.
         spec: Limits, or a standard's by name. The most output power within them is sought.
         progress: Called with a stage's name and the fraction done.
         keywords: `role`, `budget`, `gain` and the other fields of `unbend.options.FitOptions`.
     """
-    every: list[Any] = [*capture] if isinstance(capture, list | tuple) else [capture]
-    if not (every and all(isinstance(one, Capture) for one in every)):
-        raise UnbendError("fit takes a capture: use unbend.Capture(x, y) or unbend.read_capture.")
     options, progress = FitOptions(**keywords), progress or (lambda stage, done: None)
-    every = [replace(one, channel=channel) if channel else one for one in every]
-    template, channels = common_template(every, model, options.role, options)
-    role, options = template.conditions.role, under_spec(options, spec, len(every), template)
-    align = partial(
-        captures.align,
-        correct=options.align,
-        receiver_faults=not template.corrects_iq,
-        remove_spurs=role != "equalizer",  # which will meet them again in service
-    )
+    every = _grouped(capture, channel, options)
+    each = templates(every, model, options.role, options)
     with single_threaded_blas():
         progress("Aligning", 0.0)
-        if options.ports:
-            return fit_ports(every, channels, model, template, options, progress)
-        given = untrained(model, template)
-        pool = Pool.of(every, align, given.program.memory if given else 0, model, template, options)
-        aligned, parts = pool.aligned, pool.parts
-        x, y = aligned.x, aligned.y
-        posed = partial(pose, parts=parts, typical=x, adjacent_db=options.adjacent_db)
-        predistortion = None
-        plan = plan_for(
-            spec, model, x[around_peak(x, _LONGEST_TUNED)], template.conditions, options
-        )
+        pairs, wanted = _aligned(every, each, model, options)
+        template = wired(each[max(pairs[0].number - 1, 0)], pairs[0].x, options)
+        role, is_searched = template.conditions.role, isinstance(model, str)
+        options = replace(options, phase_sensitive=is_phase_sensitive(template, options))
+        tuned = [(p.x[..., around_peak(p.x, _LONGEST_TUNED)], p.channels) for p in pairs[:wanted]]
+        plan = plan_for(spec, model, tuned, template, options)
+        data = DataSet.of(pairs, model, template, options)
+        first, predistortion, solution = data.pairs[0], None, None
+        findings, memory = data.every_finding, data.layout.memory
         if role == "predistorter":
-            predistortion = predistortion_of(
-                model, pool, template, plan.left_of(options) if plan else options, plan
-            )
-            task, found = predistortion.candidates(model, progress)
+            signals = [pair.x for pair in data.pairs[:wanted]]
+            left = plan.left_of(options) if plan else options
+            predistortion = Predistortion(data, signals, model, template, left, plan, progress)
+            gain, direct = predistortion.aim[1], options.twins
+            if direct is None:  # A given structure is trained as in the papers, if that will do.
+                direct = bool(plan) or not (isinstance(model, Structure) and data.is_plain)
+            if direct or is_searched or plan:
+                progress("Modelling the device", 0.0)
+                task, found = predistortion.candidates(gain, recorded=() if direct else data.pairs)
+                findings += predistortion.estimate.findings
+                memory = predistortion.estimate.amplifier.layout.memory
+            else:
+                task = predistortion.recorded_task(data.pairs, gain, whole=False)
+                task = data.layout.memory.at_rate(data.layout.step).added_to(task)
+                found = candidates(model, task, options, progress)
+            if plan:
+                trial = on_model(predistortion.estimate, plan)
+                solution = meet(plan, trial, task, found, predistortion.point.ceiling)
         elif role == "equalizer":
-            template = replace(template, receiver=aligned.receiver)
-            task = posed(template, y, x, source_gain=aligned.gain, typical=y)
+            (aligned,) = first.aligned
+            task = pose(
+                replace(template, receiver=aligned.receiver),
+                [(first.y, first.x, first.parts)],
+                source_gain=aligned.gain,
+                typical=first.y,
+                adjacent_db=options.adjacent_db,
+            )
             found = equalizers(model, task, options, progress)
         else:
-            task = pool.memory.added_to(pool.apart(posed(template, x, y)))
+            sides = [(pair.x, pair.y, pair.parts) for pair in data.pairs]
+            task = pose(template, sides, typical=first.x, adjacent_db=options.adjacent_db)
+            task = data.layout.memory.added_to(task)
             found = candidates(model, task, options, progress)
-        met = predistortion.met(task, found) if predistortion and plan else None
-    by = "by the device's predicted output" if task.judge else "on the validation part"
-    best, reason = decide(found, [trained.validation_db for trained in found], by)
-    if task.judge and given is None and is_as_good_bare(found, task.floor_db):
-        best, reason = -1, "A plain gain: no model found beats the bare device at equal power."
-    trained = found[best]
-    fitted = task.template.model(trained.equation.structure, trained.values)
-    if met:
-        trained, fitted, reason = met.trained, met.model, met.reason
+    trained, reason = (solution.trained, solution.reason) if solution else chosen(task, found)
+    fitted = solution.model if solution else task.model(trained)
     if role == "equalizer" and options.blind:
         fitted = fitted.with_blind_receiver(aligned)
+
+    def evidence() -> Evidence:
+        shown = sorted(data.pairs[:wanted], key=lambda pair: pair.number)
+        with single_threaded_blas():
+            estimate = predistortion.estimate if predistortion else None
+            each = [assess(fitted, data, pair, estimate) for pair in shown]
+        names, channels = [pair.name for pair in shown], [pair.channels for pair in shown]
+        return together(each, names, channels, shown.index(first))
+
     progress("Done", 1.0)
     return Result(
         fitted,
         trained.history,
         trained.validation_db,
-        reason,
+        trained.score_db,
+        described(trained) + reason,
         trials(task, found),
-        (
-            *pool.findings,
-            *memory_findings(task),
-            *(predistortion.findings() if predistortion else ()),
-        ),
-        partial(
-            assess_pool, fitted, pool, channels, predistortion.outputs if predistortion else None
-        ),
-        phase_sensitive=None if given else is_phase_sensitive(template, options),
-        compliance=met.compliance if met else None,
+        (*findings, *memory.findings(fitted)),
+        evidence,
+        phase_sensitive=options.phase_sensitive if is_searched else None,
+        compliance=solution.compliance if solution else None,
         options=options,
     )
+
+
+def _grouped(capture: Any, channel: Channel | None, options: FitOptions) -> list[Ports]:
+    """The captures, each as a list of its ports."""
+
+    def listed(given: Any) -> list[Any]:
+        return [*given] if isinstance(given, list | tuple) else [given]
+
+    every = listed(capture)
+    if options.ports and every and isinstance(every[0], Capture):
+        every = [every]
+    every = [listed(one) if options.ports else [one] for one in every]
+    if not (every and all(ports and all(isinstance(c, Capture) for c in ports) for ports in every)):
+        raise UnbendError("fit takes a capture: use unbend.Capture(x, y) or unbend.read_capture.")
+    return [[replace(one, channel=channel) if channel else one for one in ports] for ports in every]
+
+
+def _aligned(
+    every: Sequence[Ports], each: Sequence[Sequence[Template]], model: Choice, options: FitOptions
+) -> tuple[list[Pair], int]:
+    """The pairs, and how many at their start are of wanted signals and not of predistorted drives.
+
+    The first is the widest of the loudest wanted signals.
+    """
+    template, pairs = each[0][0], []
+    given, role = untrained(model, template), template.conditions.role
+    for number, (ports, own) in enumerate(zip(every, each, strict=True), 1):
+        number *= len(every) > 1
+        with naming(f"Capture {number}" * bool(number)):
+            pair = aligned_pair(
+                ports,
+                [one.conditions.channel for one in own],
+                number,
+                given.program.memory if given else 0,
+                correct=options.align,
+                receiver_faults=not template.corrects_iq,
+                remove_spurs=role != "equalizer",  # which will meet them again in service
+            )
+        pairs.append(pair)
+    if options.ports:
+        gains = receiver_gains(pairs[0].aligned)
+        pairs = [replace(pair, y=pair.y * gains) for pair in pairs]
+    if len(pairs) == 1:
+        return pairs, 1
+    wanted = [p for p in pairs if role != "predistorter" or not p.is_predistorted] or pairs
+    loudest = max(rms(pair.x) for pair in wanted)
+
+    def width(pair: Pair) -> float:
+        # Rounded, so that of signals of one kind the first is taken.
+        x = pair.x[..., around_peak(pair.x, 1 << 15)].ravel()
+        return round(occupied_bandwidth(x, 1.0), 2) * (rms(pair.x) > _AS_LOUD * loudest)
+
+    first = max(wanted, key=width)
+    return sorted(pairs, key=lambda pair: (pair is not first, pair not in wanted)), len(wanted)

@@ -69,12 +69,12 @@ class Problem:
 
     Args:
         emphasis: The error's amplitude weight at frequencies given in cycles per sample.
-        doubt: The relative power by which computed targets may be wrong, though they hold no noise.
+        target_variance: The relative error to expect of computed targets, which hold no noise.
     """
 
     records: tuple[Record, ...]
     emphasis: Callable[[Samples], Samples] | None = None
-    doubt: float = 0.0
+    target_variance: float = 0.0
 
     @cached_property
     def training(self) -> Spans:

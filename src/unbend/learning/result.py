@@ -30,6 +30,7 @@ class Candidate(NamedTuple):
     parameters: int
     operations: int
     validation_nmse_db: float
+    score_db: float
 
 
 class Round(NamedTuple):
@@ -124,6 +125,9 @@ class Result(Shown):
 
     Args:
         history: The training curve.
+        validation_nmse_db: The model's own error on the validation part of what it was trained on.
+        score_db: What it was chosen by. For a predistorter that is a mean of the EVM and the ACLR
+            that the amplifier's model predicts, and else `validation_nmse_db`.
         choice: What was chosen and why, in a sentence.
         trials: The models among which the choice was made.
         findings: What was corrected in the recordings, and what is amiss.
@@ -138,6 +142,7 @@ class Result(Shown):
     model: Model
     history: tuple[Errors, ...]
     validation_nmse_db: float
+    score_db: float
     choice: str
     trials: tuple[Candidate, ...]
     findings: tuple[Finding, ...]
@@ -192,6 +197,7 @@ class Result(Shown):
             "nmse_before_db": self._nmse_db(held_out.before, held_out.target),
             "nmse_basis": held_out.basis,
             "validation_nmse_db": self.validation_nmse_db,
+            "score_db": self.score_db,
             "test_samples": len(held_out.reference),
             "samples": len(evidence.reference),
             "steps": self.steps,

@@ -35,13 +35,14 @@ class Split:
         context, outputs = max(CONTEXT, self.guard), []
         for span in self.test:
             first = max(span.start - context, 0)
-            outputs.append(run(x[first : span.stop + context])[span.start - first :][: len(span)])
-        return np.concatenate(outputs)
+            outputs.append(run(x[..., first : span.stop + context]))
+            outputs[-1] = outputs[-1][..., span.start - first : span.stop - first]
+        return np.hstack(outputs)
 
 
 def taken(x: Samples, part: Sequence[range]) -> Samples:
     """The samples of a part, one stretch after another."""
-    return np.concatenate([x[span.start : span.stop] for span in part])
+    return np.hstack([x[..., span.start : span.stop] for span in part])
 
 
 def split(x: Samples, reach: int = 0) -> Split:
@@ -51,6 +52,7 @@ def split(x: Samples, reach: int = 0) -> Split:
     has its share of peaks and levels, and training has the highest. `reach` is the memory and
     look-ahead of the model, where it is known.
     """
+    x = np.abs(x).max(axis=0) if x.ndim > 1 else x
     length = len(x)
     guard = max(min(_GUARD, length // 50), reach)
     if length < max(FEWEST_SAMPLES, 12 * guard):

@@ -1,20 +1,21 @@
 """What is learned in each role: from which signal to which, at what gain, within what limits."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import truediv
 
 import numpy as np
 
 from unbend.captures import Receiver
 from unbend.errors import UnbendError
-from unbend.learning.records import Problem, Record
+from unbend.graph.ports import stacked
+from unbend.learning.records import Problem, Record, length
 from unbend.learning.solvers.solution import Trained
 from unbend.learning.split import Part, Split
-from unbend.measure import TransferCurve, papr_db
 from unbend.measure.band import channel_of
+from unbend.measure.blocks import energy
 from unbend.measure.blocks import peak as peak_of
-from unbend.measure.blocks import rms
 from unbend.measure.leakage import require_sampled
 from unbend.models.conditions import Conditions
 from unbend.models.model import Model
@@ -26,7 +27,7 @@ from unbend.options import Options, Role
 from unbend.signals import Capture, Channel, Samples
 
 # How far beyond the highest training sample a model may extrapolate before its input is limited.
-_HEADROOM = {"predistorter": 1.1, "equalizer": 1.25, "behavioral": 1.25}
+HEADROOM = {"predistorter": 1.1, "equalizer": 1.25, "behavioral": 1.25}
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,26 @@ class Template:
             self, conditions=replace(self.conditions, gain=gain), scaling=Scaling(peak=peak)
         )
 
+    @property
+    def levels(self) -> Samples:
+        """Each port's limits as a part of the model's, in the shape that its samples take."""
+        assert isinstance(self.wiring, Wiring)
+        return stacked(np.array(self.wiring.levels, np.float32)[:, None])
+
+    def peak_of(self, x: Samples) -> float:
+        """The highest magnitude, with each port's counted against its level."""
+        return max(map(truediv, map(peak_of, np.atleast_2d(x)), self.levels.ravel().tolist()))
+
+    @property
+    def gain(self) -> float:
+        assert self.conditions.gain is not None
+        return self.conditions.gain
+
+    @property
+    def peaks(self) -> Samples:
+        """The highest drive at each port."""
+        return self.levels * self.scaling.peak
+
     def equation(self, structure: Structure) -> Equation:
         role = self.conditions.role
         return Equation.in_role(structure, role, self.is_complex, self.corrects_iq, self.wiring)
@@ -113,9 +134,9 @@ class Task:
     Args:
         independent_samples: The recorded samples in the training part.
         turns_over: Whether the model has to undo an AM/AM curve that turns over.
-        judge: Gives a model's score in dB, in place of its NMSE on the validation part.
+        score: Gives a predistorter's score in dB, through the model of its amplifier.
         floor_db: The score below which no model can be told to be better.
-        looped: Whether the records' states are those of a signal that has always played.
+        enough_db: That below which a better one is unlikely to do better on the device.
     """
 
     template: Template
@@ -123,18 +144,19 @@ class Task:
     guard: int
     independent_samples: int
     turns_over: bool = False
-    judge: Callable[[Model], float] | None = None
+    score: Callable[[Model], float] | None = None
     floor_db: float = -math.inf
-    looped: bool = False
+    enough_db: float = -math.inf
 
     def on(self, *records: Record) -> "Task":
         return replace(self, problem=replace(self.problem, records=records))
 
-    def judged(self, trained: Trained) -> Trained:
-        if self.judge is None:
-            return trained
-        model = self.template.model(trained.equation.structure, trained.values)
-        return replace(trained, validation_db=self.judge(model))
+    def model(self, trained: Trained) -> Model:
+        template, network = self.template, Network(trained.equation, trained.values)
+        return Model(network, template.scaling, template.conditions, template.receiver)
+
+    def scored(self, trained: Trained) -> Trained:
+        return replace(trained, predicted_db=self.score and self.score(self.model(trained)))
 
 
 def is_phase_sensitive(template: Template, options: Options) -> bool:
@@ -147,32 +169,39 @@ def is_phase_sensitive(template: Template, options: Options) -> bool:
 
 def pose(
     template: Template,
-    source: Samples,
-    target: Samples,
-    parts: Split,
+    pairs: Sequence[tuple[Samples, Samples, Split]],
     *,
     source_gain: float = 1.0,
     typical: Samples,
     adjacent_db: float = 0.0,
     input_limit: float | None = None,
 ) -> Task:
-    """The task of taking `source / source_gain` to `target`, both scaled to about 1.
+    """The task of taking each source over `source_gain` to its target, both scaled to about 1.
 
-    `typical` is a signal like those that the model will be given, in their own units.
-    By default the `input_limit` lies a little above the highest sample that is learned.
+    Each pair counts by its own relative error. `typical` is a signal like those that the model
+    will be given. By default the `input_limit` lies a little above the highest sample learned.
     """
-    peak = template.scaling.peak
-    highest, output_scale = (
-        max(peak_of(s[at.start : at.stop]) for at in parts.training) for s in (source, target)
-    )
-    input_limit = input_limit or _HEADROOM[template.conditions.role] * highest / source_gain
-    if peak is not None and 0.5 < peak / output_scale < 2:
-        output_scale = peak  # which saves the model two multiplications
+    peak, levels = template.scaling.peak, template.levels
+
+    def top(samples: Samples, parts: Split) -> float:
+        return max(template.peak_of(samples[..., at.start : at.stop]) for at in parts.training)
+
+    highest, output_scale = np.max([(top(x, p), top(y, p)) for x, y, p in pairs], axis=0).tolist()
+    input_limit = input_limit or HEADROOM[template.conditions.role] * highest / source_gain
+    if peak is not None and (0.5 < peak / output_scale < 2 or typical.ndim > 1):
+        output_scale = peak  # which saves two multiplications, and is where each port is limited
+    if typical.ndim > 1:
+        typical = (typical / levels).sum(axis=0) / len(levels) ** 0.5
     seen = template.conditions.with_input(typical)
     template = replace(template, conditions=seen, scaling=Scaling(input_limit, output_scale, peak))
-    record = template.record(source, target, parts.training, parts.validation, gain=source_gain)
-    problem = Problem((record,), emphasis(adjacent_db, seen, template.is_complex))
-    return Task(template, problem, parts.guard, sum(map(len, parts.training)))
+    records = [template.record(x, y, p.training, p.validation, source_gain) for x, y, p in pairs]
+    if len(records) > 1:
+        energies = [energy(record.source) for record in records]
+        records = [
+            replace(r, weight=max(energies) / e) for r, e in zip(records, energies, strict=True)
+        ]
+    problem = Problem(tuple(records), emphasis(adjacent_db, seen, template.is_complex))
+    return Task(template, problem, min(p.guard for *_, p in pairs), length(problem.training))
 
 
 def _require_amplitudes(x: Samples) -> None:
@@ -188,33 +217,8 @@ def _require_amplitudes(x: Samples) -> None:
 
 def scaled(samples: Samples, unit: float, is_complex: bool) -> Samples:
     """`samples / unit` in single precision."""
-    out = np.empty(len(samples), np.complex64 if is_complex else np.float32)
+    out = np.empty(samples.shape, np.complex64 if is_complex else np.float32)
     return np.multiply(samples, 1 / unit, out=out, casting="same_kind")
-
-
-def operating_point(curve: TransferCurve, wanted: Samples, options: Options) -> tuple[float, float]:
-    """A predistorter's gain and peak, with the defaults that the device's AM/AM curve allows."""
-    wanted_peak, gain, peak = peak_of(wanted), options.gain, options.peak
-    if peak is None:
-        peak = min(wanted_peak, curve.input_at_peak)
-    highest = highest_output(curve, peak)
-    if options.back_off_db is not None:
-        gain = highest / rms(wanted) / 10 ** (options.back_off_db / 20)
-    if gain is None:
-        return highest / wanted_peak, peak
-    if gain * wanted_peak > 1.25 * highest and gain * rms(wanted) > 0.7 * highest:
-        raise UnbendError(
-            f"A gain of {gain:.4g} would hold the device in saturation: its output peaks at "
-            f"{highest:.4g}, which allows a gain of {highest / wanted_peak:.4g}. Give the gain in "
-            "output units for each input unit, not in dB, or leave it to the default, which is a "
-            f"back-off of {papr_db(wanted):.1f} dB."
-        )
-    return gain, peak
-
-
-def highest_output(curve: TransferCurve, peak: float) -> float:
-    """The highest output amplitude that a drive of at most `peak` gives."""
-    return float(np.interp(peak, curve.input, np.maximum.accumulate(curve.output)))
 
 
 def emphasis(

@@ -31,12 +31,17 @@ def rms(samples: Samples) -> float:
     return math.sqrt(energy(samples) / samples.size)
 
 
+def each_rms(samples: Samples) -> Samples:
+    """That of each row, as a column."""
+    return np.reshape([*map(rms, np.atleast_2d(samples))], (*samples.shape[:-1], 1))
+
+
 def peak(samples: Samples) -> float:
     """The largest magnitude."""
     return max(float(np.abs(block).max()) for block in blocks(samples))
 
 
-def limited(samples: Samples, magnitude: float = 1.0) -> Samples:
+def limited(samples: Samples, magnitude: float | Samples = 1.0) -> Samples:
     """The samples with no magnitude above `magnitude`, and their phases kept."""
     return samples / np.maximum(np.abs(samples) / magnitude, 1)
 

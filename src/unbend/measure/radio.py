@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from unbend.measure.error import nmse_db
-from unbend.measure.matching import matched
+from unbend.measure.matching import best_gain, matched
 from unbend.signals import Channel, Samples
 
 _WIDEST = 3.0
@@ -50,6 +50,12 @@ class RadioBand:
         lines = np.zeros(length // 2 + 1, np.result_type(envelope, np.complex64))
         lines[self._lines(length)] = np.fft.fft(envelope, norm="forward") / 2
         return np.fft.irfft(lines, length, norm="forward")
+
+    def in_phase(self, samples: Samples, reference: Samples) -> Samples:
+        """`samples`, with their envelope turned to the mean phase of the reference's."""
+        envelope = self.down(samples)
+        turn = np.sign(best_gain(envelope, self.down(reference))).conjugate()
+        return samples + self.up(envelope * (turn - 1), len(samples)).astype(samples.dtype)
 
     def _lines(self, length: int) -> Samples:
         count = max(length // self.step, 1)

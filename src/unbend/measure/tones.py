@@ -31,6 +31,11 @@ class Intermodulation:
     im5_upper_db: float | None
 
 
+def is_few_tones(samples: Samples) -> bool:
+    """Whether a signal shows a device at a few frequencies only. Up to 40 leave gaps in a band."""
+    return 1 < len(find_tones(samples, 1.0)) <= 40
+
+
 def find_tones(samples: ArrayLike, sample_rate: float) -> tuple[float, ...]:
     """The frequencies of a signal's tones, from the lowest up. Empty if it is not made of tones."""
     x = audible(samples)[:_LONGEST]

@@ -86,9 +86,9 @@ class Cfr:
         return {"cfr scale": unit / self.threshold, **steps}
 
     def __call__(self, x: Samples) -> Samples:
-        """One period of the loop `x`, reduced, in its own units."""
+        """One period of the loop `x`, reduced, in its own units. Each row is one port's."""
         processor = Processor(self._program(np.iscomplexobj(x)), self.values(), self.full_scale)
-        return self.threshold * processor.run(x, periodic=True)
+        return self.threshold * np.apply_along_axis(processor.run, -1, x, periodic=True)
 
     def cost(self, is_complex: bool) -> tuple[Cost, int]:
         """The arithmetic per sample, and the samples of look-ahead."""

@@ -173,8 +173,8 @@ def _model(text: str) -> Model:
     if file.blind and (file.role != "equalizer" or file.receiver is None):
         raise UnbendError("Only an equalizer with a receiver has a blind one.")
     wiring = file.wiring or PLAIN
-    if wiring != PLAIN and (file.cfr or file.receiver or not file.is_complex):
-        raise UnbendError("States and ports are for complex samples, with no CFR and no receiver.")
+    if (wiring != PLAIN and file.receiver) or (wiring.kind and not file.is_complex):
+        raise UnbendError("Ports are for complex samples, and an equalizer has no ports or states.")
     receiver = None
     if file.receiver is not None:
         pairs = (file.receiver.dc, file.receiver.image, file.receiver.gain)

@@ -159,6 +159,11 @@ class Model(Shown):
     def full_scale(self) -> float:
         return self.cfr.full_scale if self.cfr else self.scaling.full_scale(self.receiver)
 
+    @property
+    def state_limit(self) -> float:
+        """The input magnitude up to which states follow the power. Behind CFR there is no more."""
+        return self.scaling.full_scale(self.receiver)
+
     @cached_property
     def program(self) -> Program:
         """Everything from input to output. `values` gives its coefficients."""
@@ -181,7 +186,7 @@ class Model(Shown):
         inward["state scale"] = (input_unit / self.scaling.input_limit) ** 2
         values = {**self.coefficients, **inward, **self.scaling.output_values(output_unit)}
         if self._restless:
-            unscaled = Processor(self._unscaled_program, values, self.full_scale)
+            unscaled = Processor(self._unscaled_program, values, self.state_limit)
             silence = stacked(np.zeros((len(external(self.network.equation.inputs)), 1)))
             for row, resting in enumerate(unscaled.run(silence).ravel().tolist()):
                 values[f"rest I{suffix(row)}"] = -resting.real
@@ -195,7 +200,7 @@ class Model(Shown):
         sides = self.wiring.sides(self._inputs)
         weights = self.structure.attention_beside(self._inputs[0], sides, self._weights)
         programs = (schedule(self.network.equation.inputs, {"weight": w}) for w in weights)
-        return [Processor(program, self.values(), self.full_scale).run(x) for program in programs]
+        return [Processor(program, self.values(), self.state_limit).run(x) for program in programs]
 
     def typical_input(self, length: int, seed: int = 0) -> Samples:
         """Gaussian noise with the spectrum and level of the input that was learned."""
@@ -255,4 +260,4 @@ class Model(Shown):
 
     @cached_property
     def _processor(self) -> Processor:
-        return Processor(self.program, self.values(), self.full_scale)
+        return Processor(self.program, self.values(), self.state_limit)

@@ -6,8 +6,7 @@ coefficients, so a search keeps only those that matter.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
-from typing import ClassVar
+from itertools import chain, combinations
 
 from unbend.errors import UnbendError, whole_number
 from unbend.graph.expression import Complex, Real, constant, powers, total
@@ -28,7 +27,7 @@ class Wiring:
     """The plain case is one port with no states.
 
     Args:
-        states: Of a single port's power.
+        states: Of the ports' mean power.
         kind: What several ports are.
         neighbours: For each output, the other inputs that it sees, counted from 0.
         levels: Each port's limits, as a part of the model's.
@@ -40,7 +39,7 @@ class Wiring:
     levels: tuple[float, ...] = (1.0,)
 
     def __post_init__(self) -> None:
-        whole_number(len(self.states), "The number of states", MOST_STATES * (not self.kind), 0)
+        whole_number(len(self.states), "The number of states", MOST_STATES, 0)
         for attack, release in self.states:
             whole_number(attack, "A state's attack", whole_number(release, "A release", SLOWEST), 0)
         count = whole_number(self.count, "The ports", MOST_PORTS[self.kind] if self.kind else 1)
@@ -59,20 +58,20 @@ class Wiring:
         if self.kind:
             numbers = range(1, self.count + 1)
             inputs, outputs = (tuple(Port(f"{s}{n}", is_complex) for n in numbers) for s in "xy")
-            return inputs, outputs
-        inputs, outputs = structure.ports(is_complex)
-        return (*inputs, *(Port(str(state), False, state) for state in self.states)), outputs
+        else:
+            inputs, outputs = structure.ports(is_complex)
+        return (*inputs, *_state_ports(self.states)), outputs
 
     def connect(
         self, structure: Structure, inputs: Sequence[Complex], w: Weights
     ) -> Sequence[Complex]:
         if self.kind:
-            pairs = zip(inputs, self.levels, strict=True)
+            pairs = zip(inputs[: self.count], self.levels, strict=True)
             # At a level of 1, the model's own limiters are the port's.
             own = [_limited(x * constant(1 / level)) if level < 1 else x for x, level in pairs]
             outputs = []
             for port, (others, level) in enumerate(zip(self.neighbours, self.levels, strict=True)):
-                seen = [own[n] for n in (port, *others)]
+                seen = [*(own[n] for n in (port, *others)), *inputs[self.count :]]
                 (y,) = self.branch(port).connect(structure, seen, w.under(prefix(port)))
                 outputs.append(_limited(y) * constant(level) if level < 1 else y)
             return outputs
@@ -82,13 +81,11 @@ class Wiring:
         return [structure.build_beside(x, sides, w) + _weighted(_state_terms(x, sides), w)]
 
     def sides(self, inputs: Sequence[Complex]) -> dict[str, Real]:
-        """The states by name. Trapped charge follows the peak voltage, and heat the power."""
-        pairs = zip(self.states, inputs[1:], strict=True)
-        return {str(state): s.re.apply("sqrt") if state.holds_peaks else s.re for state, s in pairs}
+        return _levels(self.states, inputs[1:])
 
     def branch(self, port: int) -> "Branch":
         assert self.kind
-        return Branch(self.kind, self.neighbours[port])
+        return Branch(self.kind, self.neighbours[port], self.states)
 
 
 PLAIN = Wiring()
@@ -104,22 +101,24 @@ class Branch:
 
     kind: PortKind
     others: tuple[int, ...]
+    states: tuple[State, ...] = ()
     mixes: bool = True
-    states: ClassVar[tuple[State, ...]] = ()
 
     def ports(self, structure: Structure, is_complex: bool) -> tuple[Ports, Ports]:
-        names = ("x", *self._names)
-        return tuple(Port(name, is_complex) for name in names), (Port("y", is_complex),)
+        given = (Port(name, is_complex) for name in ("x", *self._names))
+        return (*given, *_state_ports(self.states)), (Port("y", is_complex),)
 
     def connect(
         self, structure: Structure, inputs: Sequence[Complex], w: Weights
     ) -> Sequence[Complex]:
-        x, others = inputs[0], dict(zip(self._names, inputs[1:], strict=True))
+        x, others = inputs[0], dict(zip(self._names, inputs[1:], strict=False))
+        states = _levels(self.states, inputs[1 + len(others) :])
         if self.kind == "array" and self.mixes and others:
             x = _limited(x + total(w.complex(f"mix {name}") * z for name, z in others.items()))
         sides = {f"|{name}|": z.envelope for name, z in others.items()}
         terms = (_band_terms if self.kind == "bands" else _array_terms)(x, others)
-        return [structure.build_beside(x, sides, w) + _weighted(terms, w)]
+        terms = chain(terms, _state_terms(x, states))
+        return [structure.build_beside(x, sides | states, w) + _weighted(terms, w)]
 
     @property
     def _names(self) -> list[str]:
@@ -129,6 +128,16 @@ class Branch:
 def prefix(port: int) -> str:
     """What the names of a port's coefficients begin with."""
     return f"y{port + 1}: "
+
+
+def _state_ports(states: Sequence[State]) -> Ports:
+    return tuple(Port(str(state), False, state) for state in states)
+
+
+def _levels(states: Sequence[State], inputs: Sequence[Complex]) -> dict[str, Real]:
+    """The states by name. Trapped charge follows the peak voltage, and heat the power."""
+    pairs = zip(states, inputs, strict=True)
+    return {str(state): s.re.apply("sqrt") if state.holds_peaks else s.re for state, s in pairs}
 
 
 def _limited(x: Complex) -> Complex:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import datetime
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Literal, Self
+from typing import Final, Literal, Self
 
 import filelock
 import pydantic
@@ -19,6 +19,7 @@ from unbend.measure import nmse_db
 from unbend.signals import Samples, Signal
 
 _SAME_DB = -60
+_VERSION: Final = 2
 
 Measure = Callable[[Path, Path], None]
 """Plays the drive in the first file, and records the output to the second."""
@@ -33,21 +34,27 @@ class AwaitingRecording(UnbendError):
 
 
 class Manifest(pydantic.BaseModel):
-    """What a folder of rounds is of. Release 0.1.0 kept none.
+    """What a folder of rounds is of.
 
     Args:
+        version: Of the loop that chose the drives. Release 0.1.0, which kept no manifest, is 0.
         bench: What made the recordings, in words.
         earlier: So many rounds are of a loop that chose other drives, and cannot be replayed.
         finished: When the loop ended, and `request` for what.
         result: A digest of the model file that it wrote, which `fit` may since have replaced.
     """
 
-    version: Literal[1] = 1
+    version: Literal[0, 1, 2] = _VERSION
     bench: str
     earlier: int = 0
     finished: str | None = None
     request: str | None = None
     result: str | None = None
+
+    def migrated(self, made: int) -> Self:
+        """For a folder of `made` rounds. Those of an earlier version are taken as they are."""
+        earlier = min(self.earlier, made) if self.version == _VERSION else made
+        return self.model_copy(update={"version": _VERSION, "earlier": earlier})
 
 
 def fingerprint(samples: Samples, *settings: object) -> str:
@@ -117,17 +124,19 @@ class Journal:
         if not any(self._folder.glob("[0-9][0-9]/output.*")):
             return
         made = len(list(takewhile(self._is_recorded, count(1))))
-        if not self._path.exists():
-            self._manifest.earlier, self._released = made, True
-            return
+        stored, self._released = Manifest(version=0, bench=self._manifest.bench), True
         try:
-            stored = Manifest.model_validate_json(self._path.read_bytes())
+            if self._path.exists():
+                stored, self._released = (
+                    Manifest.model_validate_json(self._path.read_bytes()),
+                    False,
+                )
         except (OSError, pydantic.ValidationError) as error:
             raise UnbendError(
                 f"{self._path} is damaged or of a later version. Remove it to carry on."
             ) from error
         if stored.bench == self._manifest.bench:
-            self._manifest = stored.model_copy(update={"earlier": min(stored.earlier, made)})
+            self._manifest = stored.migrated(made)
         elif made or stored.finished:
             raise UnbendError(
                 f"{self._folder} was measured on another bench: {stored.bench}. It cannot be "
@@ -158,13 +167,16 @@ class Journal:
         self._manifest.request, self._manifest.result = request, _digest(result)
         self._save()
 
-    def earlier(self) -> list[tuple[Samples, Signal]]:
+    def earlier(self) -> list[tuple[Samples, Signal | list[Signal]]]:
         """The drives and recordings to take as they are. Further rounds follow them."""
         self._count = self._manifest.earlier
-        return [
-            (read_signal(folder / "sent.npy").samples, read_signal(folder / self._recording))
-            for folder in map(self._round, range(1, self._count + 1))
-        ]
+        folders = [*map(self._round, range(1, self._count + 1))]
+        drives = [read_rows([folder / "sent.npy"])[0] for folder in folders]
+        return [(d, self._read(f, d)) for f, d in zip(folders, drives, strict=True)]
+
+    def _read(self, folder: Path, drive: Samples) -> Signal | list[Signal]:
+        recorded = folder / self._recording
+        return read_signal(recorded) if drive.ndim == 1 else read_channels([recorded])
 
     @property
     def findings(self) -> list[Finding]:
@@ -236,6 +248,6 @@ class Journal:
             self._measured += 1
             if not recorded.exists():
                 raise UnbendError(f"The measurement ended without writing {recorded}.")
-        output = read_signal(recorded) if drive.ndim == 1 else read_channels([recorded])
+        output = self._read(folder, drive)
         pending.unlink(missing_ok=True)
         return output

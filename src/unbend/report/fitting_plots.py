@@ -61,7 +61,13 @@ def _mask(result: Result) -> Plot | None:
     if result.compliance is None or (mask := (goal := result.compliance.goal).spec.mask) is None:
         return None
     output = result.evidence.traces[-1]
-    found = measure.emissions(output.samples, goal.rate, goal.channel, mask, goal.dbm_offset)
+    found = measure.emissions(
+        output.samples,
+        goal.rate,
+        result.evidence.channel or goal.channels[0],
+        mask,
+        goal.dbm_offset,
+    )
     return shared.mask_plot(found, output.basis)
 
 
@@ -212,7 +218,7 @@ def _search(result: Result) -> Plot | None:
     caption = "What the search found at each cost, by the error that it chose on."
     plot = Plot("Operations per sample", "Error (dB)", caption, log_x=True)
     for family in dict.fromkeys(trial.family for trial in result.trials):
-        points = [(t.operations, t.validation_nmse_db) for t in result.trials if t.family == family]
+        points = [(t.operations, t.score_db) for t in result.trials if t.family == family]
         x, y = zip(*points, strict=True)
         plot.points(x, y, family)
     plot.mark(result.model.cost.operations, "Chosen")

@@ -5,10 +5,13 @@ from typing import Any, Literal
 
 from unbend import measure
 from unbend.learning.result import Result
+from unbend.measure.blocks import decibels
 from unbend.report.page import Verdict
 from unbend.report.table import Table
 
 Figures = dict[str, Any]
+_SCATTER_DB = 0.5
+"""Noise alone moves a figure by up to so much from one recording to the next."""
 
 
 def worst_aclr_db(signal: Figures) -> float | None:
@@ -41,6 +44,8 @@ def _judgement(result: Result) -> tuple[Literal["pass", "fail"] | None, str]:
         room = f"{found.goal.spec.describe()}, by {abs(found.margin_db):.1f} dB ({found.basis})."
         return ("pass", f"Within {room}") if found.margin_db >= 0 else ("fail", f"Beyond {room}")
     if figures["role"] == "predistorter":
+        if worse := _worse_than_bare(figures):
+            return "fail", worse
         bare, linearized = _worst(figures, lambda was, now: now["nmse_db"] - was["nmse_db"])
         gained, basis = bare["nmse_db"] - linearized["nmse_db"], linearized["basis"]
         other = "the device alone at equal power"
@@ -50,6 +55,24 @@ def _judgement(result: Result) -> tuple[Literal["pass", "fail"] | None, str]:
     if gained <= 0:
         return "fail", f"The error is no lower than that of {other} ({basis})."
     return None, f"The error is {gained:.1f} dB lower than that of {other} ({basis})."
+
+
+def _worse_than_bare(figures: Figures) -> str | None:
+    """The figure that a predistorter has made worse, for any capture or port."""
+    for one in figures.get("each", [figures]):
+        bare, linearized = one["signals"][-2:]
+        was, now = worst_aclr_db(bare), worst_aclr_db(linearized)
+        losses = {
+            "ACLR": 0 if was is None or now is None else now - was,
+            "EVM": 2 * decibels(linearized["evm_percent"] / (bare["evm_percent"] or 1e-9)),
+        }
+        for name, db in losses.items():
+            if db > _SCATTER_DB:
+                return (
+                    f"The {name} is {db:.1f} dB worse than that of the device alone at equal "
+                    f"power ({linearized['basis']})."
+                )
+    return None
 
 
 def _output(result: Result) -> list[tuple[str, str, str]]:

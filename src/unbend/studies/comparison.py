@@ -50,6 +50,7 @@ class Summary:
     operations: float
     nmse_db: float
     validation_nmse_db: float
+    score_db: float
     worst_nmse_db: float
     spread_db: float | None
     evm_percent: float
@@ -101,9 +102,9 @@ class Comparison(Shown):
         return front
 
     def representatives(self) -> list[Trial]:
-        """For each capture, one trial of each family's best variant on the validation parts."""
+        """For each capture, one trial of each family's best-scoring variant."""
         best: dict[str, Variant] = {}
-        for summary in sorted(self.summaries, key=lambda s: (-s.captures, s.validation_nmse_db)):
+        for summary in sorted(self.summaries, key=lambda s: (-s.captures, s.score_db)):
             best.setdefault(summary.variant.family, summary.variant)
         first: dict[tuple[str, Variant], Trial] = {}
         for trial in self.trials:
@@ -136,7 +137,8 @@ def _summary(variant: Variant, captures: list[list[Figures]]) -> Summary:
     errors = [[one.nmse_db for one in seeds] for seeds in captures]
     spreads = [max(seeds) - min(seeds) for seeds in errors if len(seeds) > 1]
     has_aclr = all(one.aclr_db is not None for seeds in captures for one in seeds)
-    means = ("parameters", "operations", "nmse_db", "validation_nmse_db", "evm_percent", "seconds")
+    means = ["parameters", "operations", "nmse_db", "validation_nmse_db", "score_db"]
+    means += ["evm_percent", "seconds"]
     return Summary(
         variant,
         len(captures),

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from unbend import plants
+from unbend.learning.evaluation.evidence import together
 from unbend.learning.fitting import fit
-from unbend.learning.joint.evidence import together
 from unbend.learning.result import Evidence, Result, measured
 from unbend.learning.solvers.solution import Progress
 from unbend.measure.blocks import rms
@@ -47,8 +47,9 @@ def linearize_station(station: Station, seed: int, progress: Progress) -> Result
     captures = [Capture(x, y, SAMPLE_RATE, CHANNEL) for x, y in zip(known, outputs, strict=True)]
     result = fit(captures, ports=ports, budget=_BUDGETS[station], seed=seed, progress=progress)
     scenes = [fresh] if ports else fresh
-    each = [one for x in scenes for one in on_plant(plant, result.model, x)]
-    evidence = together(each, "Port" if ports else "Capture", [CHANNEL] * len(each))
+    each = [on_plant(plant, result.model, x) for x in scenes]
+    names = [f"Capture {number}" * (len(each) > 1) for number in range(1, len(each) + 1)]
+    evidence = together(each, names, [[CHANNEL] * len(rows) for rows in each])
     return replace(result, assess=lambda: evidence)
 
 

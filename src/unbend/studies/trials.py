@@ -63,6 +63,7 @@ class Figures:
     operations: int
     nmse_db: float
     validation_nmse_db: float
+    score_db: float
     nmse_before_db: float
     evm_percent: float
     aclr_db: float | None
@@ -89,6 +90,7 @@ def run_trial(capture: Capture, variant: Variant, **options: Any) -> tuple[Figur
         result.model.cost.operations,
         metrics["nmse_db"],
         metrics["validation_nmse_db"],
+        metrics["score_db"],
         metrics["nmse_before_db"],
         output["evm_percent"],
         max((side for side in sides if side is not None), default=None),

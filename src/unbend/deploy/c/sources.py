@@ -12,7 +12,14 @@ from unbend.graph.fixed.tables import Curve, LoadedCurve
 from unbend.graph.ports import excerpt, to_lanes
 from unbend.graph.program import Operand, Program
 from unbend.graph.rewriting import in_order_of_addition
-from unbend.graph.states import FLOAT_BITS, SLOWEST, Arithmetic, advanced, states_of
+from unbend.graph.states import (
+    FLOAT_BITS,
+    SLOWEST,
+    Arithmetic,
+    advanced,
+    averaging_shift,
+    states_of,
+)
 from unbend.graph.stream import FAR
 from unbend.models.scaling import SILENCERS
 from unbend.signals import Samples
@@ -40,6 +47,7 @@ def c_files(fixed: FixedModel, x: Samples) -> dict[str, str]:
     ]
     for kind, values in (("float", _floating(fixed)), ("fixed", _fixed(fixed))):
         values |= {"states": states, "slowest": SLOWEST}
+        values["averaging_shift"] = averaging_shift(fixed.model.wiring.count)
         for end in "hc":
             written[f"{name}_{kind}.{end}"] = render(f"{kind}.{end}", fixed, kind=kind, **values)
     return written
@@ -72,7 +80,7 @@ def _floating(fixed: FixedModel) -> dict[str, object]:
         "sample": "float",
         "silencers": quiet,
         "far": _float(FAR * fixed.model.full_scale),
-        "per_full_scale": _float(1 / fixed.model.full_scale),
+        "per_state_limit": _float(1 / fixed.model.state_limit),
         "state_unit": _float(fixed.model.full_scale**2 / 2**FLOAT_BITS),
         "state_bits": FLOAT_BITS,
         "functions": {step.op for step in steps},

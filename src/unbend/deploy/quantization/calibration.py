@@ -131,7 +131,7 @@ class Calibration:
             arithmetic=digest(integer.stages),
             revision=self.revision,
             tables=self.tables,
-            state_limit=self.model.full_scale if self.model.wiring.states else None,
+            state_limit=self.model.state_limit if self.model.wiring.states else None,
             tops=tuple(tops),
         )
         return self._loaded(design, integer, "Give a larger output range.")

@@ -172,7 +172,7 @@ class FixedModel:
     def with_states(self, words: Words) -> Words:
         """Input words, with a further column for each of the model's states."""
         follower = Follower(self.model.wiring.states)
-        return follower.beside_words(words, self.bits, self.most_power)
+        return follower.beside_words(words, self.model.wiring.count, self.bits, self.most_power)
 
     def _counts(self, samples: Samples) -> Words:
         """A row of words for each lane."""

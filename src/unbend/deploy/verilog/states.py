@@ -1,5 +1,6 @@
 """A program's states in hardware, ahead of its pipeline."""
 
+from functools import partial, reduce
 from operator import add, sub
 
 from amaranth import hdl
@@ -7,7 +8,7 @@ from amaranth import hdl
 from unbend.deploy.quantization.fixed_model import FixedModel
 from unbend.deploy.verilog.multipliers import Multipliers
 from unbend.deploy.verilog.timing import Clocking, Timed, Value, load
-from unbend.graph.states import SLOWEST, Arithmetic, advanced
+from unbend.graph.states import SLOWEST, Arithmetic, advanced, averaging_shift
 
 
 def with_states(
@@ -18,7 +19,7 @@ def with_states(
     valid: Timed,
     clear: Timed,
 ) -> list[Timed]:
-    """The `lanes`, which are I and Q of each sample in a beat, with its states after each sample.
+    """The `lanes`, which are those of each sample in a beat, with its states after each sample.
 
     A state's loop closes within one clock, so with several samples a clock it is the longest path.
     """
@@ -33,15 +34,17 @@ def with_states(
         )
         return multipliers.product(word, word)
 
-    def power(i: Timed, q: Timed) -> Timed:
-        total = clocking.computed(add, squared(i), squared(q)).map(lambda v: v[bits - 1 :])
+    def power(sample: list[Timed]) -> Timed:
+        total = reduce(partial(clocking.computed, add), map(squared, sample))
+        total = total.map(lambda v: v[bits - 1 + averaging_shift(fixed.model.wiring.count) :])
         return clocking.computed(lambda v: hdl.Mux(v > top, top, v), total, shape=bits - 1)
 
     def larger(a: Value, b: Value) -> Value:
         return clocking.wire(hdl.Mux(a > b, a, b))
 
-    samples = [lanes[n : n + 2] for n in range(0, len(lanes), 2)]
-    powers = [power(*sample) for sample in samples]
+    each = sum(1 + port.is_complex for port in fixed.model.program.given)
+    samples = [lanes[n : n + each] for n in range(0, len(lanes), each)]
+    powers = [*map(power, samples)]
     clock, shape = max(one.clock for one in powers), hdl.signed(bits + SLOWEST)
     when = clocking.at(valid, clock)
     when = when & clocking.phase(clock) if clocking.period > 1 else when

@@ -1,122 +1,109 @@
-"""What a device would put out, as far as one capture of it can tell."""
+"""What an amplifier would put out, as far as its captures tell."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import fft
 
-from unbend.learning.device.identification import Identified
-from unbend.learning.device.model import Device, filtered, passed
-from unbend.learning.device.stretches import FREQUENCY, at_lines, faded
-from unbend.learning.result import AT_EQUAL_POWER, LINEARIZED, Trace
+from unbend.learning.amplifier.identification import DRAW_SCALE, AmplifierEstimate
+from unbend.learning.amplifier.loops import faded, filtered, in_blocks, passed, resized
+from unbend.learning.amplifier.stretches import FREQUENCY, SIZE
 from unbend.measure import aclr
 from unbend.measure.blocks import around_peak, rms
-from unbend.measure.matching import best_gain
 from unbend.measure.welch import two_sided
-from unbend.models.conditions import Conditions
-from unbend.models.model import Model
-from unbend.signals import Samples
+from unbend.signals import Channel, Samples
 
-_EXCERPT, _BLOCK, _CONTEXT = 8192, 1 << 15, 512
+_EXCERPT = 8192
 _LEAST_UNKNOWN, _MOST_UNKNOWN = 0.04, 0.3
 """However flat the band is, the response a band's width from its centre is not known to better
-than 4 %. That grows with the square of the distance, and by half where the receiver is blind."""
+than 4 %, plus the part of the distortion that the model misses. That grows with the square of the
+distance, and by half where the receiver is blind."""
 _MOST_OPEN = 10**-1.45
-"""Where a fifth of the distortion's amplitude is left open, the outcome spreads over 15 dB."""
+"""Where a fifth of the correction's amplitude is left open, the outcome spreads over 15 dB."""
+_LEFT_OPEN = (
+    "The capture cannot support a prediction: the result depends on the device's response outside "
+    "the signal's band, which this signal and its noise leave open. Measure the predistorted "
+    "output, or use `unbend loop`."
+)
 
 
-def level_for(device: Device, x: Samples, output_rms: float) -> float:
-    """The factor on `x` at which the bare device gives `output_rms`."""
-    level = output_rms / (device.gain * rms(x))
-    for _ in range(5):
-        level *= min(output_rms / rms(device(level * x)), 2)
-    return level
-
-
-def in_blocks(device: Callable[[Samples], Samples], x: Samples) -> Samples:
-    """`device(x)` for a loop of any length, in bounded memory."""
-    size = min(_BLOCK, 1 << (len(x) + 2 * _CONTEXT - 1).bit_length())
-    starts = range(-_CONTEXT, len(x) - _CONTEXT, size - 2 * _CONTEXT)
-    blocks = (faded(x.take(range(start, start + size), mode="wrap")) for start in starts)
-    return np.concatenate([device(block)[_CONTEXT:-_CONTEXT] for block in blocks])[: len(x)]
-
-
-class Unforeseen(NamedTuple):
-    """Densities at each `FREQUENCY`, for one drive.
+class PredictionError(NamedTuple):
+    """Densities for each port and `FREQUENCY`, for one drive, in the amplifier's own units.
 
     Args:
-        distortion: What the device makes, and the drive has to cancel.
-        open: What the posterior leaves open of the output.
-        total: That, what the model misses of the capture, and as much of the distortion as the
-            device is unlike the model.
+        distortion: What the drive holds outside the wanted band, to cancel the amplifier's own.
+        posterior: What the captures leave open of the output.
+        likely: That, and what the model misses of the captures.
+        cautious: That, and the error of a response that departs from the model outside the band.
     """
 
     distortion: Samples
-    open: Samples
-    total: Samples
+    posterior: Samples
+    likely: Samples
+    cautious: Samples
 
     @classmethod
-    def of(cls, found: Identified, drive: Samples) -> Self:
-        device, loud = found.device, faded(drive[around_peak(drive, _EXCERPT)])
+    def of(cls, estimate: AmplifierEstimate, drive: Samples) -> Self:
+        amplifier, layout = estimate.amplifier, estimate.amplifier.layout
+        loud = faded(drive[..., around_peak(drive, layout.step * _EXCERPT)])
 
-        def density(signal: Samples) -> Samples:
-            spectrum = two_sided(signal * (rms(drive) / rms(loud)), 1.0, 256)
-            return np.interp(FREQUENCY, spectrum.frequency, spectrum.density, period=1)
+        def density(signal: Samples, gain: float = layout.gain) -> Samples:
+            rows = layout.inward(signal * (rms(drive) / rms(loud)), gain)
+            spectra = (two_sided(row, 1.0, min(256, len(row))).density for row in rows)
+            return np.array([resized(fft.ifftshift(one), SIZE) for one in spectra])
 
-        u = device.inner(loud)
-        z = device.bent(u)
-        distortion = density(device.gain * (z - best_gain(z, u) * u))
-        left_open = np.mean([*map(density, found.deviations(loud))], axis=0)
-        unseen = 1 - passed(device.observed, len(FREQUENCY)) if device.observed else 0
-        away = _LEAST_UNKNOWN * found.widths_away(FREQUENCY) ** 2 * (1 + unseen / 2)
-        share = found.irregular + np.minimum(away, _MOST_UNKNOWN) ** 2
-        total = left_open + found.misfit + share * distortion
-        return cls(distortion, left_open, total)
+        output, sent = amplifier(loud), density(loud, 1.0)
+        posterior = np.mean(
+            [density((one(loud) - output) / DRAW_SCALE) for one in estimate.draws], 0
+        )
+        paths = amplifier.paths
+        corrections = sent * [path.band.sent < 1e-3 * path.band.sent.max() for path in paths]
+        missed = (estimate.misfit + estimate.hidden).sum(axis=1) / (corrections.sum(axis=1) + 1e-12)
+        unknown = [
+            (_LEAST_UNKNOWN + share**0.5)
+            * path.band.away(SIZE) ** 2
+            * (1.5 - passed(path.observed, SIZE) / 2 if path.observed else 1)
+            for path, share in zip(paths, missed, strict=True)
+        ]
+        likely = posterior + estimate.misfit
+        cautious = likely + estimate.hidden + np.minimum(unknown, _MOST_UNKNOWN) ** 2 * corrections
+        return cls(corrections, posterior, likely, cautious)
+
+
+def noise(estimate: AmplifierEstimate, density: Samples, like: Samples) -> Samples:
+    """An output of one of those densities, as long as `like`."""
+    layout, rng = estimate.amplifier.layout, np.random.default_rng(0)
+    white: Samples = rng.standard_normal(
+        (len(density), like.shape[-1] // layout.step, 2), np.float32
+    )
+    is_complex = np.iscomplexobj(like) or layout.radio
+    white = white.view(np.complex64) / np.float32(2**0.5) if is_complex else white
+    rows = in_blocks(
+        lambda v: filtered(v, np.sqrt([resized(row, v.shape[-1]) for row in density])),
+        white[..., 0],
+    )
+    return layout.outward(rows, like, layout.gain)
 
 
 def predicted(
-    model: Model, x: Samples, found: Identified, others: Sequence[Callable[[Samples], Samples]]
-) -> tuple[Trace, Trace]:
-    """The device's output for `x`: bare but at the predistorted power, and predistorted."""
-    output = expected(model.limited(x, periodic=True), model.conditions, found, others)
-    loud = faded(x[around_peak(x, _BLOCK)])
-    level = level_for(found.device, loud, rms(output.samples) * rms(loud) / rms(x))
-    return Trace(AT_EQUAL_POWER, "predicted", in_blocks(found.device, level * x)), output
+    estimate: AmplifierEstimate, drive: Samples, rate: float, channels: Sequence[Channel | None]
+) -> tuple[Samples, str | None]:
+    """The output plus what no model can foresee, and why its ACLR cannot be trusted, if so."""
+    known, error = estimate.amplifier(drive), PredictionError.of(estimate, drive)
+    layout = estimate.amplifier.layout
+    frequency = (FREQUENCY / layout.step + (layout.radio.carrier if layout.radio else 0)) * rate
 
-
-def expected(
-    drive: Samples,
-    conditions: Conditions,
-    found: Identified,
-    others: Sequence[Callable[[Samples], Samples]],
-) -> Trace:
-    """The worst that `found` or the `others` make of a drive, plus what none can foresee."""
-    device, is_complex = found.device, np.iscomplexobj(drive)
-    rate, channel = conditions.sample_rate or 1.0, conditions.channel
-    known = in_blocks(device, drive)
-    if channel and others:
-        outputs = known, *(in_blocks(other, drive) for other in others)
-        known = max(outputs, key=lambda y: aclr(y, rate, channel).worst_db or 0)
-    unforeseen = Unforeseen.of(found, drive)
-    white: Samples = np.random.default_rng(0).standard_normal(2 * len(drive), np.float32)
-    white = white.view(np.complex64) / np.float32(2**0.5) if is_complex else white[::2]
-    output = known + in_blocks(
-        lambda v: filtered(v, at_lines(unforeseen.total, len(v)) ** 0.5), white
-    )
-    why = None
-    if channel:
-        beyond = channel.beyond(FREQUENCY * rate, is_complex)
+    def is_open(port: int, channel: Channel) -> bool:
+        beyond = channel.beyond(frequency, np.iscomplexobj(known))
         adjacent = (beyond > 0.05 * channel.spacing) & (beyond < channel.spacing)
-        left_open, distortion = (
-            d[adjacent].sum() for d in (unforeseen.open, unforeseen.distortion)
+        left, distortion = (d[port, adjacent].sum() for d in (error.posterior, error.distortion))
+        y = np.atleast_2d(known)[port]
+        leakage = 10 ** ((aclr(y, rate, channel).worst_db or 0) / 10) / channel.carriers
+        power = (rms(y) / (layout.unit * layout.gain)) ** 2
+        return estimate.has_few_lines or left > max(
+            _MOST_OPEN * distortion, 4 * SIZE * leakage * power
         )
-        leakage = 10 ** ((aclr(known, rate, channel).worst_db or 0) / 10) * rms(known) ** 2
-        if found.has_few_lines or left_open > max(
-            _MOST_OPEN * distortion, 4 * leakage * len(FREQUENCY) / channel.carriers
-        ):
-            why = (
-                "The capture cannot support a prediction: the result depends on the device's "
-                "response outside the signal's band, which this signal and its noise leave open. "
-                "Measure the predistorted output, or use `unbend loop`."
-            )
-    return Trace(LINEARIZED, "predicted", output, why)
+
+    left_open = any(is_open(port, channel) for port, channel in enumerate(channels) if channel)
+    return known + noise(estimate, error.cautious, drive), _LEFT_OPEN if left_open else None

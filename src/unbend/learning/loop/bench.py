@@ -5,15 +5,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from unbend.captures import Finding
 from unbend.errors import UnbendError
 from unbend.learning.loop.consistency import Comparison, compare, same_level
 from unbend.learning.loop.measurement import Measurement
-from unbend.learning.loop.recorder import Recorder, UnusableRecording
-from unbend.measure.blocks import limited, rms
-from unbend.signals import Samples, Signal
+from unbend.learning.loop.recorder import Answer, Recorder, UnusableRecording
+from unbend.learning.pairs import naming, port_names
+from unbend.learning.targets import backwards
+from unbend.measure.blocks import each_rms, limited, rms
+from unbend.signals import Samples
 
 _MARGIN = 1 - 1e-6  # so that rounding to single precision stays below the peak
 _REMEMBERED = 3
@@ -31,24 +32,22 @@ _DRIFT_DB = 0.1
 class Bench:
     """Measures a plant. No drive leaves here above `peak`, or above `average` in RMS value.
 
+    Both have a row for each port.
     Each recording is checked against the earlier ones. A doubt is settled by further measurements,
     and a broken bench raises `UnusableRecording`. Outputs come with the gain's drift taken out.
-
-    Attributes:
-        adopted: The measurements that were made before this loop began.
     """
 
     def __init__(
         self,
-        plant: Callable[[Samples], ArrayLike | Signal],
+        plant: Callable[[Samples], Answer],
         recorder: Recorder,
-        peak: float,
-        average: float,
+        peak: Samples,
+        average: Samples,
         most: int,
     ) -> None:
         self.recorder, self.peak, self.average, self.most = recorder, peak, average, most
         self._recent: list[Measurement] = []
-        self.adopted: list[Measurement] = []
+        self._adopted: list[Measurement] = []
         self._plant, self._drift_db, self._unsteady = plant, 0.0, False
         self._findings: list[Finding] = []
 
@@ -78,7 +77,7 @@ class Bench:
     def permitted(self, drive: Samples) -> Samples:
         """`drive` within both limits."""
         drive = limited(drive, _MARGIN * self.peak)
-        return drive / max(rms(drive) / self.average, 1)
+        return drive / np.maximum(each_rms(drive) / self.average, 1)
 
     def measure(self, drive: Samples, x: Samples, purpose: str, keep: int = 0) -> Measurement:
         """Send a drive that is meant for the signal `x`. Checks leave `keep` measurements over."""
@@ -88,23 +87,23 @@ class Bench:
             self._unsteady = _has_step(new)  # which is then reported, and not tried again
         return self._checked(new, purpose, keep)
 
-    def adopt(self, drive: Samples, recording: Signal, signals: Sequence[Samples]) -> None:
-        """Take in a measurement that was made before, for one of `signals`."""
-        match = np.array([np.vdot(x, drive) if len(x) == len(drive) else 0 for x in signals])
-        match /= len(drive) * rms(drive) * rms(signals[0])
-        if (np.abs(match) < 0.5).all():
+    def adopt(self, drive: Samples, recording: Answer, signals: Sequence[Samples]) -> None:
+        """Take in a measurement that was made before. The first is for one of `signals`."""
+        known = (x for x in signals if x.shape == drive.shape)
+        matches = [(np.vdot(x, drive) / (drive.size * rms(drive) * rms(x)), x) for x in known]
+        alike = [(match.real, x) for match, x in matches if abs(match) > 0.5]
+        if not (alike or self._adopted):
             raise UnbendError(
                 "The earlier rounds were recorded for another drive: the signal has changed. Use "
                 "the earlier one, or another folder."
             )
-        x = signals[int(np.where(np.abs(match) < 0.5, -1, match.real).argmax())]
-        self.adopted.append(self.take(drive, x, recording, "made earlier"))
+        x = max(alike, key=lambda pair: pair[0])[1] if alike else drive
+        made = self.recorder.take(x, drive, recording, "made earlier")
+        self._adopted.append(self._checked(made, "", keep=self.most))
 
-    def take(
-        self, drive: Samples, x: Samples, answer: ArrayLike | Signal, purpose: str
-    ) -> Measurement:
-        """Check a recording that was made elsewhere, with no further measurement."""
-        return self._checked(self.recorder.take(x, drive, answer, purpose), "", keep=self.most)
+    def made(self, x: Samples) -> list[Measurement]:
+        """The measurements for a signal that were made before this loop began."""
+        return [one for one in self._adopted if one.x is x]
 
     def _send(self, drive: Samples, x: Samples, purpose: str) -> Measurement:
         self.recorder.announce(purpose, self.most)
@@ -114,12 +113,15 @@ class Bench:
     def _checked(self, new: Measurement, purpose: str, keep: int) -> Measurement:
         if self._recent:
             seen = self._compare(new)
-            if seen.repeats or (abs(seen.gain_db) > _LOAD_DB and same_level(new, self._recent[-1])):
-                self._require_response(new, seen, keep)
-                new, seen = self._again(new, purpose, "stale")
-            if abs(seen.gain_db) > (_STEP_DB if seen.exact else _DOUBT_DB):
-                new, seen = self._settle_gain(new, seen, purpose, keep)
-            self._drift_db += seen.gain_db * seen.exact
+            port, last = seen.port, self._recent[-1]
+            is_deaf = abs(seen.gain_db) > _LOAD_DB and same_level(new.ports[port], last.ports[port])
+            with naming(port_names(len(new.ports))[port]):
+                if seen.repeats or is_deaf:
+                    self._require_response(new, seen, keep)
+                    new, seen = self._again(new, purpose, "stale")
+                if abs(seen.gain_db) > (_STEP_DB if seen.exact else _DOUBT_DB):
+                    new, seen = self._settle_gain(new, seen, purpose, keep)
+            self._drift_db += seen.mean_db * seen.exact
         self._recent = [*self._recent, new][-_REMEMBERED:]
         return replace(new, output=new.output / self.drift)
 
@@ -150,12 +152,12 @@ class Bench:
                 stale if seen.repeats else f"{deaf}, {normalised}, and rule out stale recordings.",
                 new.number,
             )
-        backwards, level = new.x[::-1].conj(), min(rms(last.drive), rms(new.drive)) / 2
+        other, level = backwards(new.x), min(rms(last.drive), rms(new.drive)) / 2
         try:
-            probe = self._send(backwards * (level / rms(backwards)), backwards, "testing the bench")
+            probe = self._send(other * (level / rms(other)), other, "testing the bench")
         except UnusableRecording as error:
             raise UnusableRecording(stale, new.number) from error
-        if same_level(probe, last):
+        if same_level(probe.ports[seen.port], last.ports[seen.port]):
             # An amplifier whose distortion changed has seen the level change.
             arrived = abs(new.nmse_db - last.nmse_db) > 3
             raise UnusableRecording(f"{deaf}." if arrived else f"{deaf}, and {normalised}.", 1)

@@ -1,10 +1,12 @@
 """Whether a recording agrees with earlier ones, given how their drives differ."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
+from scipy.linalg import orth
 from scipy.ndimage import uniform_filter1d
 
 from unbend.learning.loop.forward import ForwardModel
@@ -33,28 +35,40 @@ class Comparison(NamedTuple):
         gain_db: How much louder it is than expected.
         exact: Whether the drives are so alike that `gain_db` cannot be the device's doing.
         repeats: The number of the measurement that it repeats, although its drive differs.
+        port: Which one this is of, counted from 0.
+        mean_db: The mean `gain_db` of all ports.
     """
 
     gain_db: float
     exact: bool
     repeats: int | None
+    port: int
+    mean_db: float = 0.0
 
 
 def compare(new: Measurement, earlier: Sequence[Measurement]) -> Comparison:
-    """Judge `new` by a model of the last of `earlier`."""
-    last = earlier[-1]
+    """Judge `new` by a model of the last of `earlier`, at the port that is most in doubt."""
+    each = [_compared(new, earlier, port) for port in range(len(new.ports))]
+    worst = max(each, key=lambda seen: (bool(seen.repeats), abs(seen.gain_db)))
+    is_exact, mean_db = all(seen.exact for seen in each), fmean(seen.gain_db for seen in each)
+    return worst._replace(exact=is_exact, mean_db=mean_db)
+
+
+def _compared(whole: Measurement, earlier: Sequence[Measurement], port: int) -> Comparison:
+    new, last = whole.ports[port], earlier[-1].ports[port]
     there, here = shared(last, most=_SAMPLES), shared(new, most=_SAMPLES)
     model = ForwardModel.fitted(last.drive[there], last.output[there])
-    gain_db = _gain_db(new, here, model, np.quantile(np.abs(last.drive[there]), 0.01))
-    if new.x is last.x:
+    repeats = _repeated(new, [one.ports[port] for one in earlier if one.x is whole.x], model)
+    if whole.x is earlier[-1].x:
         # What the model misses in both recordings alike drops out.
         both = shared(new, last, most=_SAMPLES)
         if both.stop - both.start >= _FEWEST and nmse_db(new.drive, last.drive) < _ALIKE_DB:
             expected = last.output[both] + model(new.drive[both]) - model(last.drive[both])
             # Powers do not depend on how much of its group delay alignment left to the device.
             gain_db = decibels(energy(new.output[both]) / energy(expected))
-            return Comparison(gain_db, True, _repeated(new, earlier, model))
-    return Comparison(gain_db, False, _repeated(new, earlier, model))
+            return Comparison(gain_db, True, repeats, port)
+    gain_db = _gain_db(new, here, model, np.quantile(np.abs(last.drive[there]), 0.01))
+    return Comparison(gain_db, False, repeats, port)
 
 
 def same_level(one: Measurement, other: Measurement) -> bool:
@@ -75,7 +89,7 @@ def _gain_db(new: Measurement, at: slice, model: ForwardModel, bottom: float) ->
 
 def _repeated(new: Measurement, earlier: Sequence[Measurement], model: ForwardModel) -> int | None:
     """The measurement from which the output has not moved as the drive has."""
-    earlier = [m for m in earlier if m.x is new.x and same_level(m, new)]
+    earlier = [m for m in earlier if same_level(m, new)]
     at = shared(new, *earlier, most=_SAMPLES)
     # The model knows nothing of higher amplitudes, and a ramp shows in the level anyway.
     if not earlier or at.stop - at.start < _FEWEST or peak(new.drive[at]) > 1.2 * model.top:
@@ -89,8 +103,10 @@ def _repeated(new: Measurement, earlier: Sequence[Measurement], model: ForwardMo
         return fft.fft(window * samples)[band]
 
     heard, due = lines(new.output[at]), lines(model(new.drive[at]))
-    # Alignment sets gain, phase and delay afresh in each round, so they tell nothing.
-    free = np.linalg.qr(np.column_stack([heard, heard * fft.fftfreq(len(window))[band]]))[0]
+    # Alignment sets gain, phase, delay, image and offset afresh in each round: they tell nothing.
+    output, slope = new.output[at], fft.fftfreq(len(window))[band]
+    faults = lines(output.conj()), lines(np.ones_like(output))
+    free = orth(np.column_stack([heard, heard * slope, *faults]), 1e-6)
     for old in reversed(earlier):
         changes = heard - lines(old.output[at]), due - lines(model(old.drive[at]))
         moved, expected = (change - free @ (free.conj().T @ change) for change in changes)

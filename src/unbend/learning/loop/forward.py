@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbend.learning.device.response import through
 from unbend.measure.blocks import peak
 from unbend.signals import Samples
 
@@ -22,23 +21,18 @@ class ForwardModel:
     top: float
 
     @classmethod
-    def fitted(
-        cls, drive: Samples, output: Samples, behind: Samples | None = None
-    ) -> "ForwardModel":
-        """`behind` is a known response between the device and `output`."""
+    def fitted(cls, drive: Samples, output: Samples) -> "ForwardModel":
         top = peak(drive)
-        basis = terms(drive, top)
-        if behind is not None:
-            basis = np.array([through(term, behind) for term in basis])
+        basis = _terms(drive, top)
         gram = basis.conj() @ basis.T
         gram += np.diag(_RIDGE * gram.diagonal())
         return cls(np.linalg.solve(gram, basis.conj() @ output), top)
 
     def __call__(self, drive: Samples) -> Samples:
-        return self.weights @ terms(drive, self.top)
+        return self.weights @ _terms(drive, self.top)
 
 
-def terms(drive: Samples, top: float) -> Samples:
+def _terms(drive: Samples, top: float) -> Samples:
     """The model's terms, one in each row."""
     v = drive.astype(np.result_type(drive, float)) / top
     # A real signal's curve may differ between its two polarities.

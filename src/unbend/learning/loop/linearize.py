@@ -1,79 +1,47 @@
 """Learning a predistorter with the device in the loop."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from unbend.captures import Finding
-from unbend.captures.sync.stimulus import shortest_period
 from unbend.errors import UnbendError
 from unbend.graph.cores import single_threaded_blas
-from unbend.learning.augmentation import augmented
-from unbend.learning.device.observation import UNSEEN, narrow_finding, stated_band
-from unbend.learning.joint.agreement import common_template, under_spec
+from unbend.learning.data_set import DataSet
+from unbend.learning.evaluation.evidence import together
 from unbend.learning.loop.bench import Bench
-from unbend.learning.loop.extra_signals import Variant, variants, with_variants
-from unbend.learning.loop.ilc import Guide, ideal_drive
-from unbend.learning.loop.measurement import Measurement
-from unbend.learning.loop.modulator import Modulator, find_modulator
-from unbend.learning.loop.narrow_feedback import NarrowFeedback
-from unbend.learning.loop.ports import linearize_ports
-from unbend.learning.loop.ramp import gain_within, ramp
-from unbend.learning.loop.recorder import Recorder
-from unbend.learning.loop.several_signals import Others
-from unbend.learning.loop.verification import (
-    Verified,
-    at_equal_power,
-    evidence,
-    shortlist,
-    verify,
-    with_gain,
-)
-from unbend.learning.passband import learned_band
-from unbend.learning.result import Result
-from unbend.learning.selection.candidates import (
-    Choice,
-    candidates,
-    decide,
-    require_feasible,
-    trials,
-    untrained,
-)
+from unbend.learning.loop.ilc import Learner
+from unbend.learning.loop.ramp import ramp
+from unbend.learning.loop.recorder import Answer, Recorder
+from unbend.learning.loop.verification import at_equal_power, evidence, verified
+from unbend.learning.loop.wanted import Wanted, as_captures, users_signals, variants
+from unbend.learning.narrow_feedback import UNSEEN
+from unbend.learning.predistortion import Predistortion
+from unbend.learning.request import Ports, learned_band, templates, wired
+from unbend.learning.result import Evidence, Result
+from unbend.learning.selection.candidates import Choice, require_feasible, trials, untrained
+from unbend.learning.selection.choosing import described
 from unbend.learning.selection.search import DEFAULT_BUDGET
-from unbend.learning.selection.states import long_memory, memory_findings
 from unbend.learning.solvers.solution import Progress, Trained
 from unbend.learning.spec.meeting import meet
 from unbend.learning.spec.plan import plan_for
-from unbend.learning.spec.trials import kept_for_spec, on_bench, probed
-from unbend.learning.split import Split, split
-from unbend.learning.task import (
-    Task,
-    emphasis,
-    highest_output,
-    is_phase_sensitive,
-    operating_point,
-    pose,
-)
-from unbend.measure import transfer_curve
-from unbend.measure.blocks import around_peak, audible, decibels, peak, rms
+from unbend.learning.spec.trials import on_bench
+from unbend.learning.targets import Target, backed_off
+from unbend.learning.task import Task, Template, is_phase_sensitive
+from unbend.measure.blocks import decibels, each_rms, rms
 from unbend.measure.spec import Spec
-from unbend.models.model import Model
-from unbend.models.wiring import PLAIN
-from unbend.options import AVERAGE, LoopOptions
-from unbend.signals import Capture, Channel, Samples, Signal
+from unbend.options import AVERAGE, FEWEST_MEASUREMENTS, LoopOptions
+from unbend.signals import Channel, Samples, Signal
 
-_LONGEST = 1 << 18
-_LAST_ROUNDS = 2
-"""Every loop ends by measuring a model, and the bare device at the same power."""
 _VERIFIED = 3
-_LEARNING_ROUNDS = 8
-"""Only with more measurements left than this are some kept for further models."""
-_ROUNDS_FOR_MORE = 5
+"""Models that are measured, if the measurements allow."""
+_SPEC_ROUNDS, _TUNINGS = 2, 4
+"""A spec is tuned once and checked on an unseen signal, and tuned further if there is room."""
+_FEWEST_ROUNDS, _MOST_ROUNDS = 2, 4
+"""To learn the drive of each further signal, which starts from a model that knows the first."""
 _INDIRECT_ROUNDS = 4
 
 
@@ -86,7 +54,7 @@ def linearize(
     channel: Channel | None = None,
     spec: Spec | str | None = None,
     progress: Progress | None = None,
-    earlier: Sequence[tuple[Samples, Signal]] = (),
+    earlier: Sequence[tuple[Samples, Answer]] = (),
     **keywords: Any,
 ) -> Result:
     """Learn a predistorter by driving the plant, and return the best one that was measured.
@@ -96,214 +64,193 @@ def linearize(
             that limits `average`.
         x: The wanted signal. The plant is to put out `gain * x`. Several are sent in turn or,
             with `ports`, together as the rows of one array, for which the plant returns as many.
+            Several such arrays are sent in turn.
         spec: Limits, or a standard's by name. The most output power within them is sought.
         earlier: The drives and recordings of a loop on this plant, to carry on from.
         keywords: The fields of `unbend.options.LoopOptions`. The other arguments are as for `fit`.
     """
     options, progress = LoopOptions(**keywords), progress or (lambda stage, done: None)
-    every = _wanted(x, sample_rate, channel)
-    template, channels = common_template(every, model, "predistorter", options)
-    options = under_spec(options, spec, len(every), template)
-    if earlier and len(every) > 1:
-        raise UnbendError("Earlier rounds are of one signal. Start afresh for several.")
-    if options.ports:
-        with single_threaded_blas():
-            return linearize_ports(plant, every, channels, model, template, options, progress)
-    rest = Others.of(every, channels, options)
-    whole, sample_rate = every[rest.first].x, every[rest.first].sample_rate
-    x = _excerpt(whole)
-    wanted = Capture(x, x, sample_rate, channel)
-    if template.wiring != PLAIN and options.method != "ilc":
-        raise UnbendError("A model with states is refitted by ILC. Leave the method out.")
-    given = untrained(model, template)
+    every = as_captures(x, bool(options.ports), sample_rate, channel)
+    each = templates(every, model, "predistorter", options)
+    given = None if options.ports else untrained(model, each[0][0])
+    channels = [[one.conditions.channel for one in ports] for ports in each]
+    signals = users_signals(every, channels, given.program.memory if given else 0)
+    first, is_searched = signals[0], isinstance(model, str)
+    template = wired(each[first.number - 1], first.x, options)
     options = replace(options, phase_sensitive=is_phase_sensitive(template, options))
-    # Repeats of one waveform would put the same samples into every part.
-    parts = split(x[: shortest_period(x)], given.program.memory if given else 0)
     # What can be refused now costs no measurement.
-    emphasis(options.adjacent_db, template.conditions, template.is_complex)
-    band = stated_band(options.observation_bandwidth, template.conditions, template.is_complex)
-    if plan := plan_for(spec, model, x, template.conditions, options):
+    _require_rounds(len(signals), options)
+    if plan := plan_for(spec, model, [(one.x, one.channels) for one in signals], template, options):
         options = plan.left_of(options)
-    more: list[Variant] = []
     if given:
-        require_feasible(given, options, sum(map(len, parts.training)))
-    else:
+        require_feasible(given, options, sum(map(len, first.parts.training)))
+    elif not options.ports:
         options = replace(options, budget=options.budget or DEFAULT_BUDGET)
-        more = variants(x, parts.training, options.budget or 0, bool(options.phase_sensitive))
-    loudest = max(rms(one.x) for one in every)
-    average = min(options.average or AVERAGE * loudest, getattr(plant, "max_rms", math.inf))
-    bench = Bench(
-        plant,
-        Recorder(
-            wanted,
-            align=options.align,
-            receiver_faults=not template.corrects_iq,
-            progress=progress,
-            band=learned_band(model, template),
-        ),
-        options.peak or peak(x),
-        # The limit is to hold for the whole signal too.
-        average * min(rms(x) / rms(whole), 1),
-        max(options.measurements, len(earlier) + _LAST_ROUNDS),
-    )
-
-    def learn(task: Task, like: Choice = model) -> list[Trained]:
-        return candidates(like, task, options, progress)
-
+    # Every loop ends by measuring each signal with the model, and bare at the same power.
+    last_rounds = 2 * len(signals) + _SPEC_ROUNDS * bool(plan)
+    most = max(options.measurements, len(earlier) + last_rounds)
+    bench = _bench(plant, every, first, model, template, options, progress, most)
+    more = variants(first, (options.budget or 0) * is_searched, bool(options.phase_sensitive))
     with single_threaded_blas():
         for drive, recording in earlier:
-            bench.adopt(drive, recording, [x, *(variant.samples for variant in more)])
-        alone, curve = ramp(bench, x, options.gain, _LAST_ROUNDS + 1 + rest.measurements)
-        modulator, findings = Modulator(), list[Finding]()
-        whole_band = alone
-        if narrow := NarrowFeedback.found(alone, band, template.conditions):
-            if rest.signals:
-                raise UnbendError(
-                    "The receiver does not see the adjacent channels, which a loop on several "
-                    "signals needs. Widen it, or learn one signal."
-                )
-            findings.append(narrow_finding(narrow.band, sample_rate))
-            whole_band = narrow.completed(alone)
-            curve = transfer_curve(alone.drive[alone.known], whole_band.output[alone.known])
-        if template.is_complex and options.align and not (options.faults or template.corrects_iq):
-            modulator, told = find_modulator(whole_band)
-            findings += told
-        if modulator != Modulator():
-            template = replace(template, corrects_iq=True)
-        asked, bench.peak = operating_point(curve, x, options)
-        aim, input_limit = x, None
+            bench.adopt(drive, recording, [one.x for one in (*signals, *more)])
+        keep = last_rounds + 1 + _FEWEST_ROUNDS * len(signals[1:])
+        alone = ramp(bench, first.x, options.gain, keep)
+        data = DataSet.of([alone.pair(first)], model, template, options)
+        wanted = [one.x for one in signals]
+        predistortion = Predistortion(data, wanted, model, template, options, plan, progress, False)
+        bench.peak = predistortion.point.peak * template.levels
+        aims, asked = predistortion.aim
+        learner = Learner(bench, predistortion, _gain_within(predistortion, aims, asked, bench))
+        aimed = [one._replace(x=aim) for one, aim in zip(signals, aims, strict=True)]
         if plan:
-            device = probed(bench, alone, plan.goal, template.corrects_iq, bool(narrow))
-            aim, asked = plan.aim(device, curve, bench.peak)
-            input_limit = peak(aim)
-            if more:
-                more = variants(
-                    aim, parts.training, options.budget or 0, bool(options.phase_sensitive)
-                )
-        within = min(gain_within(curve, s, asked, bench.average) for s in (aim, *rest.signals))
-        template = template.at(within, bench.peak)
-        posed = partial(
-            pose,
-            template,
-            parts=parts,
-            typical=x,
-            adjacent_db=options.adjacent_db,
-            input_limit=input_limit,
-        )
-        gain = template.conditions.gain
-        assert gain is not None
-        with bench.keeping(kept_for_spec(bench.left) if plan else rest.checks):
-            if options.method == "ilc":
-                guide, signals = Guide.of(whole_band, modulator), [v.samples for v in more]
-                with bench.keeping(rest.measurements - rest.checks):
-                    keep = _VERIFIED + 1 if bench.left > _LEARNING_ROUNDS else _LAST_ROUNDS
-                    if narrow:
-                        drive, others = narrow.ideal_drive(bench, aim, gain, guide, keep), []
-                    else:
-                        drive, *others = _ideal_drives(bench, guide, gain, [aim, *signals], keep)
-                task = with_variants(posed(aim, drive), list(zip(more, others, strict=False)))
-                memory = long_memory(task.problem.records[:1], model, template, options)
-                task = rest.added_to(task, rest.drives(bench, gain, guide), memory, options.align)
-                found = learn(task := memory.added_to(task))
-                best_few = [] if plan else shortlist(found, _VERIFIED)
-                checked = [verify(bench, x, task, t, parts) for t in best_few if bench.left > 1]
-            else:
-                start = replace(alone, x=aim) if plan else alone
-                task, found, checked = _indirect(bench, start, gain, posed, learn, parts, narrow)
-        compliance = None
-        if plan:
-            rivals, ceiling = (
-                [c.trained for c in checked] or found,
-                highest_output(curve, bench.peak),
+            more = variants(
+                aimed[0], (options.budget or 0) * is_searched, bool(options.phase_sensitive)
             )
-            met = meet(plan, on_bench(bench, device), task, rivals, ceiling)
-            best = Verified(met.trained, met.model, met.measurement, met.trained.validation_db)
-            reason, compliance, asked = met.reason, met.compliance, met.model.gain
-        else:
-            index, reason = decide([c.trained for c in checked], [c.error_db for c in checked])
-            best = checked[index]
-        with bench.keeping(rest.checks):
-            equal = at_equal_power(bench, curve, best.measurement)
-        beside = rest.measured(bench, best.model, curve, task.looped)
+        spare = bench.left - last_rounds
+        further = (_TUNINGS * (spare > 12) if plan else _VERIFIED - 1) * (spare > 6)
+        periodic = predistortion.estimate.amplifier.layout.memory.looped
+        with bench.keeping(last_rounds + further):
+            if options.method == "ilc":
+                targets = _targets(learner, bench, aimed, more)
+                task, found = learner.predistortion.candidates(learner.gain, targets)
+            else:
+                task, found = _indirect(learner, bench, aimed[0], periodic)
+        estimate, compliance = learner.predistortion.estimate, None
+        with bench.keeping(len(signals)):
+            if plan:
+                ceiling = predistortion.point.ceiling
+                solution = meet(plan, on_bench(bench, estimate, plan), task, found, ceiling)
+                trained, best, made, compliance, reason = solution
+                asked = best.gain
+            else:
+                with bench.keeping(len(signals) - 1):
+                    trained, best, own, _, reason = verified(
+                        bench, first, task, found, _VERIFIED, periodic
+                    )
+                made = [own]
+                for keep, other in reversed([*enumerate(signals[:0:-1])]):
+                    drive = best.limited(other.x, periodic=periodic)
+                    made.append(bench.measure(drive, other.x, "checking another signal", keep))
+        equal = [
+            at_equal_power(bench, estimate.amplifier, one, len(made) - number)
+            for number, one in enumerate(made, 1)
+        ]
 
-    if (lost_db := 2 * decibels(asked / best.model.gain)) > 0.05:
+    def assess() -> Evidence:
+        bare = [alone, *[None] * len(signals[1:])]
+        rows = sorted(
+            zip(signals, zip(bare, equal, made, strict=True), strict=True),
+            key=lambda r: r[0].number,
+        )
+        each = [
+            evidence(one.parts, three, UNSEEN if data.is_narrow else None) for one, three in rows
+        ]
+        names = [f"Signal {one.number}" * (len(rows) > 1) for one, _ in rows]
+        return together(each, names, channels, first.number - 1)
+
+    findings = [*bench.findings, *data.findings, *estimate.findings]
+    if (lost_db := 2 * decibels(asked / best.gain)) > 0.05:
         text = f"The gain was lowered by {lost_db:.1f} dB to keep the drive's average limit."
         findings.append(Finding("average", "warning" if options.gain else "corrected", text))
     return Result(
-        with_gain(best.model, best.model.gain * bench.drift),
-        best.trained.history,
-        best.error_db,
-        f"{reason} That was measured on the device.",
+        replace(best, conditions=replace(best.conditions, gain=best.gain * bench.drift)),
+        trained.history,
+        trained.validation_db,
+        trained.score_db,
+        f"{described(trained)}, measured on the device{reason}",
         trials(task, found),
-        (*bench.findings, *findings, *memory_findings(task)),
-        partial(
-            rest.beside,
-            evidence(parts, alone, equal, best.measurement, UNSEEN if narrow else None),
-            beside,
-        ),
+        (*findings, *estimate.amplifier.layout.memory.findings(best)),
+        assess,
         tuple(bench.recorder.rounds),
-        None if given else options.phase_sensitive,
+        options.phase_sensitive if is_searched else None,
         compliance,
         options,
     )
 
 
-def _wanted(x: Any, sample_rate: float | None, channel: Channel | None) -> list[Capture]:
-    """Each wanted signal, as the capture of a perfect device."""
-    is_listed = isinstance(x, list | tuple) and x and not np.isscalar(x[0])
-    is_rows = isinstance(x, np.ndarray) and x.ndim == 2 and 1 < len(x) < x.shape[1]
-    each = [s if isinstance(s, Signal) else Signal(s) for s in (x if is_listed or is_rows else [x])]
-    samples = (audible(one.samples, "The wanted signal") for one in each)
-    pairs = zip(samples, each, strict=True)
-    return [Capture(s, s, sample_rate or one.sample_rate, channel) for s, one in pairs]
+def _require_rounds(signals: int, options: LoopOptions) -> None:
+    least = FEWEST_MEASUREMENTS + (signals - 1) * (_FEWEST_ROUNDS + 2)
+    if options.measurements < least:
+        raise UnbendError(f"{signals} signals take {least} measurements. Allow that many.")
+    if signals > 1 and options.method != "ilc":
+        raise UnbendError("Several signals are learned by ILC. Leave the method out.")
 
 
-def _excerpt(x: Samples) -> Samples:
-    """Of a long signal, the stretch around its peak, unless that would load the device more."""
-    stretch = x[around_peak(x, _LONGEST)]
-    return stretch if 0.94 < rms(stretch) / rms(x) < 1.06 else x
+def _bench(
+    plant: Callable[[Samples], Any],
+    every: Sequence[Ports],
+    first: Wanted,
+    model: Choice,
+    template: Template,
+    options: LoopOptions,
+    progress: Progress,
+    most: int,
+) -> Bench:
+    """With the limits on each port's drive."""
+    ports, levels = every[first.number - 1], template.levels
+    whole = np.array([[rms(port.x) for port in signal] for signal in every])
+    average = options.average or AVERAGE * whole.max(axis=0)
+    average = np.minimum(average, getattr(plant, "max_rms", np.inf))
+    # Of a long signal an excerpt is sent, and the limit is to hold for the whole too.
+    average = average * np.minimum(each_rms(first.x).ravel() / whole[first.number - 1], 1)
+    recorder = Recorder(
+        ports,
+        align=options.align,
+        receiver_faults=not template.corrects_iq,
+        progress=progress,
+        band=learned_band(model, template),
+    )
+    highest = levels.astype(float) * (options.peak or template.peak_of(first.x))
+    return Bench(plant, recorder, highest, average.reshape(levels.shape), most)
 
 
-def _ideal_drives(
-    bench: Bench,
-    guide: Guide,
-    gain: float,
-    signals: list[Samples],
-    keep: int,
-) -> list[Samples]:
-    """The drive for the first signal, and for as many more as the measurements left allow."""
-    drives = [ideal_drive(bench, signals[0], gain, guide, keep)]
-    for signal in signals[1:]:
-        made = sum(measurement.x is signal for measurement in bench.adopted)
-        if (due := max(_ROUNDS_FOR_MORE - made, 0)) > max(bench.left - keep, 0):
+def _gain_within(
+    predistortion: Predistortion, signals: Sequence[Samples], gain: float, bench: Bench
+) -> float:
+    """`gain`, or as much of it as drives within the average limit reach."""
+    amplifier = predistortion.estimate.amplifier
+    for x in signals:
+        stretch = backed_off(x, 1, amplifier.layout.step)
+        for _ in range(4):  # The drive grows a little faster than the gain, or slower.
+            drive = amplifier.drive_for(gain * stretch, bench.peak)
+            excess = float(np.max(each_rms(drive) * (rms(x) / rms(stretch)) / bench.average))
+            if excess <= 1:
+                break
+            gain /= excess
+    return gain
+
+
+def _targets(
+    learner: Learner, bench: Bench, signals: Sequence[Wanted], more: Sequence[Wanted]
+) -> list[Target]:
+    """The drives for the user's signals, and for as many `more` as the measurements allow."""
+    # The first signal's drive is the hardest to find, so it keeps half of what is spare.
+    rounds = int(np.clip(bench.left // (2 * len(signals)), _FEWEST_ROUNDS, _MOST_ROUNDS))
+    drives = [learner.ideal_drive(signals[0], keep=rounds * len(signals[1:]))]
+    drives += [learner.ideal_drive(one, max(bench.left - rounds, 0)) for one in signals[1:]]
+    for one in more:
+        if (due := max(_MOST_ROUNDS - len(bench.made(one.x)), 0)) > max(bench.left, 0):
             break
-        drives.append(ideal_drive(bench, signal, gain, guide, bench.left - due))
-    return drives
+        drives.append(learner.ideal_drive(one, bench.left - due))
+    return [Target(w.x, d, w.parts) for w, d in zip([*signals, *more], drives, strict=False)]
 
 
 def _indirect(
-    bench: Bench,
-    last: Measurement,
-    gain: float,
-    posed: Callable[..., Task],
-    learn: Callable[..., list[Trained]],
-    parts: Split,
-    narrow: NarrowFeedback | None,
-) -> tuple[Task, list[Trained], list[Verified]]:
+    learner: Learner, bench: Bench, wanted: Wanted, periodic: bool
+) -> tuple[Task, list[Trained]]:
     """Indirect learning, each time on the last model's output, for as long as that gains."""
-    checked: list[Verified] = []
-    like: list[Model] = []
-    made = [m for m in bench.adopted if not m.is_bare]
-    last = min(made, key=lambda measurement: measurement.nmse_db, default=last)
-    while len(checked) < _INDIRECT_ROUNDS and bench.left > 1:
-        last = narrow.completed(last) if narrow else last
-        task = posed(last.output, last.drive, source_gain=gain)
-        task = augmented(task, gain * rms(last.drive) / rms(last.output))
-        latest = learn(task, *like)
-        if not checked:
-            found = latest
-        checked.append(verify(bench, last.x, task, shortlist(latest, 1)[0], parts))
-        if checked[-1] is not min(checked, key=lambda c: c.error_db):
-            break
-        like, last = [checked[-1].model], checked[-1].measurement
-    return task, found, checked
+    predistortion, gain = learner.predistortion, learner.gain
+    made = [one for one in bench.made(wanted.x) if not one.is_bare]
+    last = min(made, key=lambda measurement: measurement.nmse_db, default=None)
+    pairs = [last.pair(wanted)] if last else predistortion.data.pairs
+    task, found = best = predistortion.candidates(gain, recorded=pairs)
+    lowest_db = np.inf
+    for _ in range(min(_INDIRECT_ROUNDS, bench.left)):
+        checked = verified(bench, wanted, task, found, 1, periodic)
+        if checked.error_db > lowest_db:
+            return best
+        best, lowest_db = (task, [checked.trained]), checked.error_db
+        pairs = [checked.measurement.pair(wanted)]
+        task, found = predistortion.candidates(gain, recorded=pairs, like=checked.model)
+    return task, found

@@ -1,8 +1,14 @@
 """One round of a closed loop."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
 
 from unbend.captures import Finding
+from unbend.learning.loop.wanted import Wanted
+from unbend.learning.pairs import Pair
+from unbend.learning.split import Split
 from unbend.measure import nmse_db
 from unbend.measure.blocks import around_peak, rms
 from unbend.measure.matching import matched
@@ -29,21 +35,38 @@ class Measurement:
     known: slice
     findings: tuple[Finding, ...]
 
+    @cached_property
+    def ports(self) -> list["Measurement"]:
+        """Each port's, where the signals have a row for each."""
+        rows = zip(*np.atleast_2d(self.x, self.drive, self.output), strict=True)
+        return [replace(self, x=x, drive=drive, output=output) for x, drive, output in rows]
+
+    def pair(self, wanted: Wanted) -> Pair:
+        """For a data set, in the parts of the wanted signal as far as they were recorded."""
+        parts = wanted.parts
+        low, high = self.known.start + parts.guard, self.known.stop - parts.guard
+        training, validation, test = (
+            tuple(filter(None, (range(max(s.start, low), min(s.stop, high)) for s in part)))
+            for part in (parts.training, parts.validation, parts.test)
+        )
+        recorded = Split(training, validation or training, test, parts.guard)
+        return Pair(self.drive, self.output, recorded, wanted.channels, findings=self.findings)
+
     @property
     def level(self) -> float:
         """The output's RMS value."""
-        return rms(self.output[self.known])
+        return rms(self.output[..., self.known])
 
     @property
     def nmse_db(self) -> float:
-        """Of the output against the signal, after one gain."""
-        x = self.x[self.known]
-        return nmse_db(matched(self.output[self.known], x), x)
+        """Of the worst port's output against its signal, after one gain."""
+        pairs = ((port.output[self.known], port.x[self.known]) for port in self.ports)
+        return max(nmse_db(matched(y, x), x) for y, x in pairs)
 
     @property
     def is_bare(self) -> bool:
         """Whether the drive is the signal itself, at some level."""
-        return nmse_db(matched(self.drive, self.x), self.x) < _COPY_DB
+        return nmse_db(matched(self.drive, self.x).ravel(), self.x.ravel()) < _COPY_DB
 
 
 def shared(*measurements: Measurement, most: int | None = None) -> slice:
@@ -52,5 +75,5 @@ def shared(*measurements: Measurement, most: int | None = None) -> slice:
     stop = max(min(m.known.stop for m in measurements), start)
     if most is None or stop - start <= most:
         return slice(start, stop)
-    inside = around_peak(measurements[0].x[start:stop], most)
+    inside = around_peak(measurements[0].x[..., start:stop], most)
     return slice(start + inside.start, start + inside.stop)

@@ -1,8 +1,9 @@
 """Putting a loop's recordings on the time axis of their signals, and keeping the log of rounds."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,14 +11,18 @@ from numpy.typing import ArrayLike
 from unbend import captures
 from unbend.captures import Finding
 from unbend.errors import UnbendError
+from unbend.graph.ports import stacked
 from unbend.learning.loop.measurement import Measurement
+from unbend.learning.pairs import align_port, named_findings, naming, port_names, receiver_gains
 from unbend.learning.result import Round
 from unbend.learning.solvers.solution import Progress
-from unbend.measure.blocks import peak, rms
+from unbend.measure.blocks import each_rms, peak
 from unbend.measure.matching import exact_lag
 from unbend.measure.radio import RadioBand, within
 from unbend.signals import Capture, Samples, Signal, as_samples
 
+Answer = ArrayLike | Signal | Sequence[Signal]
+"""A plant's recording, or one for each port."""
 _OWN_DELAY = 0.08
 """The most samples of group delay that are left to the device. Alignment holds its delay still
 while the lag moves by under 0.1."""
@@ -36,20 +41,17 @@ class Recorder:
 
     def __init__(
         self,
-        wanted: Capture,
+        ports: Sequence[Capture],
         *,
         align: bool,
         receiver_faults: bool,
         progress: Progress,
-        band: RadioBand | None = None,
-        aligner: Callable[..., captures.Aligned] = captures.align,
+        band: RadioBand | None,
     ) -> None:
         self.rounds: list[Round] = []
-        self._wanted, self._progress = wanted, progress
+        self._ports, self._progress, self._band = ports, progress, band
         self._align, self._receiver_faults = align, receiver_faults
-        self._aligner = aligner
-        self._last: captures.Aligned | None = None
-        self.band = band
+        self._last: Sequence[captures.Aligned | None] = [None] * len(ports)
 
     @property
     def findings(self) -> list[Finding]:
@@ -73,23 +75,48 @@ class Recorder:
         number = len(self.rounds) + 1
         self._progress(f"Measurement {number}: {purpose}", number / (most + 1))
 
-    def take(
-        self, x: Samples, drive: Samples, answer: ArrayLike | Signal, purpose: str
-    ) -> Measurement:
+    def take(self, x: Samples, drive: Samples, answer: Answer, purpose: str) -> Measurement:
         """The next measurement, from the plant's `answer` to a `drive` that is meant for `x`."""
-        number = len(self.rounds) + 1
+        number, names, each = len(self.rounds) + 1, port_names(len(self._ports)), []
+        answers: Any = answer if x.ndim > 1 else [answer]
+        if not isinstance(answers, list | tuple | np.ndarray) or len(answers) != len(names):
+            text = f"The plant must return a recording for each of its {len(names)} ports."
+            raise UnusableRecording(text, number)
+        for port, (name, own, heard) in enumerate(
+            zip(names, np.atleast_2d(x), answers, strict=True)
+        ):
+            with naming(name):
+                each.append(self._aligned(port, own, heard, number))
+        self._last = each
+        if number == 1:
+            self._gains = receiver_gains(each)
+        rows = np.atleast_2d(x) * np.array([[one.gain] for one in each])
+        rows = rows.astype(each[0].y.dtype)
+        for row, one in zip(rows, each, strict=True):
+            row[one.start : one.start + len(one.y)] = one.y
+        output = stacked(rows * self._gains)
+        if self._band:  # A passband signal's harmonics are no error, nor is its carrier's phase.
+            output = within(self._band, self._band.in_phase(output, x))
+        known = slice(max(a.start for a in each), min(a.start + len(a.y) for a in each))
+        findings = tuple(named_findings(names, [one.findings for one in each]))
+        new = Measurement(number, x, within(self._band, drive), output, known, findings)
+        level = float(each_rms(drive).max())
+        self.rounds.append(Round(purpose, level, peak(drive), new.nmse_db, findings))
+        return new
+
+    def _aligned(self, port: int, x: Samples, answer: Any, number: int) -> captures.Aligned:
+        """To the wanted signal, which unlike the drive is the same in every round."""
         try:
             if not isinstance(answer, Signal):
                 answer = Signal(as_samples(answer, "The recording"))
-            # Aligned to the wanted signal, which unlike the drive is the same in every round.
             align = partial(
-                self._aligner,
-                replace(self._wanted, x=x, y=answer.samples, output_rate=answer.sample_rate),
+                align_port if len(self._ports) > 1 else captures.align,
+                replace(self._ports[port], x=x, y=answer.samples, output_rate=answer.sample_rate),
                 correct=self._align,
                 receiver_faults=self._receiver_faults,
                 fold_input=False,
             )
-            aligned = align(like=self._last)
+            aligned = align(like=self._last[port])
             # A group delay that every alignment put back would be an error that no drive removes.
             if number == 1 and self._align and abs(own := _own_delay(aligned)) > _OWN_DELAY:
                 lag = aligned.delay + own
@@ -105,14 +132,7 @@ class Recorder:
                 "samples. Record all of it.",
                 number,
             )
-        self._last = aligned
-        known = slice(aligned.start, aligned.start + len(aligned.x))
-        output = (aligned.gain * x).astype(aligned.y.dtype)
-        output[known] = aligned.y
-        output = within(self.band, output)  # A passband signal's harmonics are no error.
-        new = Measurement(number, x, within(self.band, drive), output, known, aligned.findings)
-        self.rounds.append(Round(purpose, rms(drive), peak(drive), new.nmse_db, new.findings))
-        return new
+        return aligned
 
 
 def _own_delay(aligned: captures.Aligned) -> float:

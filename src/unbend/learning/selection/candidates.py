@@ -2,7 +2,8 @@
 
 from unbend.errors import UnbendError
 from unbend.learning.result import Candidate
-from unbend.learning.selection.search import MAX_BUDGET, TOLERANCE_DB, choose, search
+from unbend.learning.selection.ports import train_ports
+from unbend.learning.selection.search import MAX_BUDGET, search
 from unbend.learning.solvers.solution import Progress, Trained
 from unbend.learning.solvers.training import train
 from unbend.learning.task import Task, Template
@@ -34,6 +35,8 @@ def untrained(model: Choice, template: Template) -> Model | None:
 
 def candidates(model: Choice, task: Task, options: Options, progress: Progress) -> list[Trained]:
     """The trained models to choose from."""
+    if options.ports:
+        return [task.scored(train_ports(model, task, options, progress))]
     if (given := untrained(model, task.template)) is None:
         name, tried = str(model).lower(), ("always", "past a turnover")[: 1 + task.turns_over]
         automatic = [family for family in FAMILIES.values() if family.automatic in tried]
@@ -43,7 +46,8 @@ def candidates(model: Choice, task: Task, options: Options, progress: Progress) 
     require_feasible(given, options, task.independent_samples)
     progress(f"Training {given.structure.family}", 0.0)
     start = dict(model.coefficients) if isinstance(model, Model) else None
-    return [train(given.network.equation, task.problem, options.seed, options.solver, start)]
+    trained = train(given.network.equation, task.problem, options.seed, options.solver, start)
+    return [task.scored(trained)]
 
 
 def broken_limit(model: Model, options: Options) -> str | None:
@@ -75,27 +79,15 @@ def require_feasible(model: Model, options: Options, training_samples: int) -> N
         )
 
 
-def decide(
-    found: list[Trained], errors_db: list[float], by: str = "on the validation part"
-) -> tuple[int, str]:
-    """The index of the model to return, given each one's error, and the reason."""
-    best = choose([len(trained.values) for trained in found], errors_db)
-    chosen = f"{found[best].equation.structure.family} with {len(found[best].values)} parameters"
-    if len(found) == 1:
-        return best, f"{chosen}, the only model trained."
-    lowest = min(range(len(found)), key=errors_db.__getitem__)
-    if lowest == best:
-        return best, f"{chosen}: of {len(found)} models, the best {by}."
-    return best, (
-        f"{chosen}: of {len(found)} models, the smallest within {TOLERANCE_DB} dB of the best "
-        f"{by}, which has {len(found[lowest].values)}."
-    )
-
-
 def trials(task: Task, found: list[Trained]) -> tuple[Candidate, ...]:
     """What each model that was found costs and achieves."""
-    costs = (task.template.model(t.equation.structure, t.values).cost for t in found)
     return tuple(
-        Candidate(t.equation.structure.family, cost.parameters, cost.operations, t.validation_db)
-        for t, cost in zip(found, costs, strict=True)
+        Candidate(
+            t.equation.structure.family,
+            cost.parameters,
+            cost.operations,
+            t.validation_db,
+            t.score_db,
+        )
+        for t, cost in ((trained, task.model(trained).cost) for trained in found)
     )

@@ -58,7 +58,9 @@ class Pruner:
                 return None
             kept = np.sort(pruned[0])
         solution, errors = least_squares.solve(
-            training.only(kept), validation.only(kept), doubt=self._problem.doubt
+            training.only(kept),
+            validation.only(kept),
+            target_variance=self._problem.target_variance,
         )
         values = _named(self._wide.names, kept, solution)
         return Trained(self.equation, values, errors.validation_db, (errors,))
@@ -76,7 +78,8 @@ class Pruner:
             history.extend(trained.history[bool(history) :])
             return objective, trained
 
-        _, trained = polish(values, _FIRST_STEPS)
+        # A spline's knots differ between the first structure and the wide one.
+        _, trained = polish({n: values[n] for n in self._wide.names if n in values}, _FIRST_STEPS)
         finished = []
         shares = _SIZES if size <= _LARGE else _SIZES_IF_LARGE
         for number, share in enumerate(shares):

@@ -1,6 +1,6 @@
-"""A quick regression on samples from all over some records, for decisions made before a search."""
+"""A quick regression on samples from all over a record, for decisions made before a search."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -16,45 +16,37 @@ _SAG = (State(2, 2), State(4, 4))
 
 
 class Sampled:
-    """The training samples of single-port records, thinned to about `count` in all.
+    """About `count` training samples of one port of a record, which has a row for each.
 
     Attributes:
-        index: For each record, the samples that were taken.
-        target: The targets at those, one record after another and weighted.
+        index: The samples that were taken.
+        x: The port's source there, and `target` its target.
     """
 
-    def __init__(self, records: Sequence[Record], count: int) -> None:
-        self.records, self.index = records, []
-        for record in records:
-            step = max(sum(map(len, record.training)) * len(records) // count, 1)
-            self.index.append(np.concatenate([span[::step] for span in record.training]))
-        self.target = self.rows(r.target[at] for r, at in zip(records, self.index, strict=True))
-
-    def rows(self, parts: Iterable[Samples]) -> Samples:
-        """Values at each record's `index`, joined and weighted."""
-        pairs = zip(self.records, parts, strict=True)
-        return np.hstack([record.weight**0.5 * part.astype(complex) for record, part in pairs])
+    def __init__(self, record: Record, count: int, port: int = 0) -> None:
+        step = max(sum(map(len, record.training)) // count, 1)
+        self.index = np.concatenate([span[::step] for span in record.training])
+        self._ports, self._own = record.source, record.source[port]
+        self.x, self.target = (
+            s[port, self.index].astype(complex) for s in (record.source, record.target)
+        )
 
     @cached_property
     def plain(self) -> Samples:
         """A row for each term of a small model that has no long-term memory."""
-        return self.rows(map(_plain_terms, (r.source for r in self.records), self.index))
+        return _plain_terms(self._own, self.index).astype(complex)
 
     def state_terms(self, states: Sequence[State], looped: bool) -> Samples:
         """For each state two rows, by which it moves the gain and the compression."""
-
-        def terms(record: Record, at: Samples) -> Samples:
-            x, by = record.source[at], levels(record.source, states, looped, at)
-            return (by[:, None] * np.array([x, x * np.abs(x) ** 2])).reshape(-1, len(x))
-
-        return self.rows(map(terms, self.records, self.index))
+        by, x = levels(self._ports, states, looped, self.index), self.x
+        return (by[:, None] * np.array([x, x * np.abs(x) ** 2])).reshape(-1, len(x))
 
 
-def levels(x: Samples, states: Sequence[State], looped: bool, at: Samples | slice) -> Samples:
+def levels(ports: Samples, states: Sequence[State], looped: bool, at: Samples | slice) -> Samples:
     """A row for each state at some samples, as a model sees it."""
-    rows = [Follower([state]).beside(x, 1.0, looped)[1, at].real for state in states]
+    rows = [Follower([state]).beside(ports, 1.0, looped)[-1, at].real for state in states]
     rows = [np.sqrt(s) if state.holds_peaks else s for state, s in zip(states, rows, strict=True)]
-    return np.reshape(rows, (len(states), len(x[at])))
+    return np.reshape(rows, (len(states), len(ports[0, at])))
 
 
 def solved(terms: Samples, target: Samples) -> Samples:

@@ -16,6 +16,7 @@ from unbend.learning.solvers.training import drawn, enough, train
 from unbend.learning.task import Task, Template, is_phase_sensitive
 from unbend.models.mpm import MPM
 from unbend.models.network import Equation
+from unbend.models.polynomial import Polynomial
 from unbend.models.structure import SearchSpace, Structure
 from unbend.options import Options, Solver
 
@@ -25,7 +26,10 @@ TOLERANCE_DB = 0.1
 """A smaller model is preferred if it is within this of the best."""
 
 _SMALLEST = 12
-_WORTH_DOUBLING_DB = 0.25
+_WORTH_DOUBLING_DB, _WORTH_DOUBLING_COMPUTED_DB = 0.25, 0.75
+"""Of a gain on computed targets, only a part is there on the device."""
+_TELLING_SIZE, _CATCHING_UP = 48, 1.2
+"""From this size on, a family makes up little more in a doubling than it gained in the last."""
 _SAMPLES_FOR_EACH = 12
 _PAST, _AHEAD = 47, 24
 _SCREENING_STEPS = 8
@@ -62,6 +66,7 @@ def search(
         )
 
     patience = 2 if options.budget else 1
+    worth_db = _WORTH_DOUBLING_COMPUTED_DB if problem.target_variance else _WORTH_DOUBLING_DB
     ladders = [_Ladder(f, task, space, affordable, options.seed, options.solver) for f in families]
     climbing, turns = dict(enumerate(ladders)), len(sizes) + len(ladders) - 1
 
@@ -71,11 +76,8 @@ def search(
 
     # The families climb side by side, each one size behind the family before it.
     for turn in range(turns):
-        # No larger model can beat one that is as good as can be known.
-        found = [trained for ladder in ladders for trained in ladder.found]
-        perfect = [len(t.values) for t in found if t.validation_db < task.floor_db + TOLERANCE_DB]
         due = {n: sizes[turn - n] for n in climbing if 0 <= turn - n < len(sizes)}
-        due = {n: size for n, size in due.items() if size < min(perfect, default=math.inf)}
+        due = {n: size for n, size in due.items() if ladders[n].can_win(size, ladders)}
         if not due:
             continue
         *others, last = due
@@ -85,7 +87,7 @@ def search(
         side_by_side([*climbs, partial(ladders[last].climb, due[last], partial(tick, turn, stage))])
         for n, size in due.items():
             # Small sizes are cheap, and may be too small for any gain to show.
-            if size >= 100 and ladders[n].gain_db(patience) < _WORTH_DOUBLING_DB:
+            if size >= 100 and ladders[n].gain_db(patience) < worth_db:
                 del climbing[n]
     found = [trained for ladder in ladders for trained in ladder.found]
     if not found:
@@ -141,11 +143,25 @@ class _Ladder:
             spare -= _beside(self._task.template)
             trained = self._dense(replace(space, budget=spare), tick) if spare > 0 else None
         if trained is not None:
-            self.found.append(self._task.judged(trained))
+            self.found.append(self._task.scored(trained))
+
+    def can_win(self, size: int, ladders: Sequence["_Ladder"]) -> bool:
+        """Whether a model of `size` might yet be chosen over those that all families have found."""
+        rivals = [t for ladder in ladders for t in ladder.found if len(t.values) <= size]
+        best = min(rivals, key=lambda trained: trained.score_db, default=None)
+        if best is None or self._task.score is None:
+            return True
+        if best.score_db < self._task.enough_db + TOLERANCE_DB:
+            # What is left to gain may well not be there, so only the quick families go on.
+            is_quick = issubclass(self._family, Polynomial)
+            return is_quick and best.score_db > self._task.floor_db + TOLERANCE_DB
+        if len(self.found) < 2 or len(self.found[-1].values) < _TELLING_SIZE:
+            return True
+        return self.found[-1].score_db - best.score_db <= _CATCHING_UP * self.gain_db(1)
 
     def gain_db(self, steps: int) -> float:
         """By how much the last `steps` sizes beat all before them."""
-        errors = [trained.validation_db for trained in self.found]
+        errors = [trained.score_db for trained in self.found]
         return min(errors[:-steps], default=math.inf) - min(errors, default=0)
 
     def _sparse(

@@ -30,9 +30,16 @@ class Trained:
 
     Args:
         history: The errors at the start, and after each step or epoch.
+        predicted_db: A predistorter's score through the model of its amplifier.
     """
 
     equation: Equation
     values: Values
     validation_db: float
     history: tuple[Errors, ...]
+    predicted_db: float | None = None
+
+    @property
+    def score_db(self) -> float:
+        """What models are chosen by."""
+        return self.validation_db if self.predicted_db is None else self.predicted_db

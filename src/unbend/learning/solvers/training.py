@@ -53,7 +53,7 @@ def train(
         old = np.array([*start.values()]) if start else np.zeros(len(names))
         training, validation = least_squares.normals(objective)
         step, errors = least_squares.solve(
-            training.moved(old), validation.moved(old), doubt=problem.doubt
+            training.moved(old), validation.moved(old), target_variance=problem.target_variance
         )
         return Trained(equation, objective.named(old + step), errors.validation_db, (errors,))
     rng = np.random.default_rng(seed)

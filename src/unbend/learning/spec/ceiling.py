@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from unbend.learning.device.inversion import ideal_drive
-from unbend.learning.device.model import Device
-from unbend.learning.device.stretches import faded
-from unbend.measure import TransferCurve, nmse_db
-from unbend.measure.blocks import around_peak
+from unbend.learning.amplifier.loops import faded
+from unbend.learning.amplifier.model import Amplifier
+from unbend.learning.operating_point import OperatingPoint
+from unbend.measure.blocks import around_peak, decibels, energy
+from unbend.measure.radio import within
 from unbend.signals import Samples
 
 _FLAT = 0.08
@@ -18,22 +18,24 @@ _SPARE_DB = 3.0
 
 
 def ceiling(
-    device: Device, curve: TransferCurve, drive_peak: float, shape: Samples, allowed_db: float
+    amplifier: Amplifier, point: OperatingPoint, peaks: Samples, shape: Samples, allowed_db: float
 ) -> float:
     """The highest factor on `shape`, whose peak is 1, that the device follows to `allowed_db`.
 
     With filters around it, an amplifier reaches the top of its AM/AM curve only now and then.
     """
-    within = (curve.input > 0) & (curve.input <= drive_peak * (1 + 1e-6))
-    drive, output = curve.input[within], np.maximum.accumulate(curve.output)[within]
+    curve, layout = point.curve, amplifier.layout
+    allowed = (curve.input > 0) & (curve.input <= point.peak * (1 + 1e-6))
+    drive, output = curve.input[allowed], np.maximum.accumulate(curve.output)[allowed]
     steep = np.diff(output) / output[1:] > _FLAT * np.diff(drive) / drive[1:]
     levels = float(output[1:][steep].max(initial=output.min(initial=0))) / 10 ** (
         np.array(_LOWER_DB) / 20
     )
-    shape = faded(shape[around_peak(shape, _SAMPLES)])
+    shape = within(layout.radio, faded(shape[..., around_peak(shape, layout.step * _SAMPLES)]))
 
     def error_db(level: float) -> float:
-        return nmse_db(device(ideal_drive(device, level * shape, drive_peak)), level * shape)
+        output = amplifier(amplifier.drive_for(level * shape, peaks))
+        return decibels(energy(output / level - shape) / energy(shape))
 
     # What is left even at the lowest level has another cause than the peaks.
     enough_db = max(allowed_db - _SPARE_DB, error_db(levels[-1]) + _SPARE_DB)

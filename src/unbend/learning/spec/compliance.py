@@ -6,6 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
+from unbend.graph.ports import stacked
 from unbend.learning.spec.goal import Goal
 from unbend.learning.spec.search import Response, Search, Setting
 from unbend.measure.blocks import decibels, limited, rms
@@ -37,8 +40,9 @@ def sweeps(checked: Search, device: Response, model: Model, best: Model) -> dict
         return Sweep(points, top.power_db if top.excess_db <= 0 else None)
 
     plain, x = replace(model, cfr=None), checked.x
+    peaks = model.peak * stacked(np.array(model.wiring.levels)[:, None])
     unreduced = replace(checked, rungs=[None], average=math.inf)
-    bare = replace(unreduced, device=lambda drive: device(limited(drive, model.peak)))
+    bare = replace(unreduced, device=lambda drive: device(limited(drive, peaks)))
     level = rms(model.limited(x)) / rms(x)
     found = {
         BARE: swept(bare, None, level, -15, -12, -9),
@@ -61,6 +65,7 @@ class Compliance:
     Args:
         own: On the user's signal.
         unseen: On a hard signal of its kind, on which the model was neither trained nor tuned.
+        further: On the user's other signals.
         ceiling: The device's highest output magnitude.
         sweep: Works out `sweeps`, which is done only when they are asked for.
     """
@@ -69,6 +74,7 @@ class Compliance:
     basis: Basis
     own: Setting
     unseen: Setting
+    further: list[Setting]
     ceiling: float
     sweep: Callable[[], dict[str, Sweep]] = field(repr=False)
 
@@ -79,8 +85,9 @@ class Compliance:
 
     @property
     def margin_db(self) -> float:
-        """The least room below a limit, on either signal."""
-        return -max(self.goal.spec.excess_db(one.figures) for one in (self.own, self.unseen))
+        """The least room below a limit, on any signal."""
+        every = self.own, self.unseen, *self.further
+        return -max(self.goal.spec.excess_db(one.figures) for one in every)
 
     def gained_db(self, over: str) -> float | None:
         """The output power over the most that `BARE` or `DPD` gives within the spec, if any."""

@@ -1,7 +1,10 @@
 """A spec, with all that it takes to hold a signal against it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
+
+import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.measure.matching import in_step
@@ -10,25 +13,31 @@ from unbend.models.conditions import Conditions
 from unbend.options import Options
 from unbend.signals import Channel, Samples
 
-MOST_LAG = 8
+_MOST_LAG = 8
 
 
 @dataclass(frozen=True)
 class Goal:
     """`dbm_offset` and `input_evm_percent` are the options of those names.
 
-    `reserve_db` is a further margin on each figure.
+    `channels` has each port's. `reserve_db` is a further margin on each figure.
     """
 
     spec: Spec
     rate: float
-    channel: Channel
+    channels: Sequence[Channel]
     dbm_offset: float | None
     input_evm_percent: float
     reserve_db: Figures = field(default_factory=dict)
 
     @classmethod
-    def of(cls, spec: Spec | str, conditions: Conditions, options: Options) -> Self:
+    def of(
+        cls,
+        spec: Spec | str,
+        conditions: Conditions,
+        channels: Sequence[Channel | None],
+        options: Options,
+    ) -> Self:
         spec = Spec.named(spec) if isinstance(spec, str) else spec
         if not isinstance(spec, Spec):
             raise UnbendError('A spec is an unbend.Spec, or a name such as "nr-bs".')
@@ -36,23 +45,24 @@ class Goal:
             raise UnbendError(f"A spec is for a predistorter, and the role is {conditions.role}.")
         if options.gain is not None or options.back_off_db is not None:
             raise UnbendError("The search for a spec sets the gain. Give no gain or back-off.")
-        if conditions.channel is None or (spec.mask and conditions.sample_rate is None):
+        known = [channel for channel in channels if channel]
+        if len(known) < len(channels) or (spec.mask and conditions.sample_rate is None):
             raise UnbendError("A spec needs the channel. Give the bandwidth and the sample rate.")
         rate = conditions.sample_rate or 1.0
-        return cls(
-            spec, rate, conditions.channel, options.dbm_offset, options.input_evm_percent or 0
-        )
+        return cls(spec, rate, known, options.dbm_offset, options.input_evm_percent or 0)
 
     @property
     def limits_leakage(self) -> bool:
         return self.spec.aclr_db is not None or self.spec.mask is not None
 
     def figures(self, output: Samples, x: Samples) -> Figures:
-        # No analyser counts a delay as error.
-        output = in_step(output, x, MOST_LAG)
-        return self.spec.figures(
-            output, x, self.rate, self.channel, self.dbm_offset, self.input_evm_percent
-        )
+        """Each figure of the port that does worst in it. No analyser counts a delay as error."""
+        units = self.dbm_offset, self.input_evm_percent
+        each = [
+            self.spec.figures(in_step(y, own, _MOST_LAG), own, self.rate, channel, *units)
+            for y, own, channel in zip(*np.atleast_2d(output, x), self.channels, strict=True)
+        ]
+        return {name: max(figures[name] for figures in each) for name in each[0]}
 
     def excess_db(self, figures: Figures) -> float:
         """By how much the worst figure lies above its limit less the margin."""

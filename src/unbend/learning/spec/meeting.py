@@ -5,20 +5,16 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from scipy import fft
-
 from unbend.errors import UnbendError
-from unbend.learning.device.model import filtered
 from unbend.learning.loop.measurement import Measurement
 from unbend.learning.solvers.solution import Trained
 from unbend.learning.spec.compliance import Compliance, sweeps
-from unbend.learning.spec.goal import MOST_LAG, Goal
+from unbend.learning.spec.goal import Goal
 from unbend.learning.spec.plan import Plan
 from unbend.learning.spec.search import WORTH_DB, Search, Setting
-from unbend.learning.spec.trials import CHECKS, Trial
+from unbend.learning.spec.trials import Trial
 from unbend.learning.task import Task
 from unbend.measure.blocks import decibels, rms
-from unbend.measure.matching import best_gain, in_step, undelaying
 from unbend.measure.spec import EVM
 from unbend.models.model import Model
 from unbend.signals import Samples
@@ -27,52 +23,59 @@ _MOST_TUNINGS, _MOST_ATTEMPTS = 6, 3
 _SETTLED_DB = 0.05
 _STEEPEST = 6.0
 """Where peaks are clipped, 1 dB of power moves ACLR and EVM by up to so many dB."""
-_DOUBT_DB = 1.0
+_PREDICTION_MARGIN_DB = 1.0
 """Predicted leakage is less sure than EVM, which is mostly the known error of CFR."""
 _USABLE = 0.5
 """The part of the margin that a check may use up. Noise alone moves a figure by a little."""
 
 
-class Met(NamedTuple):
-    """The model with the most power within a spec, and its output for the user's signal."""
+class SpecSolution(NamedTuple):
+    """The model with the most power within a spec, and its outputs for the user's signals."""
 
     trained: Trained
     model: Model
-    measurement: Measurement
+    measurements: list[Measurement]
     compliance: Compliance
     reason: str
 
 
-def meet(plan: Plan, trial: Trial, task: Task, found: Sequence[Trained], ceiling: float) -> Met:
+def meet(
+    plan: Plan, trial: Trial, task: Task, found: Sequence[Trained], ceiling: float
+) -> SpecSolution:
     """Tune on the hardest signal, and check on the next hardest and on the user's.
 
     Args:
         found: Predistorters that were trained for the plan's `aim`.
         ceiling: The device's highest output magnitude.
     """
-    found = sorted(found, key=lambda trained: trained.validation_db)
-    models = [task.template.model(t.equation.structure, t.values) for t in found]
+    found = sorted(found, key=lambda trained: trained.score_db)
+    models = [*map(task.model, found)]
     model, setting = _tuned(plan, trial, models)
     reached = setting
     for attempt, unseen in enumerate(plan.others[:_MOST_ATTEMPTS], start=1):
-        if setting.excess_db > 0 or trial.left() < CHECKS:
+        if setting.excess_db > 0 or trial.left() < plan.checks:
             break
         result = plan.finished(model, setting)
         other, _ = _played(plan, trial, result, unseen, "checking the spec on another signal")
-        own, made = _played(plan, trial, result, plan.x, "checking the spec")
-        seen = {search: search.trial(model, setting) for search in (other, own)}
+        played = [
+            _played(replace(plan, goal=goal), trial, result, x, "checking the spec")
+            for x, goal in [(plan.x, plan.goal), *plan.further]
+        ]
+        own, made = played[0][0], [measurement for _, measurement in played]
+        seen = {search: search.trial(model, setting) for search in (other, *dict(played))}
         worst = max(seen, key=lambda search: seen[search].excess_db)
         reached = seen[worst]
         if reached.excess_db <= _USABLE * plan.goal.spec.margin_db and seen[own].overdrive_db <= 0:
-            curves = partial(sweeps, other, trial.device, result, models[0])
-            proof = Compliance(plan.goal, trial.basis, seen[own], seen[other], ceiling, curves)
-            reason = (
-                f"{model.structure.family} with {len(model.coefficients)} parameters: of "
-                f"{len(models)} models, the smallest within {WORTH_DB} dB of the most power that "
-                "meets the spec."
+            curves = partial(sweeps, other, trial.amplifier, result, models[0])
+            further = [seen[search] for search, _ in played[1:]]
+            proof = Compliance(
+                plan.goal, trial.basis, seen[own], seen[other], further, ceiling, curves
             )
-            made = replace(made, output=in_step(made.output, plan.x, MOST_LAG))
-            return Met(found[models.index(model)], result, made, proof, reason)
+            reason = (
+                f": of {len(models)} models, the smallest within {WORTH_DB} dB of the most power "
+                "that meets the spec."
+            )
+            return SpecSolution(found[models.index(model)], result, made, proof, reason)
         # Only the gain falls, so that what passed before passes still.
         setting = worst.highest(model, setting)
         if setting.excess_db > 0:
@@ -95,7 +98,7 @@ def _tuned(plan: Plan, trial: Trial, models: Sequence[Model]) -> tuple[Model, Se
     setting = Setting(plan.ideal.rung, plan.ideal.gain * model.gain * model.scaling.input_limit)
     tried: list[tuple[Model, Setting]] = []
     # After the first two, enough is kept to check twice.
-    while len(tried) < _MOST_TUNINGS and trial.left() > CHECKS * (1 + (len(tried) > 1)):
+    while len(tried) < _MOST_TUNINGS and trial.left() > plan.checks * (1 + (len(tried) > 1)):
         search, _ = _played(
             plan, trial, plan.finished(model, setting), plan.hard, "tuning the power"
         )
@@ -133,23 +136,23 @@ def _played(
     plan: Plan, trial: Trial, model: Model, x: Samples, purpose: str
 ) -> tuple[Search, Measurement]:
     """A search whose device gives what came out, and changes from there as its model does."""
-    made = trial.play(model.limited(x, periodic=True), x, purpose)
-    expected = trial.device(made.drive)
-    turn = undelaying(fft.fft(expected) * fft.fft(made.output).conj(), MOST_LAG)
-    turn *= best_gain(made.output[made.known], filtered(expected, turn)[made.known])
-    missed = (made.output - filtered(expected, turn)) / rms(made.drive)
+    periodic = trial.amplifier.layout.memory.looped
+    made = trial.play(model.limited(x, periodic=periodic), x, purpose)
+    missed = (made.output - trial.amplifier(made.drive)) / rms(made.drive)
 
     def device(drive: Samples) -> Samples:
-        return filtered(trial.device(drive), turn) + missed * rms(drive)
+        return trial.amplifier(drive) + missed * rms(drive)
 
-    return Search(plan.goal, plan.rungs, x, device, trial.average, made.known), made
+    return Search(plan.goal, plan.rungs, x, device, trial.average, made.known, periodic), made
 
 
 def _with_reserve(plan: Plan, trial: Trial, model: Model, setting: Setting) -> Goal:
     """The goal for the hardest signal. Another may be harder still in one of the figures."""
-    searches = (Search(plan.goal, plan.rungs, x, trial.device) for x in (plan.hard, *plan.others))
+    searches = (
+        Search(plan.goal, plan.rungs, x, trial.amplifier) for x in (plan.hard, *plan.others)
+    )
     figures = [search.trial(model, setting).figures for search in searches]
     reserve = {name: max(one[name] for one in figures) - db for name, db in figures[0].items()}
     if trial.basis == "predicted":
-        reserve = {name: db + _DOUBT_DB * (name != EVM) for name, db in reserve.items()}
+        reserve = {name: db + _PREDICTION_MARGIN_DB * (name != EVM) for name, db in reserve.items()}
     return replace(plan.goal, reserve_db=reserve)

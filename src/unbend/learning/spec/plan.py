@@ -1,22 +1,23 @@
 """What a search for a spec settles before it knows the device: its signals and its thresholds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 from unbend.errors import UnbendError
-from unbend.learning.device.model import Device
+from unbend.learning.amplifier.model import Amplifier
+from unbend.learning.operating_point import OperatingPoint
 from unbend.learning.spec.ceiling import ceiling
 from unbend.learning.spec.goal import Goal
 from unbend.learning.spec.search import Search, Setting
 from unbend.learning.spec.signals import hardest
-from unbend.measure import TransferCurve
+from unbend.learning.task import Template
 from unbend.measure.blocks import limited, peak, rms
 from unbend.measure.spec import ACLR, EVM, Spec
 from unbend.models.cfr import Cfr, pulse_for
-from unbend.models.conditions import Conditions
 from unbend.models.model import Model
 from unbend.options import Options
-from unbend.signals import Samples
+from unbend.signals import Channel, Samples
 
 _STAGES = (2, 1)
 """A second stage tames the few highest peaks, and a third gains nothing."""
@@ -40,6 +41,7 @@ class Plan:
 
     Args:
         x: The user's signal.
+        further: The user's other signals, each with the goal in its own channels.
         hard: The hardest signal of its kind, on which the search is made.
         others: The next hardest.
         rungs: Crest-factor reduction from the hardest to none.
@@ -48,13 +50,15 @@ class Plan:
 
     goal: Goal
     x: Samples
+    further: list[tuple[Samples, Goal]]
     hard: Samples
     others: list[Samples]
     rungs: list[Cfr | None]
     ideal: Setting
 
     @classmethod
-    def of(cls, goal: Goal, x: Samples, options: Options) -> Self:
+    def of(cls, signals: list[tuple[Samples, Goal]], options: Options) -> Self:
+        (x, goal), *further = signals
         # The device's level is not known yet, so a mask in dBm is taken at a level that it bears.
         blind = replace(goal, dbm_offset=None if goal.dbm_offset is None else -100.0)
         if blind.excess_db(own := blind.figures(x, x)) > 0:
@@ -63,22 +67,29 @@ class Plan:
                 f"{goal.spec.describe()} with it. Use a cleaner signal, or check the channel."
             )
         clipped_db = goal.spec.limits.get(EVM, _USUAL_EVM_DB) - _FILTERED_DB
-        hard, *others = hardest(x, goal.channel, goal.rate, clipped_db, _KEPT, options.seed)
+        hard, *others = hardest(x, goal.channels[0], goal.rate, clipped_db, _KEPT, options.seed)
         rungs = [*_reducers(goal, hard, options), None]
         start = Setting(len(rungs) // 3, 1 / (rungs[0].threshold if rungs[0] else peak(hard)))
-        return cls(
-            goal, x, hard, others, rungs, Search(blind, rungs, hard, limited).tune(None, start)
-        )
+        ideal = Search(blind, rungs, hard, limited).tune(None, start)
+        return cls(goal, x, further, hard, others, rungs, ideal)
 
-    def aim(self, device: Device, curve: TransferCurve, drive_peak: float) -> tuple[Samples, float]:
-        """The signal to learn for, and its gain. It goes just as high as the device follows."""
-        cfr = self.rungs[self.ideal.rung]
-        reduced = cfr(self.x).astype(self.x.dtype) if cfr else self.x
-        gain = max(self.ideal.gain, 1 / peak(reduced))
-        shape = limited(gain * reduced)
+    @property
+    def checks(self) -> int:
+        """A setting is checked on each of the user's signals, and on another."""
+        return 2 + len(self.further)
+
+    def aim(
+        self, amplifier: Amplifier, point: OperatingPoint, levels: Samples
+    ) -> tuple[list[Samples], float]:
+        """The signals to learn for, and their gain. It goes just as high as the device follows."""
+        cfr, signals = self.rungs[self.ideal.rung], [self.x, *(x for x, _ in self.further)]
+        reduced = [cfr(x).astype(x.dtype) if cfr else x for x in signals]
+        gain = max(self.ideal.gain, 1 / peak(reduced[0]))
+        shapes = [limited(gain * x, levels).astype(x.dtype) for x in reduced]
         limits = self.goal.spec.limits
         allowed_db = min(limits.get(ACLR, _USUAL_ACLR_DB), limits.get(EVM, 0) - 10)
-        return shape / gain, gain * ceiling(device, curve, drive_peak, shape, allowed_db)
+        highest = ceiling(amplifier, point, point.peak * levels, shapes[0], allowed_db)
+        return [shape / gain for shape in shapes], gain * highest
 
     def finished(self, model: Model, setting: Setting) -> Model:
         """A predistorter at a setting."""
@@ -98,11 +109,16 @@ class Plan:
 
 
 def plan_for(
-    spec: Spec | str | None, model: object, x: Samples, conditions: Conditions, options: Options
+    spec: Spec | str | None,
+    model: object,
+    signals: Sequence[tuple[Samples, Sequence[Channel | None]]],
+    template: Template,
+    options: Options,
 ) -> Plan | None:
     """None without a spec. `model` is what the user gave to learn."""
     if spec is not None:
-        return Plan.of(Goal.of(spec, conditions, options), x, options)
+        goals = [(x, Goal.of(spec, template.conditions, own, options)) for x, own in signals]
+        return Plan.of(goals, options)
     if isinstance(model, Model) and model.cfr:
         raise UnbendError(
             "That model has crest-factor reduction, whose threshold goes with the device's power. "
@@ -119,7 +135,9 @@ def _reducers(goal: Goal, x: Samples, options: Options) -> list[Cfr]:
     if goal.spec.evm_percent is None:
         return []
     rejection_db = max(limits[EVM] - limits.get(ACLR, _USUAL_ACLR_DB), 0)
-    pulse = pulse_for(goal.channel, goal.rate, is_complex, rejection_db)
+    pulse = pulse_for(
+        min(goal.channels, key=lambda c: c.bandwidth), goal.rate, is_complex, rejection_db
+    )
 
     def affordable(stages: int) -> bool:
         cost, lookahead = Cfr(1.0, pulse, (1.0,) * stages, 1.0).cost(is_complex)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from unbend.learning.spec.goal import Goal
-from unbend.measure.blocks import decibels, rms
+from unbend.measure.blocks import decibels, each_rms, rms
 from unbend.measure.spec import Figures
 from unbend.models.cfr import Cfr
 from unbend.models.model import Model
@@ -56,14 +56,16 @@ class Search:
         rungs: Crest-factor reduction from the hardest to none.
         average: The drive's highest RMS value.
         known: The samples on which the figures are taken.
+        periodic: Whether states start as in a loop, and not at rest.
     """
 
     goal: Goal
     rungs: Sequence[Cfr | None]
     x: Samples
     device: Response
-    average: float = math.inf
+    average: float | Samples = math.inf
     known: slice = field(default_factory=lambda: slice(None))
+    periodic: bool = True
     _reduced: dict[int, Samples] = field(default_factory=dict, init=False)
 
     def choose(
@@ -131,10 +133,13 @@ class Search:
             cfr = self.rungs[setting.rung]
             self._reduced[setting.rung] = cfr(self.x) if cfr else self.x
         wanted = setting.gain * self._reduced[setting.rung]
-        drive = wanted if model is None else model.limited(wanted / model.gain, periodic=True)
-        output = self.device(drive)[self.known]
-        figures = self.goal.figures(output, self.x[self.known])
-        power_db, overdrive_db = 2 * decibels(rms(output)), 2 * decibels(rms(drive) / self.average)
+        drive = (
+            wanted if model is None else model.limited(wanted / model.gain, periodic=self.periodic)
+        )
+        output = self.device(drive)[..., self.known]
+        figures = self.goal.figures(output, self.x[..., self.known])
+        power_db = 2 * decibels(rms(output))
+        overdrive_db = 2 * decibels((each_rms(drive) / self.average).max())
         # An easier signal loses less to its peaks, and so has a little more drive.
         excess_db = max(self.goal.excess_db(figures), overdrive_db + _FIRST_STEP_DB)
         return Setting(setting.rung, setting.gain, power_db, excess_db, overdrive_db, figures)

@@ -32,14 +32,14 @@ def hardest(
         clipped_db: The limiter lies where it takes so much of the energy of `x`.
     """
     level = _level(x, energy(x) * 10 ** (clipped_db / 10))
-    drawn = int(np.clip(_SAMPLES // len(x), _FEWEST, _MOST))
+    drawn = int(np.clip(_SAMPLES // x.size, _FEWEST, _MOST))
     if _is_noise_like(x, [_dispersed(x, channel, rate, (seed, n)) for n in range(_FEWEST)]):
         others = (_dispersed(x, channel, rate, (seed, n)) for n in range(drawn))
         return heapq.nlargest(count, others, key=lambda v: _clipped(v, level))
     # Its peaks cannot be drawn anew. A louder copy loses as much as an unlucky signal would.
-    parts = [_clipped(part, level) for part in np.array_split(x, _BLOCKS)]
+    parts = [_clipped(part, level) for part in np.array_split(x, _BLOCKS, axis=-1)]
     louder = x * (level / _level(x, sum(parts) + _SIGMAS * float(np.std(parts)) * _BLOCKS**0.5))
-    return [louder, louder[::-1].conj(), np.roll(louder, len(x) // 2)][:count]
+    return [louder, louder[..., ::-1].conj(), np.roll(louder, x.shape[-1] // 2, -1)][:count]
 
 
 def _clipped(x: Samples, level: float) -> float:
@@ -49,7 +49,7 @@ def _clipped(x: Samples, level: float) -> float:
 def _level(x: Samples, loss: float) -> float:
     """The magnitude at which a limiter takes `loss` of energy from `x`."""
     levels = np.linspace(1, 0.01, 400) * peak(x)
-    magnitudes = np.sort(np.abs(x).astype(float))[::-1]
+    magnitudes = np.sort(np.abs(x).astype(float), axis=None)[::-1]
     above = np.searchsorted(-magnitudes, -levels)
     first, second = (np.append(0, np.cumsum(magnitudes**n))[above] for n in (1, 2))
     return float(np.interp(loss, second - 2 * levels * first + above * levels**2, levels))
@@ -57,13 +57,13 @@ def _level(x: Samples, loss: float) -> float:
 
 def _dispersed(x: Samples, channel: Channel, rate: float, seed: tuple[int, int]) -> Samples:
     """The loop `x` through a random all-pass filter."""
-    is_complex = np.iscomplexobj(x)
-    frequency = fft.fftfreq(len(x), 1 / rate) if is_complex else fft.rfftfreq(len(x), 1 / rate)
+    is_complex, length = np.iscomplexobj(x), x.shape[-1]
+    frequency = fft.fftfreq(length, 1 / rate) if is_complex else fft.rfftfreq(length, 1 / rate)
     width = sum(carrier.width for carrier in channel.each)
     place = (frequency + rate / 2) / width * _KNOTS
     steps = np.random.default_rng(seed).uniform(-np.pi, np.pi, int(place.max()) + 2)
     turn = np.exp(1j * np.interp(place, np.arange(steps.size), steps.cumsum()))
-    y = fft.ifft(fft.fft(x) * turn) if is_complex else fft.irfft(fft.rfft(x) * turn, len(x))
+    y = fft.ifft(fft.fft(x) * turn) if is_complex else fft.irfft(fft.rfft(x) * turn, length)
     return y.astype(x.dtype)
 
 

@@ -75,7 +75,7 @@ def show(desk: Desk) -> None:
             with panel("2. The bench"):
                 with box("fields"):
                     bench = form.choice("bench", "Bench", (_VIRTUAL, _PLANT, _REAL))
-                    device = form.choice("plant", "Device", plants.NAMES)
+                    device = form.choice("plant", "Device", (*plants.NAMES, *plants.CIRCUITS))
                     device.bind_visibility_from(bench, "value", value=_PLANT)
                     form.entry("measurements", "Most measurements", "30")
                 with box("fields").bind_visibility_from(bench, "value", value=_REAL):

@@ -1,0 +1,1 @@
+"""A model of the amplifier, through which a predistorter is learned and scored."""

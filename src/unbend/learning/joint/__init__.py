@@ -1,1 +1,0 @@
-"""One model of several captures: at several powers, with long-term memory, or one for each port."""
