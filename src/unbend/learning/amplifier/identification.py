@@ -24,7 +24,7 @@ from unbend.signals import Samples
 
 _FEW, _MANY = 6 * BLOCK, 24 * BLOCK
 """The samples on which the estimate is found, and those on which it is then refined."""
-_FILTER_STEPS, _MEMORY_STEPS = 8, 3
+_FIRST_STEPS, _LAST_STEPS = 8, 3
 _SETTLED = 0.02
 """A gain in log likelihood of so much for each sample is about 0.1 dB."""
 _DRAWS, DRAW_SCALE = 4, 0.1
@@ -114,15 +114,11 @@ def identify(
             Observation.of(blocks, layout, port, skirts, faults != "transmitter" and can_tell)
             for blocks in (few, many)
         )
-        posterior = Posterior(like.paths[port] if like else path)
+        posterior = Posterior(like.paths[port] if like else path, some)
         if like is None:
-            # The filters come first, so that memory is left with only what they cannot explain.
-            posterior.admit(some, with_memory=False)
             # From a linear start the first steps are damped hard, and gain little.
-            _settle(posterior, some, every, 5 * _SETTLED, _FILTER_STEPS, fewest=3)
-        posterior.admit(some, with_memory=True)
-        _settle(posterior, some, every, _SETTLED, _MEMORY_STEPS * (like is None))
-        _settle(posterior, every, None, 1.5 * _SETTLED, _MEMORY_STEPS)
+            _settle(posterior, some, every, 2 * _SETTLED, _FIRST_STEPS, fewest=3)
+        _settle(posterior, every, None, 1.5 * _SETTLED, _LAST_STEPS)
         bounds = np.maximum(_SIGMAS * posterior.deviations.get("modulator", np.inf), _NEGLIGIBLE)
         sizes = abs(posterior.path.weights.get("modulator", np.zeros(2)))
         if faults == "either" and np.all(sizes < bounds):

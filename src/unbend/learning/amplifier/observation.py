@@ -82,18 +82,18 @@ class Observation:
         power = energies / np.bincount(capture, counted.sum(axis=1)) + 1e-12
         return np.sqrt(power[0] / power[capture, None]).astype(np.float32)
 
-    def columns(self, path: Path, with_memory: bool) -> tuple[Columns, Columns, Columns]:
+    def columns(self, path: Path) -> tuple[Columns, Columns, Columns]:
         """For each weight by name, what it adds: to u, to z, or to the recording."""
         u, through = self.inner(path), path.input_response(SIZE)
         mixed = *self._as_played(), *path.mixed_in(self.x, self.around)
         ahead = {name: filtered(rows, through) for name, rows in mixed}
-        smooth = path.match(SIZE)
+        smooth = path.match(SIZE) * path.matched(SIZE)
         if len(self.skirts) > 1:
             ahead["skirts"] = self.skirts[1:]
         ahead["match"] = np.array([filtered(self.x, h) for h in smooth])
         ahead["input"] = path.ahead.tapped(self.x)
-        terms = path.terms(u, self.around, with_memory)
-        z = path.bent(u, self.around)
+        terms = [*path.terms(u, self.around)]
+        z = path.summed(terms, u)
         behind = dict(self._as_recorded(path, filtered(z, path.recorded_response(SIZE))))
         behind["output"] = path.behind.tapped(z)
         return ahead, {term.name: term.shapes * term.signal for term in terms}, behind

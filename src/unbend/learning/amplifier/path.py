@@ -24,8 +24,9 @@ _KNOTS = 28
 """On the static curve. Rounding a Doherty's knee between two of them leaves about -70 dB."""
 _MATCHING_KNOTS, _SMOOTH_KNOTS = 10, 6
 """The matching turns at a Doherty's knee as the curve does. States and bands act more smoothly."""
-_MATCH_CORNER, _MATCHING_CORNER = 2.5, 4.0
-"""In widths from the centre, where the derivatives in H and those in the terms level off."""
+_MATCH_CORNERS, _MATCHING_CORNERS = (np.inf, 4.0, 2.5), (4.0, 4.0)
+"""In widths from the centre, where each derivative in H and in the terms levels off. The first in
+H does not, since a delay goes on across all frequencies."""
 _ENVELOPE_LAGS, _TIME_CONSTANTS = (-2, -1, 1, 2, 3, 5), (3, 8, 20)
 """Of a supply that sags and rings, in samples."""
 CROSSTALK_LAGS = (-1, 0, 1)
@@ -67,11 +68,14 @@ class Term(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def derivatives(band: Band, size: int, corner: float) -> Samples:
-    """The responses of the first three, which level off `corner` widths from the centre."""
-    away, edges = band.away(size), passed((-0.5, 0.5), size)
-    first, second = (v / (1 + (away / corner) ** 2) for v in (1j * away, away**2))
-    return np.array([first * edges, second * edges, first * second * edges], np.complex64)
+def derivatives(band: Band, size: int, corners: tuple[float, ...]) -> Samples:
+    """The responses of the first few, each of which levels off at its corner."""
+    away = band.away(size)
+    rows = [
+        1j ** (n % 2) * away**n / (1 + (away / corner) ** 2) ** ((n + 1) // 2)
+        for n, corner in enumerate(corners, 1)
+    ]
+    return (rows * passed((-0.5, 0.5), size)).astype(np.complex64)
 
 
 @lru_cache(maxsize=8)
@@ -138,11 +142,6 @@ class Path:
     top: float
     observed: tuple[float, float] | None
 
-    @property
-    def has_memory(self) -> bool:
-        """Whether there are terms for the memory that no filter has."""
-        return any("memory" in name for name in self.weights)
-
     def inner(self, x: Samples, around: Surroundings) -> Samples:
         """u"""
         mixed = self.weighted(self.mixed_in(x, around))
@@ -165,16 +164,16 @@ class Path:
 
     def bent(self, u: Samples, around: Surroundings) -> Samples:
         """z"""
-        return self._sum(self.terms(u, around, self.has_memory), u)
+        return self.summed(self.terms(u, around), u)
 
-    def terms(self, u: Samples, around: Surroundings, with_memory: bool) -> Iterator[Term]:
+    def terms(self, u: Samples, around: Surroundings, with_memory: bool = True) -> Iterator[Term]:
         """The static curve, what the surroundings do to it, and the memory that no filter has."""
         u, is_complex, size = limited(u, self.top), np.iscomplexobj(u), u.shape[-1]
         r = (np.abs(u) if is_complex else u) / np.float32(self.top)
         yield Term("curve", _spline(r, _KNOTS, 2, is_complex), u)
         if not (with_memory or len(around.states) or len(around.bands)):
             return
-        power, first, second = r * r, *derivatives(self.band, size, _MATCHING_CORNER)[:2]
+        power, first, second = r * r, *derivatives(self.band, size, _MATCHING_CORNERS)
         coarse, smooth = np.array([r**0, r, power]), _spline(r, _SMOOTH_KNOTS, 2, is_complex)
         for n, state in enumerate(around.states):
             yield Term(f"state {n}", smooth, u * state)
@@ -208,7 +207,7 @@ class Path:
         step = np.float32(0.004 * self.top)  # small beside a knot, and large beside rounding
         r, phase = np.clip(np.abs(u), step, self.top - step), np.sign(u) + (u == 0)
         below, above = (
-            self._sum(self.terms(v * phase, around, False), u) * phase.conj()
+            self.summed(self.terms(v * phase, around, False), u) * phase.conj()
             for v in (r - step, r + step)
         )
         radial, gain = (above - below) / (2 * step), (above + below) / (2 * r)
@@ -218,14 +217,21 @@ class Path:
 
     def input_response(self, size: int) -> Samples:
         """H"""
-        smooth = self.weights["match"] @ self.match(size)
-        return self.ahead.response(self.weights["input"], size) + smooth.astype(np.complex64)
+        return self.ahead.response(self.weights["input"], size) + self.matched(size) - 1
+
+    def matched(self, size: int) -> Samples:
+        """The smooth part of H, within 8.7 dB of its mean gain.
+
+        The series is that of its logarithm. One of H itself would have nulls outside the band.
+        """
+        series = self.weights["match"].astype(np.complex64) @ self.match(size)
+        return np.exp(np.tanh(series.real) + 1j * series.imag)
 
     def match(self, size: int) -> Samples:
         """The slope, the bend and the twist of H. As its taps do, they keep its mean gain."""
         sent = self.band.sent
-        means = derivatives(self.band, len(sent), _MATCH_CORNER) @ sent
-        return derivatives(self.band, size, _MATCH_CORNER) - means[:, None]
+        means = derivatives(self.band, len(sent), _MATCH_CORNERS) @ sent.astype(np.float32)
+        return derivatives(self.band, size, _MATCH_CORNERS) - means[:, None]
 
     def recorded_response(self, size: int) -> Samples:
         """G, with the receiver's filter in it."""
@@ -239,7 +245,8 @@ class Path:
         share, flat = passed(self.observed, size), self.behind.response(0 * self.behind.lags, size)
         return share * recorded + (1 - share) * flat * np.sign(np.vdot(flat, share * recorded))
 
-    def _sum(self, terms: Iterator[Term], like: Samples) -> Samples:
+    def summed(self, terms: Iterable[Term], like: Samples) -> Samples:
+        """The terms, each under its table."""
         known = (term for term in terms if term.name in self.weights)
         tables = (_table(self.weights[term.name], term.shapes) * term.signal for term in known)
         return sum(tables, np.zeros_like(like))

@@ -31,23 +31,20 @@ _REVISIONS = 3
 class Posterior:
     """`path` is the estimate, and `seen` weighs the frequencies that the receiver passes."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self._prior = path, Prior(path)
+    def __init__(self, path: Path, data: Observation) -> None:
+        """Starts from `path`, and with zero for each term of the `data` that it lacks."""
+        groups, old = data.parts(1)[0].columns(path), path.weights
+        sizes = {n: len(rows) for group in groups for n, rows in group.items()}
+        known = ((name, size, old.get(name, old["curve"][:0])) for name, size in sizes.items())
+        weights = {name: np.pad(values, (0, size - len(values))) for name, size, values in known}
+        self.path = replace(path, weights=weights)
+        self._prior = Prior(self.path)
         # No short filter follows a steep edge, and the other weights would bend to make up for it.
         # Every converter has one at the very end of its band.
         self.seen = np.sin(np.pi / 2 * ((0.48 - abs(FREQUENCY)) / 0.04).clip(0, 1)) ** 2
         self.seen *= passed(path.observed, SIZE) if path.observed else 1
         self._root = np.zeros((0, 0))
         self._parts = 1 + np.iscomplexobj(path.weights["curve"])
-
-    def admit(self, data: Observation, with_memory: bool) -> None:
-        """Choose the terms to fit. New ones start at zero."""
-        groups, old = data.parts(1)[0].columns(self.path, with_memory), self.path.weights
-        sizes = {n: len(rows) for group in groups for n, rows in group.items()}
-        known = ((name, size, old.get(name, old["curve"][:0])) for name, size in sizes.items())
-        weights = {name: np.pad(values, (0, size - len(values))) for name, size, values in known}
-        self.path = replace(self.path, weights=weights)
-        self._prior = Prior(self.path, self._prior if self._root.size else None)
 
     def drop(self, name: str) -> None:
         """Leave a term out that has turned out not to be there."""
@@ -128,7 +125,7 @@ class Posterior:
             at, part = slice(job[0] * _BLOCKS, (job[0] + 1) * _BLOCKS), job[1]
             du, tables, behind = (
                 np.concatenate([rows for name, rows in group.items() if name in path.weights])
-                for group in part.columns(path, path.has_memory)
+                for group in part.columns(path)
             )
             # What lies ahead of the curve also acts through its conjugate: each part has a row.
             a, b = path.slopes(part.inner(path), part.around)
