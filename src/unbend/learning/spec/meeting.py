@@ -8,7 +8,7 @@ from typing import NamedTuple
 from unbend.errors import UnbendError
 from unbend.learning.loop.measurement import Measurement
 from unbend.learning.solvers.solution import Trained
-from unbend.learning.spec.compliance import Compliance, sweeps
+from unbend.learning.spec.compliance import Basis, Compliance, sweeps
 from unbend.learning.spec.goal import Goal
 from unbend.learning.spec.plan import Plan
 from unbend.learning.spec.search import WORTH_DB, Search, Setting
@@ -50,7 +50,10 @@ def meet(
     """
     found = sorted(found, key=lambda trained: trained.score_db)
     models = [*map(task.model, found)]
-    model, setting = _tuned(plan, trial, models)
+    start = plan.ideal.gain * models[0].gain * models[0].scaling.input_limit
+    setting = Setting(plan.ideal.rung, start)
+    plan = plan.ranked(trial.amplifier, models[0], setting)
+    model, setting = _tuned(plan, trial, models, setting)
     reached = setting
     for attempt, unseen in enumerate(plan.others[:_MOST_ATTEMPTS], start=1):
         if setting.excess_db > 0 or trial.left() < plan.checks:
@@ -89,13 +92,14 @@ def meet(
     )
 
 
-def _tuned(plan: Plan, trial: Trial, models: Sequence[Model]) -> tuple[Model, Setting]:
+def _tuned(
+    plan: Plan, trial: Trial, models: Sequence[Model], setting: Setting
+) -> tuple[Model, Setting]:
     """Play a setting and search on from what it gave, until the search stays there.
 
     Where the device's model misleads the search, the gains that passed and failed hem it in.
     """
     model, goal, slack_db = models[0], plan.goal, _USABLE * plan.goal.spec.margin_db
-    setting = Setting(plan.ideal.rung, plan.ideal.gain * model.gain * model.scaling.input_limit)
     tried: list[tuple[Model, Setting]] = []
     # After the first two, enough is kept to check twice.
     while len(tried) < _MOST_TUNINGS and trial.left() > plan.checks * (1 + (len(tried) > 1)):
@@ -103,7 +107,7 @@ def _tuned(plan: Plan, trial: Trial, models: Sequence[Model]) -> tuple[Model, Se
             plan, trial, plan.finished(model, setting), plan.hard, "tuning the power"
         )
         if len(tried) < 2:
-            goal = _with_reserve(plan, trial, model, setting)
+            goal = _with_reserve(plan, search, model, setting, trial.basis)
         search = replace(search, goal=goal)
         played = search.trial(model, setting)
         tried.append((model, played))
@@ -146,13 +150,11 @@ def _played(
     return Search(plan.goal, plan.rungs, x, device, trial.average, made.known, periodic), made
 
 
-def _with_reserve(plan: Plan, trial: Trial, model: Model, setting: Setting) -> Goal:
+def _with_reserve(plan: Plan, search: Search, model: Model, setting: Setting, basis: Basis) -> Goal:
     """The goal for the hardest signal. Another may be harder still in one of the figures."""
-    searches = (
-        Search(plan.goal, plan.rungs, x, trial.amplifier) for x in (plan.hard, *plan.others)
-    )
-    figures = [search.trial(model, setting).figures for search in searches]
+    signals = plan.hard, plan.x, *plan.others
+    figures = [replace(search, x=x).trial(model, setting).figures for x in signals]
     reserve = {name: max(one[name] for one in figures) - db for name, db in figures[0].items()}
-    if trial.basis == "predicted":
+    if basis == "predicted":
         reserve = {name: db + _PREDICTION_MARGIN_DB * (name != EVM) for name, db in reserve.items()}
     return replace(plan.goal, reserve_db=reserve)

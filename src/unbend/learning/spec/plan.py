@@ -91,6 +91,15 @@ class Plan:
         highest = ceiling(amplifier, point, point.peak * levels, shapes[0], allowed_db)
         return [shape / gain for shape in shapes], gain * highest
 
+    def ranked(self, amplifier: Amplifier, model: Model, setting: Setting) -> Self:
+        """With the signals in the order of how hard they are on this device, not on a limiter."""
+
+        def excess_db(x: Samples) -> float:
+            return Search(self.goal, self.rungs, x, amplifier).trial(model, setting).excess_db
+
+        hard, *others = sorted([self.hard, *self.others], key=excess_db, reverse=True)
+        return replace(self, hard=hard, others=others)
+
     def finished(self, model: Model, setting: Setting) -> Model:
         """A predistorter at a setting."""
         return replace(model.at_gain(setting.gain), cfr=self.rungs[setting.rung])

@@ -8,6 +8,8 @@ import heapq
 import numpy as np
 from scipy import fft
 
+from unbend.learning.amplifier.loops import faded
+from unbend.learning.targets import backwards
 from unbend.measure.blocks import energy, limited, peak
 from unbend.signals import Channel, Samples
 
@@ -39,7 +41,8 @@ def hardest(
     # Its peaks cannot be drawn anew. A louder copy loses as much as an unlucky signal would.
     parts = [_clipped(part, level) for part in np.array_split(x, _BLOCKS, axis=-1)]
     louder = x * (level / _level(x, sum(parts) + _SIGMAS * float(np.std(parts)) * _BLOCKS**0.5))
-    return [louder, louder[..., ::-1].conj(), np.roll(louder, x.shape[-1] // 2, -1)][:count]
+    # Where its ends do not join, they would leak from the middle of the turned copy.
+    return [louder, backwards(louder), np.roll(faded(louder), x.shape[-1] // 2, -1)][:count]
 
 
 def _clipped(x: Samples, level: float) -> float:
