@@ -27,7 +27,11 @@ def choose(tab, label, option):
 
 
 def fill(tab, label, text):
-    field(tab, label).locator("input").fill(text)
+    entry = field(tab, label).locator("input")
+    for _ in range(3):  # A list that has just closed takes the focus back, and with it the keys.
+        if entry.input_value() != text:
+            entry.fill(text)
+    expect(entry).to_have_value(text)
 
 
 def press(tab, name):
@@ -130,19 +134,23 @@ def test_a_long_fit_leaves_the_page_free_and_can_be_cancelled(tab, serving, tmp_
     assert sorted(path.name for path in served.folder.iterdir()) == ["files", "runs"]
 
 
-def test_a_loop_on_the_virtual_bench_shows_its_rounds_and_ends_in_a_report(tab, served):
-    visit(tab, served.at("/loop"))
-    choose(tab, "Input: the wanted", "tx.npz")
-    choose(tab, "Bench", "Virtual instruments")
-    choose(tab, "Model", re.compile("^mpm$"))
-    fill(tab, "Budget", "20")
-    fill(tab, "Most measurements", "10")
-    fill(tab, "Highest ACLR", "")
-    press(tab, "Start the loop")
-    expect(tab.locator(".live figcaption")).to_contain_text("Round")
-    report = tab.frame_locator("iframe")
-    expect(report.locator(".verdict")).to_contain_text("measured")
-    expect(report.get_by_text("Each round of the loop", exact=False)).to_be_visible()
+def test_a_loop_on_the_virtual_bench_shows_its_rounds_and_ends_in_a_report(
+    tab, serving, fitted, tmp_path
+):
+    (tmp_path / "tx.npz").write_bytes((fitted / "tx.npz").read_bytes())
+    with serving(tmp_path) as served:
+        visit(tab, served.at("/loop"))
+        choose(tab, "Input: the wanted", "tx.npz")
+        choose(tab, "Bench", "Virtual instruments")
+        choose(tab, "Model", re.compile("^mpm$"))
+        fill(tab, "Budget", "20")
+        fill(tab, "Most measurements", "10")
+        press(tab, "Start the loop")
+        expect(tab.locator(".live figcaption")).to_contain_text("Round")
+        report = tab.frame_locator("iframe")
+        expect(report.locator(".verdict")).to_contain_text("measured")
+        expect(report.get_by_text("Each round of the loop", exact=False)).to_be_visible()
+        tab.goto("about:blank")
 
 
 @pytest.mark.parametrize("way_out", ["the button", "the page's end"])

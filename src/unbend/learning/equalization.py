@@ -7,13 +7,15 @@ import numpy as np
 from unbend.learning.amplifier.identification import identify
 from unbend.learning.amplifier.layout import Layout
 from unbend.learning.amplifier.loops import filtered
+from unbend.learning.data_set import DataSet
 from unbend.learning.records import Problem, Record
 from unbend.learning.selection.candidates import Choice, candidates
+from unbend.learning.selection.choosing import Selection, chosen
 from unbend.learning.solvers.levenberg_marquardt import levenberg_marquardt
 from unbend.learning.solvers.objective import Objective
 from unbend.learning.solvers.solution import Progress, Trained, error_db
 from unbend.learning.solvers.training import enough
-from unbend.learning.task import Task
+from unbend.learning.task import Task, Template, pose
 from unbend.measure import transfer_curve
 from unbend.measure.blocks import around_peak, limited, peak, rms
 from unbend.measure.matching import best_gain
@@ -33,8 +35,26 @@ _APART = 13
 """Independent samples from one added peak to the next, so that they do not add up."""
 
 
-def equalizers(model: Choice, task: Task, options: FitOptions, progress: Progress) -> list[Trained]:
-    """The equalizers to choose from."""
+def equalizer(
+    data: DataSet, model: Choice, template: Template, options: FitOptions, progress: Progress
+) -> Selection:
+    """From the first pair's output back to its input."""
+    pair = data.pairs[0]
+    (aligned,) = pair.aligned
+    task = pose(
+        replace(template, receiver=aligned.receiver),
+        [(pair.y, pair.x, pair.parts)],
+        source_gain=aligned.gain,
+        typical=pair.y,
+        adjacent_db=options.adjacent_db,
+    )
+    best = chosen(task, _candidates(model, task, options, progress))
+    return best._replace(model=best.model.with_blind_receiver(aligned)) if options.blind else best
+
+
+def _candidates(
+    model: Choice, task: Task, options: FitOptions, progress: Progress
+) -> list[Trained]:
     task = _in_band(task) if options.in_band else task
     if not isinstance(model, str):
         return candidates(model, task, options, progress)

@@ -4,32 +4,31 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from unbend.captures import Finding
 from unbend.errors import UnbendError
 from unbend.graph.cores import single_threaded_blas
 from unbend.learning.data_set import DataSet
-from unbend.learning.equalization import equalizers
+from unbend.learning.equalization import equalizer
 from unbend.learning.evaluation.evidence import assess, together
-from unbend.learning.pairs import Pair, aligned_pair, naming, receiver_gains
+from unbend.learning.pairs import Pair, aligned_pair, naming, ordered, receiver_gains
 from unbend.learning.predistortion import Predistortion
 from unbend.learning.request import Ports, templates, wired
 from unbend.learning.result import Evidence, Result
-from unbend.learning.selection.candidates import Choice, candidates, trials, untrained
-from unbend.learning.selection.choosing import chosen, described
+from unbend.learning.selection.candidates import Choice, candidates, untrained
+from unbend.learning.selection.choosing import Selection, chosen
 from unbend.learning.solvers.solution import Progress
 from unbend.learning.spec.meeting import meet
 from unbend.learning.spec.plan import plan_for
 from unbend.learning.spec.trials import on_model
 from unbend.learning.task import Template, is_phase_sensitive, pose
-from unbend.measure import Spec, occupied_bandwidth
-from unbend.measure.blocks import around_peak, rms
+from unbend.measure import Spec
+from unbend.measure.blocks import around_peak
 from unbend.models.structure import Structure
 from unbend.options import FitOptions
 from unbend.signals import Capture, Channel
 
 _LONGEST_TUNED = 1 << 17
 """A spec is tuned on signals of up to this length, which vary more than longer ones do."""
-_AS_LOUD = 0.94
-"""Captures within 0.5 dB of the loudest load the device as it does."""
 
 
 def fit(
@@ -60,74 +59,59 @@ def fit(
         progress("Aligning", 0.0)
         pairs, wanted = _aligned(every, each, model, options)
         template = wired(each[max(pairs[0].number - 1, 0)], pairs[0].x, options)
-        role, is_searched = template.conditions.role, isinstance(model, str)
         options = replace(options, phase_sensitive=is_phase_sensitive(template, options))
         tuned = [(p.x[..., around_peak(p.x, _LONGEST_TUNED)], p.channels) for p in pairs[:wanted]]
         plan = plan_for(spec, model, tuned, template, options)
         data = DataSet.of(pairs, model, template, options)
-        first, predistortion, solution = data.pairs[0], None, None
-        findings, memory = data.every_finding, data.layout.memory
-        if role == "predistorter":
+        predistortion = None
+        if template.conditions.role == "predistorter":
             signals = [pair.x for pair in data.pairs[:wanted]]
             left = plan.left_of(options) if plan else options
             predistortion = Predistortion(data, signals, model, template, left, plan, progress)
-            gain, direct = predistortion.aim[1], options.twins
-            if direct is None:  # A given structure is trained as in the papers, if that will do.
-                direct = bool(plan) or not (isinstance(model, Structure) and data.is_plain)
-            if direct or is_searched or plan:
-                progress("Modelling the device", 0.0)
-                task, found = predistortion.candidates(gain, recorded=() if direct else data.pairs)
-                findings += predistortion.estimate.findings
-                memory = predistortion.estimate.amplifier.layout.memory
-            else:
-                task = predistortion.recorded_task(data.pairs, gain, whole=False)
-                task = data.layout.memory.at_rate(data.layout.step).added_to(task)
-                found = candidates(model, task, options, progress)
-            if plan:
-                trial = on_model(predistortion.estimate, plan)
-                solution = meet(plan, trial, task, found, predistortion.point.ceiling)
-        elif role == "equalizer":
-            (aligned,) = first.aligned
-            task = pose(
-                replace(template, receiver=aligned.receiver),
-                [(first.y, first.x, first.parts)],
-                source_gain=aligned.gain,
-                typical=first.y,
-                adjacent_db=options.adjacent_db,
-            )
-            found = equalizers(model, task, options, progress)
+            solution, findings = _predistorter(predistortion, options.twins)
         else:
-            sides = [(pair.x, pair.y, pair.parts) for pair in data.pairs]
-            task = pose(template, sides, typical=first.x, adjacent_db=options.adjacent_db)
-            task = data.layout.memory.added_to(task)
-            found = candidates(model, task, options, progress)
-    trained, reason = (solution.trained, solution.reason) if solution else chosen(task, found)
-    fitted = solution.model if solution else task.model(trained)
-    if role == "equalizer" and options.blind:
-        fitted = fitted.with_blind_receiver(aligned)
+            learn = _behavioural if template.conditions.role == "behavioral" else equalizer
+            solution = learn(data, model, template, options, progress)
+            findings = data.layout.memory.findings(solution.model)
 
     def evidence() -> Evidence:
         shown = sorted(data.pairs[:wanted], key=lambda pair: pair.number)
         with single_threaded_blas():
             estimate = predistortion.estimate if predistortion else None
-            each = [assess(fitted, data, pair, estimate) for pair in shown]
+            each = [assess(solution.model, data, pair, estimate) for pair in shown]
         names, channels = [pair.name for pair in shown], [pair.channels for pair in shown]
-        return together(each, names, channels, shown.index(first))
+        return together(each, names, channels, shown.index(data.pairs[0]))
 
     progress("Done", 1.0)
-    return Result(
-        fitted,
-        trained.history,
-        trained.validation_db,
-        trained.score_db,
-        described(trained) + reason,
-        trials(task, found),
-        (*findings, *memory.findings(fitted)),
-        evidence,
-        phase_sensitive=options.phase_sensitive if is_searched else None,
-        compliance=solution.compliance if solution else None,
-        options=options,
-    )
+    return solution.result(model, options, (*data.every_finding, *findings), evidence)
+
+
+def _predistorter(
+    predistortion: Predistortion, twins: bool | None
+) -> tuple[Selection, list[Finding]]:
+    """A given structure is trained as in the papers, with no amplifier model, if that will do."""
+    data, model, plan = predistortion.data, predistortion.model, predistortion.plan
+    is_direct = bool(plan) or not (isinstance(model, Structure) and data.is_plain)
+    is_direct, gain = is_direct if twins is None else twins, predistortion.aim[1]
+    if not (is_direct or plan or isinstance(model, str)):
+        solution = chosen(*predistortion.indirect(gain, data.pairs, modelled=False))
+        return solution, data.layout.memory.findings(solution.model)
+    predistortion.progress("Modelling the device", 0.0)
+    estimate = predistortion.estimate
+    found = predistortion.direct(gain) if is_direct else predistortion.indirect(gain, data.pairs)
+    solution = chosen(*found)
+    if plan:
+        solution, _ = meet(plan, on_model(estimate, plan), solution, predistortion.point.ceiling)
+    return solution, estimate.findings_for(solution.model)
+
+
+def _behavioural(
+    data: DataSet, model: Choice, template: Template, options: FitOptions, progress: Progress
+) -> Selection:
+    sides = [(pair.x, pair.y, pair.parts) for pair in data.pairs]
+    task = pose(template, sides, typical=data.pairs[0].x, adjacent_db=options.adjacent_db)
+    task = data.layout.memory.added_to(task)
+    return chosen(task, candidates(model, task, options, progress))
 
 
 def _grouped(capture: Any, channel: Channel | None, options: FitOptions) -> list[Ports]:
@@ -148,10 +132,7 @@ def _grouped(capture: Any, channel: Channel | None, options: FitOptions) -> list
 def _aligned(
     every: Sequence[Ports], each: Sequence[Sequence[Template]], model: Choice, options: FitOptions
 ) -> tuple[list[Pair], int]:
-    """The pairs, and how many at their start are of wanted signals and not of predistorted drives.
-
-    The first is the widest of the loudest wanted signals.
-    """
+    """The pairs in their order, and how many of them are of wanted signals."""
     template, pairs = each[0][0], []
     given, role = untrained(model, template), template.conditions.role
     for number, (ports, own) in enumerate(zip(every, each, strict=True), 1):
@@ -170,15 +151,4 @@ def _aligned(
     if options.ports:
         gains = receiver_gains(pairs[0].aligned)
         pairs = [replace(pair, y=pair.y * gains) for pair in pairs]
-    if len(pairs) == 1:
-        return pairs, 1
-    wanted = [p for p in pairs if role != "predistorter" or not p.is_predistorted] or pairs
-    loudest = max(rms(pair.x) for pair in wanted)
-
-    def width(pair: Pair) -> float:
-        # Rounded, so that of signals of one kind the first is taken.
-        x = pair.x[..., around_peak(pair.x, 1 << 15)].ravel()
-        return round(occupied_bandwidth(x, 1.0), 2) * (rms(pair.x) > _AS_LOUD * loudest)
-
-    first = max(wanted, key=width)
-    return sorted(pairs, key=lambda pair: (pair is not first, pair not in wanted)), len(wanted)
+    return ordered(pairs, role == "predistorter")

@@ -11,12 +11,15 @@ from unbend.captures import Aligned, Finding, align
 from unbend.errors import UnbendError
 from unbend.graph.ports import stacked
 from unbend.learning.split import Split, split
-from unbend.measure.blocks import around_peak
+from unbend.measure import occupied_bandwidth
+from unbend.measure.blocks import around_peak, rms
 from unbend.measure.welch import two_sided
 from unbend.signals import Capture, Channel, Samples
 
 _OWN_DELAY = 0.15
 """So many samples are a matching network's group delay, which differs from antenna to antenna."""
+_AS_LOUD = 0.94
+"""Captures within 0.5 dB of the loudest load the device as it does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,25 @@ def aligned_pair(
     x, y = (stacked([getattr(a, s)[start - a.start :][:length] for a in each]) for s in "xy")
     findings = named_findings(names, [one.findings for one in each])
     return Pair(x, y, split(x, reach), channels, number, findings, each)
+
+
+def ordered(pairs: Sequence[Pair], may_be_predistorted: bool) -> tuple[list[Pair], int]:
+    """The pairs, and how many at their start are of wanted signals and not of predistorted drives.
+
+    The first is the widest of the loudest wanted signals.
+    """
+    if len(pairs) == 1:
+        return [*pairs], 1
+    wanted = [p for p in pairs if not (may_be_predistorted and p.is_predistorted)] or pairs
+    loudest = max(rms(pair.x) for pair in wanted)
+
+    def width(pair: Pair) -> float:
+        # Rounded, so that of signals of one kind the first is taken.
+        x = pair.x[..., around_peak(pair.x, 1 << 15)].ravel()
+        return round(occupied_bandwidth(x, 1.0), 2) * (rms(pair.x) > _AS_LOUD * loudest)
+
+    first = max(wanted, key=width)
+    return sorted(pairs, key=lambda pair: (pair is not first, pair not in wanted)), len(wanted)
 
 
 def align_port(capture: Capture, like: Aligned | None = None, **options: Any) -> Aligned:

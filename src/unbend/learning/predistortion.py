@@ -19,17 +19,12 @@ from unbend.learning.evaluation.prediction import PredictionError, noise
 from unbend.learning.evaluation.score import Score
 from unbend.learning.operating_point import OperatingPoint, operating_point
 from unbend.learning.pairs import Pair
+from unbend.learning.records import Record
 from unbend.learning.selection.candidates import Choice, candidates
 from unbend.learning.selection.choosing import plain_gain
 from unbend.learning.solvers.solution import Progress, Trained
 from unbend.learning.spec.plan import Plan
-from unbend.learning.targets import (
-    Target,
-    backwards,
-    further_records,
-    measured_records,
-    wanted_records,
-)
+from unbend.learning.targets import Target, backwards, computed_records, measured_records
 from unbend.learning.task import HEADROOM, Task, Template, pose
 from unbend.measure.blocks import around_peak
 from unbend.models.model import Model
@@ -41,6 +36,9 @@ _WANTED_SAMPLES, _SCORED_SAMPLES, _TRAFFIC_SAMPLES = 20_480, 12_288, 1 << 17
 _CURVE_SAMPLES = 1 << 17
 _LIKELY = 0.25
 """A prediction is cautious. The amplifier's model is mostly 6 dB better than it says."""
+
+Candidates = tuple[Task, list[Trained]]
+"""The models to choose from, each with its score, and what they were trained for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,74 +98,81 @@ class Predistortion:
             return [*self.wanted], self.point.gain
         return self.plan.aim(self.estimate.amplifier, self.point, self.template.levels)
 
-    def recorded_task(self, pairs: Sequence[Pair], gain: float, whole: bool = True) -> Task:
-        """Indirect learning: from each output back to its drive.
+    def direct(self, gain: float, measured: Sequence[Target] = ()) -> Candidates:
+        """Direct learning, of the drives that a loop `measured` or the amplifier's model needs."""
+        estimate, signals = self.estimate, [*map(self._excerpt, self.aim[0])]
+        task = self._posed(self._corrective, self.data.pairs, gain)
+        score = self._score(task.template, signals[0], measured)
+        if measured:
+            samples = sum(len(span) for target in measured for span in target.parts.training)
+            task = task.on(*measured_records(task, estimate, measured))
+            return self._searched(replace(task, independent_samples=samples), self.model, score)
+        records = computed_records(task, estimate, signals)
+        variance = _LIKELY * 10 ** (score.floor_db / 10)
+        problem = replace(task.problem, records=records, target_variance=variance)
+        return self._searched(replace(task, problem=problem), self.model, score)
 
-        If `whole`, what the recordings lack is taken from the amplifier's model.
+    def indirect(
+        self, gain: float, pairs: Sequence[Pair], like: Model | None = None, modelled: bool = True
+    ) -> Candidates:
+        """Indirect learning (ILA), from each output back to its drive.
+
+        Args:
+            like: A model to refit, in place of the one that was asked for.
+            modelled: Whether the amplifier's model scores, and adds what the recordings lack.
         """
-        template, point, limit = self.template, self.point, None
-        if whole and (self.data.is_narrow or self.estimate.has_transmitter_faults):
+        if modelled and (self.data.is_narrow or self.estimate.has_transmitter_faults):
             pairs = [*map(self._whole, pairs)]
-            # A model that is refitted keeps its coefficients, and so gains none for these.
-            if self.estimate.has_transmitter_faults and not isinstance(self.model, Model):
-                template = replace(template, corrects_iq=True)
+        task = self._posed(self._corrective if modelled else self.template, pairs, gain)
+        # Past a turnover, two drives give one output, and the lower is to be sent.
+        curve = self.point.curve
+        highest = curve.input_at_peak if curve.turns_over else np.inf
+
+        def within_range(record: Record, pair: Pair) -> Record:
+            counted = np.atleast_2d((abs(record.source) <= 1) & (abs(pair.x) <= highest)).all(0)
+            return (
+                record
+                if counted.all()
+                else replace(record, counted=np.asarray(counted, np.float32))
+            )
+
+        if self.plan or curve.turns_over or not self.from_files:
+            task = task.on(*map(within_range, task.problem.records, pairs))
+        score = self._score(task.template, self._excerpt(self.aim[0][0])) if modelled else None
+        return self._searched(task, like or self.model, score)
+
+    @property
+    def _corrective(self) -> Template:
+        """With terms for the transmitter's I/Q impairments, which a refitted model cannot gain."""
+        if self.estimate.has_transmitter_faults and not isinstance(self.model, Model):
+            return replace(self.template, corrects_iq=True)
+        return self.template
+
+    def _posed(self, template: Template, pairs: Sequence[Pair], gain: float) -> Task:
+        limit = None
         if self.plan:
             limit = template.peak_of(self.aim[0][0])
         elif not self.from_files:
             limit = HEADROOM["predistorter"] * max(map(template.peak_of, self.wanted))
-        task = pose(
-            template.at(gain, point.peak),
+        return pose(
+            template.at(gain, self.point.peak),
             [(pair.y, pair.x, pair.parts) for pair in pairs],
             source_gain=gain,
             typical=self.wanted[0],
             adjacent_db=self.options.adjacent_db,
             input_limit=limit,
         )
-        # Past a turnover, two drives give one output, and the lower is to be sent.
-        highest = point.curve.input_at_peak if point.curve.turns_over else np.inf
-        records = []
-        for record, pair in zip(task.problem.records, pairs, strict=True):
-            if limit or highest < np.inf:
-                counted = np.atleast_2d((abs(record.source) <= 1) & (abs(pair.x) <= highest))
-                record = replace(record, counted=np.asarray(counted.all(axis=0), np.float32))
-            records.append(record)
-        return task.on(*records)
 
-    def candidates(
-        self,
-        gain: float,
-        measured: Sequence[Target] = (),
-        recorded: Sequence[Pair] = (),
-        like: Model | None = None,
-    ) -> tuple[Task, list[Trained]]:
-        """The models to choose from, each with its score. A search ends them with a plain gain.
-
-        Args:
-            measured: Targets from the device, in place of those from its model.
-            recorded: Pairs to learn from indirectly, in place of those.
-            like: A model to refit, in place of the one that was asked for.
-        """
-        estimate, signals = self.estimate, [*map(self._excerpt, self.aim[0])]
-        task = self.recorded_task(recorded or self.data.pairs, gain)
-        layout, template, model = estimate.amplifier.layout, task.template, like or self.model
-        score = self._score(template, signals[0], measured)
-        if measured:
-            task = task.on(*measured_records(task, estimate, measured))
-            samples = sum(len(span) for target in measured for span in target.parts.training)
-            task = replace(task, independent_samples=samples)
-        elif not recorded:
-            records = wanted_records(task, estimate, signals)
-            task = task.on(*records, *further_records(task, estimate, signals[0]))
-            variance = _LIKELY * 10 ** (score.floor_db / 10)
-            task = replace(task, problem=replace(task.problem, target_variance=variance))
-        stateless = task = replace(
-            task, score=score, floor_db=score.floor_db, enough_db=score.enough_db
-        )
-        task = layout.memory.at_rate(layout.step).added_to(task)
-        found = candidates(model, task, self.options, self.progress)
+    def _searched(self, task: Task, model: Choice, score: Score | None) -> Candidates:
+        """A search ends its candidates with a plain gain."""
+        layout = self.estimate.amplifier.layout if score else self.data.layout
+        if score:
+            task = replace(task, score=score, floor_db=score.floor_db, enough_db=score.enough_db)
+        with_states = layout.memory.at_rate(layout.step).added_to(task)
+        found = candidates(model, with_states, self.options, self.progress)
         if isinstance(model, str):
-            found.append(task.scored(plain_gain(stateless)))
-        return task, found
+            found.append(task.scored(plain_gain(task)))
+        return with_states, found
 
     def _whole(self, pair: Pair) -> Pair:
         amplifier = self.estimate.amplifier
@@ -180,7 +185,7 @@ class Predistortion:
         count = _TRAFFIC_SAMPLES if layout.memory.states else count
         return x[..., around_peak(x, layout.step * count)]
 
-    def _score(self, template: Template, x: Samples, measured: Sequence[Target]) -> Score:
+    def _score(self, template: Template, x: Samples, measured: Sequence[Target] = ()) -> Score:
         amplifier, layout = self.estimate.amplifier, self.estimate.amplifier.layout
         common = (
             amplifier,

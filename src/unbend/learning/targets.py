@@ -10,7 +10,7 @@ from unbend.learning.amplifier.identification import AmplifierEstimate
 from unbend.learning.amplifier.loops import FADE, faded, filtered
 from unbend.learning.records import Record
 from unbend.learning.split import Split
-from unbend.learning.task import Task
+from unbend.learning.task import Task, Template
 from unbend.measure.blocks import around_peak, energy, limited, peak, rms
 from unbend.measure.matching import best_gain
 from unbend.signals import Samples
@@ -45,25 +45,49 @@ def backed_off(x: Samples, level: float, step: int) -> Samples:
     return level * x if np.iscomplexobj(x) else level * x + (1 - level) * x.mean()
 
 
-def wanted_records(
+def computed_records(
     task: Task, estimate: AmplifierEstimate, signals: Sequence[Samples]
+) -> tuple[Record, ...]:
+    """Each signal and the further ones to train on, and the first backwards to validate on."""
+    template, x, step = task.template, signals[0], estimate.amplifier.layout.step
+    other, side = backwards(x)[..., : 4 * step * _SIDE_SAMPLES], backed_off(x, 1, step)
+    louder = side * (template.scaling.input_limit / template.peak_of(side))
+    shares = [*((one, 1.0) for one in signals), *_further(template, estimate, x), (louder, _LOUDER)]
+    checked = _record(task, estimate, other, energy(other), template.gain)
+    return (
+        *(_record(task, estimate, v, share * energy(x), template.gain) for v, share in shares),
+        replace(checked, training=(), validation=checked.training),
+    )
+
+
+def measured_records(
+    task: Task, estimate: AmplifierEstimate, targets: Sequence[Target]
 ) -> list[Record]:
-    """Each signal to train on, and the first one backwards to validate on."""
-    step = estimate.amplifier.layout.step
-    other = backwards(signals[0])[..., : 4 * step * _SIDE_SAMPLES]
-    checked = _record(task, estimate, other, energy(other))
-    own = (_record(task, estimate, x, energy(signals[0])) for x in signals)
-    return [*own, replace(checked, training=(), validation=checked.training)]
+    """The drives that a loop has found, and further ones from the amplifier's model.
 
-
-def further_records(
-    task: Task, estimate: AmplifierEstimate, x: Samples, gain: complex = 0
-) -> list[Record]:
-    """Signals that a model of `x` alone would be open to: quieter, less clean and louder ones.
-
-    A loop gives the `gain` to ask of the amplifier's model, to get what it measured.
+    None of those is louder. Beyond the peaks, that model would only spoil measured targets.
     """
-    layout, template = estimate.amplifier.layout, task.template
+    template, (x, drive, _) = task.template, targets[0]
+    records = [
+        replace(
+            template.record(
+                _limited(one.x, task), one.drive, one.parts.training, one.parts.validation
+            ),
+            weight=energy(x) / energy(one.x),
+        )
+        for one in targets
+    ]
+    # The model's gain may be a little off the device's by now.
+    gain, counts = best_gain(estimate.amplifier(drive), x), _BESIDE_MEASURED * energy(x)
+    further = _further(template, estimate, x)
+    return records + [_record(task, estimate, v, share * counts, gain) for v, share in further]
+
+
+def _further(
+    template: Template, estimate: AmplifierEstimate, x: Samples
+) -> list[tuple[Samples, float]]:
+    """Signals that a model of `x` alone would be open to, each with what its error counts."""
+    layout = estimate.amplifier.layout
     side = backed_off(x, 1, layout.step)
     rows = layout.inward(side)
     away = np.array([path.band.away(rows.shape[-1]) for path in estimate.amplifier.paths])
@@ -79,38 +103,16 @@ def further_records(
     if estimate.has_few_lines:
         filled = noise(abs(away) <= 0.5)
         signals.append((filled * (peak(x) / peak(filled)), _NOISE))
-    if not gain:  # Beyond the peaks, the amplifier's model would only spoil measured targets.
-        signals.append((side * (template.scaling.input_limit / template.peak_of(side)), _LOUDER))
-    counts = energy(x) * (_BESIDE_MEASURED if gain else 1)
-    return [_record(task, estimate, v, share * counts, gain) for v, share in signals]
-
-
-def measured_records(
-    task: Task, estimate: AmplifierEstimate, targets: Sequence[Target]
-) -> list[Record]:
-    """The drives that a loop has found, and further ones from the amplifier's model."""
-    template, (x, drive, _), amplifier = task.template, targets[0], estimate.amplifier
-    records = [
-        replace(
-            template.record(
-                _limited(one.x, task), one.drive, one.parts.training, one.parts.validation
-            ),
-            weight=energy(x) / energy(one.x),
-        )
-        for one in targets
-    ]
-    # The model's gain may be a little off the device's by now.
-    gain = best_gain(amplifier(drive), x)
-    return records + further_records(task, estimate, x, gain)
+    return signals
 
 
 def _record(
-    task: Task, estimate: AmplifierEstimate, wanted: Samples, counts: float, gain: complex = 0
+    task: Task, estimate: AmplifierEstimate, wanted: Samples, counts: float, gain: complex
 ) -> Record:
     """Weighted so that its error `counts` as that of a signal with so much energy would."""
     template, length = task.template, wanted.shape[-1]
     edge, wanted = min(FADE + task.guard, length // 4), faded(wanted)
-    drive = estimate.amplifier.drive_for((gain or template.gain) * wanted, template.peaks)
+    drive = estimate.amplifier.drive_for(gain * wanted, template.peaks)
     record = template.record(_limited(wanted, task), drive, (range(edge, length - edge),))
     return replace(record, weight=counts / energy(wanted))
 

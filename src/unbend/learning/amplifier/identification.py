@@ -20,6 +20,7 @@ from unbend.learning.records import BLOCK, Record
 from unbend.measure.blocks import peak
 from unbend.measure.matching import best_gain
 from unbend.measure.tones import is_few_tones
+from unbend.models.model import Model
 from unbend.signals import Samples
 
 _FEW, _MANY = 6 * BLOCK, 24 * BLOCK
@@ -66,6 +67,10 @@ class AmplifierEstimate:
         """Whether aligning has taken an image or a carrier for the receiver's that is not."""
         both = {"modulator", "receiver offset"}
         return any(both <= path.weights.keys() for path in self.amplifier.paths)
+
+    def findings_for(self, model: Model) -> list[Finding]:
+        """With those on the states that a predistorter has of the amplifier."""
+        return [*self.findings, *self.amplifier.layout.memory.findings(model)]
 
     def missed(self, recorded: Samples, modelled: Samples) -> Samples:
         """What a recording shows the model to miss, where its receiver can be believed."""

@@ -75,7 +75,7 @@ def derivatives(band: Band, size: int, corners: tuple[float, ...]) -> Samples:
         1j ** (n % 2) * away**n / (1 + (away / corner) ** 2) ** ((n + 1) // 2)
         for n, corner in enumerate(corners, 1)
     ]
-    return (rows * passed((-0.5, 0.5), size)).astype(np.complex64)
+    return np.array(rows * passed((-0.5, 0.5), size), np.complex64)
 
 
 @lru_cache(maxsize=8)

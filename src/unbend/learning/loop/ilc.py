@@ -1,5 +1,6 @@
 """Iterative learning control (ILC): the drive that makes a plant put out one given signal."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,12 @@ from unbend.learning.loop.bench import Bench
 from unbend.learning.loop.measurement import Measurement
 from unbend.learning.loop.wanted import Wanted
 from unbend.learning.predistortion import Predistortion
-from unbend.measure.blocks import decibels, energy
+from unbend.learning.targets import Target, backed_off
+from unbend.measure.blocks import decibels, each_rms, energy, rms
 from unbend.signals import Samples
 
+FEWEST_ROUNDS, _MOST_ROUNDS = 2, 4
+"""To learn the drive of each further signal, which starts from a model that knows the first."""
 _SMALLEST_STEP = 0.1
 _PROGRESS_DB, _SETBACK_DB = 0.4, 0.5
 _GOOD_ENOUGH_DB = -70.0
@@ -30,10 +34,33 @@ class Learner:
     A bare round does not show the response outside the band, where a predistorter sends.
     """
 
-    def __init__(self, bench: Bench, predistortion: Predistortion, gain: float) -> None:
-        self.predistortion, self._bench, self.gain = predistortion, bench, gain
+    def __init__(self, bench: Bench, predistortion: Predistortion) -> None:
+        """Its `gain` is the predistortion's, or as much of that as the average limit allows."""
+        self.predistortion, self._bench = predistortion, bench
+        amplifier, (signals, self.gain) = predistortion.estimate.amplifier, predistortion.aim
+        for x in signals:
+            stretch = backed_off(x, 1, amplifier.layout.step)
+            for _ in range(4):  # The drive grows a little faster than the gain, or slower.
+                drive = amplifier.drive_for(self.gain * stretch, bench.peak)
+                excess = float(np.max(each_rms(drive) * (rms(x) / rms(stretch)) / bench.average))
+                if excess <= 1:
+                    break
+                self.gain /= excess
 
-    def ideal_drive(self, wanted: Wanted, keep: int) -> Samples:
+    def targets(self, signals: Sequence[Wanted], more: Sequence[Wanted]) -> list[Target]:
+        """The drives for the user's signals, and for as many `more` as the measurements allow."""
+        bench = self._bench
+        # The first signal's drive is the hardest to find, so it keeps half of what is spare.
+        rounds = int(np.clip(bench.left // (2 * len(signals)), FEWEST_ROUNDS, _MOST_ROUNDS))
+        drives = [self._ideal_drive(signals[0], keep=rounds * len(signals[1:]))]
+        drives += [self._ideal_drive(one, max(bench.left - rounds, 0)) for one in signals[1:]]
+        for one in more:
+            if (due := max(_MOST_ROUNDS - len(bench.made(one.x)), 0)) > max(bench.left, 0):
+                break
+            drives.append(self._ideal_drive(one, bench.left - due))
+        return [Target(w.x, d, w.parts) for w, d in zip([*signals, *more], drives, strict=False)]
+
+    def _ideal_drive(self, wanted: Wanted, keep: int) -> Samples:
         """The drive for the output `gain * x`, with at least `keep` measurements left over.
 
         Each round asks the amplifier's model for the output less what it missed of the last one.

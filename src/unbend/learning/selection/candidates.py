@@ -1,7 +1,6 @@
 """The models to choose from: those of a search, or the one that the user gave."""
 
 from unbend.errors import UnbendError
-from unbend.learning.result import Candidate
 from unbend.learning.selection.ports import train_ports
 from unbend.learning.selection.search import MAX_BUDGET, search
 from unbend.learning.solvers.solution import Progress, Trained
@@ -77,17 +76,3 @@ def require_feasible(model: Model, options: Options, training_samples: int) -> N
             f"{training_samples} training samples are too few for {cost.parameters} "
             "parameters. Record more, or choose a smaller model."
         )
-
-
-def trials(task: Task, found: list[Trained]) -> tuple[Candidate, ...]:
-    """What each model that was found costs and achieves."""
-    return tuple(
-        Candidate(
-            t.equation.structure.family,
-            cost.parameters,
-            cost.operations,
-            t.validation_db,
-            t.score_db,
-        )
-        for t, cost in ((trained, task.model(trained).cost) for trained in found)
-    )

@@ -1,41 +1,92 @@
 """Which of the trained models to return, and why."""
 
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
 import numpy as np
 
+from unbend.captures import Finding
+from unbend.learning.result import Candidate, Evidence, Result, Round
 from unbend.learning.selection.search import TOLERANCE_DB, choose
 from unbend.learning.solvers.solution import Errors, Trained, error_db
+from unbend.learning.spec.compliance import Compliance
 from unbend.learning.split import taken
 from unbend.learning.task import Task
 from unbend.measure.blocks import energy
 from unbend.measure.matching import best_gain
+from unbend.models.model import Model
 from unbend.models.mpm import MPM
 from unbend.models.wiring import Wiring, prefix
+from unbend.options import Options
 
 
-def chosen(task: Task, found: list[Trained]) -> tuple[Trained, str]:
-    """The smallest that scores about as well as the best, and the reason to follow its name."""
-    if task.score and len(found) > 1 and _is_as_good_bare(found, task.floor_db):
-        return found[-1], ": no model found beats the bare device at equal power."
-    scores = [trained.score_db for trained in found]
-    best = found[choose([len(trained.values) for trained in found], scores)]
+class Selection(NamedTuple):
+    """The `model` to return, which is made of one of the models that were `found`.
+
+    Args:
+        reason: Why it was chosen, in words that follow its name.
+    """
+
+    task: Task
+    found: list[Trained]
+    trained: Trained
+    model: Model
+    reason: str
+    compliance: Compliance | None = None
+
+    def result(
+        self,
+        asked: object,
+        options: Options,
+        findings: Sequence[Finding],
+        assess: Callable[[], Evidence],
+        rounds: Sequence[Round] = (),
+    ) -> Result:
+        """`asked` is what the user gave as the model."""
+        best, costs = self.trained, (self.task.model(one).cost for one in self.found)
+        name = f"{best.equation.structure.family} with {len(best.values)} parameters"
+        is_gain = best.equation.structure == MPM(1, 1) and best.predicted_db is not None
+        trials = (
+            Candidate(
+                t.equation.structure.family, c.parameters, c.operations, t.validation_db, t.score_db
+            )
+            for t, c in zip(self.found, costs, strict=True)
+        )
+        return Result(
+            self.model,
+            best.history,
+            best.validation_db,
+            best.score_db,
+            ("A plain gain" if is_gain else name) + self.reason,
+            tuple(trials),
+            tuple(findings),
+            assess,
+            tuple(rounds),
+            options.phase_sensitive if isinstance(asked, str) else None,
+            self.compliance,
+            options,
+        )
+
+
+def chosen(task: Task, found: list[Trained]) -> Selection:
+    """The smallest model that scores about as well as the best."""
+    best = found[choose([len(t.values) for t in found], [t.score_db for t in found])]
     lowest = min(found, key=lambda trained: trained.score_db)
     by = "by the device's predicted output" if task.score else "on the validation part"
-    if isinstance(wiring := best.equation.wiring, Wiring) and wiring.kind:
-        return best, _couplings(best, wiring)
-    if len(found) == 1:
-        return best, ", the only model trained."
-    if lowest is best:
-        return best, f": of {len(found)} models, the best {by}."
-    return best, (
-        f": of {len(found)} models, the smallest within {TOLERANCE_DB} dB of the "
-        f"best {by}, which has {len(lowest.values)}."
-    )
-
-
-def described(trained: Trained) -> str:
-    if trained.equation.structure == MPM(1, 1) and trained.predicted_db is not None:
-        return "A plain gain"
-    return f"{trained.equation.structure.family} with {len(trained.values)} parameters"
+    if task.score and len(found) > 1 and _is_as_good_bare(found, task.floor_db):
+        best, reason = found[-1], ": no model found beats the bare device at equal power."
+    elif isinstance(wiring := best.equation.wiring, Wiring) and wiring.kind:
+        reason = _couplings(best, wiring)
+    elif len(found) == 1:
+        reason = ", the only model trained."
+    elif lowest is best:
+        reason = f": of {len(found)} models, the best {by}."
+    else:
+        reason = (
+            f": of {len(found)} models, the smallest within {TOLERANCE_DB} dB of the "
+            f"best {by}, which has {len(lowest.values)}."
+        )
+    return Selection(task, found, best, task.model(best), reason)
 
 
 def _couplings(trained: Trained, wiring: Wiring) -> str:

@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 from unbend.errors import UnbendError
 from unbend.learning.loop.measurement import Measurement
-from unbend.learning.solvers.solution import Trained
+from unbend.learning.selection.choosing import Selection
 from unbend.learning.spec.compliance import Basis, Compliance, sweeps
 from unbend.learning.spec.goal import Goal
 from unbend.learning.spec.plan import Plan
 from unbend.learning.spec.search import WORTH_DB, Search, Setting
 from unbend.learning.spec.trials import Trial
-from unbend.learning.task import Task
 from unbend.measure.blocks import decibels, rms
 from unbend.measure.spec import EVM
 from unbend.models.model import Model
@@ -29,26 +27,18 @@ _USABLE = 0.5
 """The part of the margin that a check may use up. Noise alone moves a figure by a little."""
 
 
-class SpecSolution(NamedTuple):
-    """The model with the most power within a spec, and its outputs for the user's signals."""
-
-    trained: Trained
-    model: Model
-    measurements: list[Measurement]
-    compliance: Compliance
-    reason: str
-
-
 def meet(
-    plan: Plan, trial: Trial, task: Task, found: Sequence[Trained], ceiling: float
-) -> SpecSolution:
-    """Tune on the hardest signal, and check on the next hardest and on the user's.
+    plan: Plan, trial: Trial, candidates: Selection, ceiling: float
+) -> tuple[Selection, list[Measurement]]:
+    """The model with the most power within the spec, and its outputs for the user's signals.
+
+    It is tuned on the hardest signal, and checked on the next hardest and on the user's.
 
     Args:
-        found: Predistorters that were trained for the plan's `aim`.
+        candidates: Predistorters that were trained for the plan's `aim`.
         ceiling: The device's highest output magnitude.
     """
-    found = sorted(found, key=lambda trained: trained.score_db)
+    task, found = candidates.task, sorted(candidates.found, key=lambda trained: trained.score_db)
     models = [*map(task.model, found)]
     start = plan.ideal.gain * models[0].gain * models[0].scaling.input_limit
     setting = Setting(plan.ideal.rung, start)
@@ -78,7 +68,8 @@ def meet(
                 f": of {len(models)} models, the smallest within {WORTH_DB} dB of the most power "
                 "that meets the spec."
             )
-            return SpecSolution(found[models.index(model)], result, made, proof, reason)
+            trained = found[models.index(model)]
+            return Selection(task, candidates.found, trained, result, reason, proof), made
         # Only the gain falls, so that what passed before passes still.
         setting = worst.highest(model, setting)
         if setting.excess_db > 0:
