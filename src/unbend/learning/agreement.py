@@ -12,7 +12,7 @@ from unbend.errors import UnbendError
 from unbend.learning.amplifier.layout import Layout
 from unbend.learning.pairs import Pair
 from unbend.learning.records import Record
-from unbend.learning.selection.sampled import Sampled, left, solved
+from unbend.learning.regression import Sampled, left, solved
 from unbend.measure.blocks import decibels, energy
 from unbend.signals import Samples
 

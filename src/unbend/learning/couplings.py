@@ -4,7 +4,7 @@ import numpy as np
 
 from unbend.captures import Finding
 from unbend.learning.records import Record
-from unbend.learning.selection.sampled import solved
+from unbend.learning.regression import solved
 from unbend.measure.blocks import around_peak
 from unbend.models.wiring import MOST_NEIGHBOURS
 from unbend.options import PortKind

@@ -9,6 +9,7 @@ from unbend.captures import Finding
 from unbend.captures.result import frequency_text
 from unbend.captures.sync.regression import FARTHEST
 from unbend.errors import UnbendError
+from unbend.learning.regression import solved
 from unbend.measure import occupied_bandwidth
 from unbend.measure.blocks import around_peak, energy, peak
 from unbend.measure.matching import best_gain
@@ -82,10 +83,7 @@ def _bent_statically(drive: Samples, output: Samples) -> Samples | None:
     time = np.linspace(0, _GAINS, len(drive[at]))[:, None]
     gains = drive[at, None] * np.maximum(1 - abs(time - np.arange(1, _GAINS + 1)), 0)
     taps = sliding_window_view(drive[at], 2 * FARTHEST + 1)
-    basis = np.hstack([bends[at][inner], gains[inner], taps])
-    gram: Samples = basis.conj().T @ basis
-    gram += np.diag(1e-9 * gram.diagonal() + 1e-30)
-    weights = np.linalg.solve(gram, basis.conj().T @ output[at][inner])
+    weights = solved(np.hstack([bends[at][inner], gains[inner], taps]).T, output[at][inner])
     bent: Samples = bends @ weights[: bends.shape[1]]
     bent -= best_gain(bent, drive) * drive
     is_straight = energy(bent) < _HARMLESS * energy(output)

@@ -105,12 +105,11 @@ class Predistortion:
         score = self._score(task.template, signals[0], measured)
         if measured:
             samples = sum(len(span) for target in measured for span in target.parts.training)
+            task = replace(task, independent_samples=samples)
             task = task.on(*measured_records(task, estimate, measured))
-            return self._searched(replace(task, independent_samples=samples), self.model, score)
-        records = computed_records(task, estimate, signals)
-        variance = _LIKELY * 10 ** (score.floor_db / 10)
-        problem = replace(task.problem, records=records, target_variance=variance)
-        return self._searched(replace(task, problem=problem), self.model, score)
+        else:
+            task = task.on(*computed_records(task, estimate, signals))
+        return self._searched(task, self.model, score)
 
     def indirect(
         self, gain: float, pairs: Sequence[Pair], like: Model | None = None, modelled: bool = True

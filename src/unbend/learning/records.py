@@ -69,12 +69,10 @@ class Problem:
 
     Args:
         emphasis: The error's amplitude weight at frequencies given in cycles per sample.
-        target_variance: The relative error to expect of computed targets, which hold no noise.
     """
 
     records: tuple[Record, ...]
     emphasis: Callable[[Samples], Samples] | None = None
-    target_variance: float = 0.0
 
     @cached_property
     def training(self) -> Spans:

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from unbend.errors import UnbendError, require_positive
 from unbend.graph.cores import single_threaded_blas
 from unbend.graph.states import Follower
-from unbend.learning.loop.forward import ForwardModel
 from unbend.learning.records import Problem, Record
+from unbend.learning.regression import ForwardModel
 from unbend.learning.solvers.objective import Matrix, Objective
 from unbend.learning.task import scaled
 from unbend.measure.blocks import energy, limited, rms

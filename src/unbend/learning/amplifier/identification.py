@@ -51,7 +51,6 @@ class AmplifierEstimate:
         misfit: For each port and `FREQUENCY`, the density of the output that the model misses.
         hidden: Likewise, what it could miss unnoticed where skirts were played that no file holds.
         modulator_bounds: For each port, the image and the leakage that could go unnoticed.
-        has_few_lines: Whether the input is a few tones, which leave most taps open.
     """
 
     amplifier: Amplifier
@@ -59,8 +58,11 @@ class AmplifierEstimate:
     misfit: Samples
     hidden: Samples
     modulator_bounds: Samples
-    has_few_lines: bool
     findings: Sequence[Finding] = ()
+
+    @property
+    def has_few_lines(self) -> bool:
+        return self.amplifier.paths[0].band.has_few_lines
 
     @property
     def has_transmitter_faults(self) -> bool:
@@ -109,7 +111,7 @@ def identify(
 
     def fitted(port: int) -> tuple[Posterior, Samples, Samples]:
         # An image and an offset show only against a signal that takes every phase alike.
-        x, path = wanted.source[port], _linear(wanted, port, observed[port])
+        x, path = wanted.source[port], _linear(wanted, port, observed[port], has_few_lines)
         coherent = max(abs(x.mean()) ** 2, abs(np.mean(x * x)) * is_complex) / np.mean(abs(x) ** 2)
         can_tell = coherent < _CIRCULAR and not (layout.radio or has_few_lines)
         if is_complex and (faults == "transmitter" or (faults == "either" and can_tell)):
@@ -143,7 +145,6 @@ def identify(
         np.array(misfit)[:, 0],
         np.array(misfit)[:, 1],
         np.array(bounds),
-        has_few_lines,
     )
 
 
@@ -155,25 +156,29 @@ def _settle(
     most: int,
     fewest: int = 1,
 ) -> None:
-    """Step until little is gained. The curve's top is raised to hold the `peaks`."""
+    """Step until little is gained. The curve's range is set to that of the `peaks`."""
     for number in range(1, most + 1):
         if peaks:
-            top = max(posterior.path.top, 1.03 * peak(peaks.inner(posterior.path)))
-            posterior.path = replace(posterior.path, top=top)
+            seen = abs(peaks.inner(posterior.path))
+            top, bottom = 1.03 * peak(seen), float(seen[peaks.blocks.counted].min())
+            posterior.path = replace(
+                posterior.path, top=max(posterior.path.top, top), bottom=bottom
+            )
         if posterior.step(data) < settled and number >= fewest:
             break
 
 
-def _linear(data: Stretches, port: int, observed: tuple[float, float] | None) -> Path:
+def _linear(
+    data: Stretches, port: int, observed: tuple[float, float] | None, has_few_lines: bool
+) -> Path:
     """A port that only delays."""
     x, y, is_complex = data.source[port], data.target[port], np.iscomplexobj(data.source)
     swing, sent, level = _spectra(data, x)
     # The width is that of a flat band with the same spread, so that tones count by their span.
     centre = np.average(FREQUENCY, weights=swing) * is_complex
     spread = np.average((FREQUENCY - centre) ** 2, weights=swing)
-    band = Band(
-        float(centre), float(max((12 * spread) ** 0.5, sent.mean() / level)), sent / sent.sum()
-    )
+    width = max((12 * spread) ** 0.5, sent.mean() / level)
+    band = Band(float(centre), float(width), sent / sent.sum(), has_few_lines)
     cross, lags = fft.ifft((fft.fft(y) * fft.fft(x).conj()).sum(0)), np.r_[-64:65]
     delay = int(lags[(abs(cross[lags]) * (1 - 1e-3 * abs(lags))).argmax()])
 
@@ -195,7 +200,7 @@ def _linear(data: Stretches, port: int, observed: tuple[float, float] | None) ->
         name: np.zeros(size, complex if is_complex else float) for name, size in sizes.items()
     }
     weights["curve"][0] = gain
-    return Path(band, ahead, taps(delay, _OUTPUT_LAGS), weights, 1.1 * peak(x), observed)
+    return Path(band, ahead, taps(delay, _OUTPUT_LAGS), weights, 1.1 * peak(x), 0.0, observed)
 
 
 def _spectra(data: Stretches, x: Samples) -> tuple[Samples, Samples, float]:

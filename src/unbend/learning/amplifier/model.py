@@ -15,8 +15,6 @@ _STEPS, _RATE = 9, 0.8
 """A step leaves the memory out, so a whole one would overshoot on a narrow Doherty."""
 _DAMPING, _LONGEST_STEP = 0.01, 0.3
 """Where the curve's slope is under a tenth of its gain, more drive buys next to nothing."""
-_TRUSTED_WIDTHS = 3.0
-"""Further from the centre, little distortion has shown the filters, and steps there diverge."""
 _LEVEL_SAMPLES = 1 << 15
 _COUPLING_PASSES = 10
 """Each leaves the sum of an antenna's couplings, a half at worst, of the crosstalk's error."""
@@ -91,11 +89,7 @@ class Amplifier:
             error = filtered(goal[port], _inverse(path.output_response(size))) - path.bent(
                 u, around
             )
-            (a, b), trusted = (
-                path.slopes(u, around),
-                1 / (1 + (path.band.away(size) / _TRUSTED_WIDTHS) ** 4),
-            )
-            error = filtered(error, trusted)
+            a, b = path.slopes(u, around)
             pull = a.conj() * error + b * error.conj()
             own, mirrored = abs(a) ** 2 + abs(b) ** 2 + _DAMPING, 2 * a.conj() * b
             step = (own * pull - mirrored * pull.conj()) / (own**2 - abs(mirrored) ** 2)

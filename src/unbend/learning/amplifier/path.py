@@ -34,11 +34,16 @@ CROSSTALK_LAGS = (-1, 0, 1)
 
 @dataclass(frozen=True, eq=False)
 class Band:
-    """The wanted signal's centre and width in cycles per sample, and its share at each line."""
+    """The wanted signal's centre and width in cycles per sample, and its share at each line.
+
+    Args:
+        has_few_lines: Whether it is a few tones, which leave most of an amplifier's memory open.
+    """
 
     centre: float
     width: float
     sent: Samples
+    has_few_lines: bool
 
     def away(self, size: int) -> Samples:
         """Each spectral line's offset from the centre, in widths."""
@@ -131,6 +136,7 @@ class Path:
     Args:
         weights: Of each term and filter by name. Those that are absent are zero.
         top: The highest |u| that was seen. Beyond it the output is held.
+        bottom: The lowest. Below it the gain is held.
         observed: The band that the receiver passed, in cycles per sample, if it was too narrow.
             Beyond it G shows the receiver, and the amplifier is taken as flat.
     """
@@ -140,6 +146,7 @@ class Path:
     behind: Filter
     weights: Mapping[str, Samples]
     top: float
+    bottom: float
     observed: tuple[float, float] | None
 
     def inner(self, x: Samples, around: Surroundings) -> Samples:
@@ -169,7 +176,9 @@ class Path:
     def terms(self, u: Samples, around: Surroundings, with_memory: bool = True) -> Iterator[Term]:
         """The static curve, what the surroundings do to it, and the memory that no filter has."""
         u, is_complex, size = limited(u, self.top), np.iscomplexobj(u), u.shape[-1]
-        r = (np.abs(u) if is_complex else u) / np.float32(self.top)
+        r = (np.maximum(np.abs(u), np.float32(self.bottom)) if is_complex else u) / np.float32(
+            self.top
+        )
         yield Term("curve", _spline(r, _KNOTS, 2, is_complex), u)
         if not (with_memory or len(around.states) or len(around.bands)):
             return

@@ -11,6 +11,7 @@ from unbend.signals import Samples
 _DEVIATIONS = {
     # At first, at least and at most. A spline's pieces are small, so their weights may be large.
     "curve": (1, 3e-3, 100),
+    "input": (3e-3, 2e-4, 0.02),
     "state": (0.1, 1e-5, 10),
     "band": (0.1, 1e-5, 10),
     "supply": (0.02, 1e-5, 0.1),
@@ -24,9 +25,11 @@ _DEVIATIONS = {
 }
 _MATCH = np.outer((1, 0.05, 10), (0.1, 0.055, 0.017))
 """The same for the slope, the bend and the twist of H, for each width from the centre."""
-_NEAR_TAP, _ECHO, _NO_TAP = 3e-3, 1e-2, 2e-4
-"""Loose taps near the main one would fit what the model misses within the band, at the price of
-any gain at all outside it. That costs 6 dB on a Doherty. An echo has to be proved."""
+_PROOF = 9
+"""Most of a filter's taps are zero, so one must stand three times above its noise to stay. Looser
+ones would fit what the model misses within the band, at the price of any gain outside it."""
+_UNDER_TONES = 0.01
+"""Under a few tones, memory is one more function of the envelope, and would replace the curve."""
 
 
 class Prior:
@@ -51,25 +54,23 @@ class Prior:
         `determined` is how far the data, and not the prior, set each weight, from 0 to 1.
         """
         squares = self._alike @ (abs(weights) ** 2 + 1e-3 * self.variance)
-        likely = squares / (self._alike @ (determined + 1e-3))
+        proof = np.where(np.isin(self._names, ("input", "output")), _PROOF, 1)
+        likely = squares / (self._alike @ (proof * determined + 1e-3))
         self.variance = np.clip(likely, self._least, self._most)
 
 
 def _deviations(path: Path, name: str, size: int) -> Samples:
-    scale = max(1, 1 / (4 * path.band.width))
     if name == "match":
         return _MATCH
-    if name == "input":
-        # Ahead of the main tap, only a fractional delay reaches.
-        is_near = (path.ahead.lags > -1.1 * scale) & (path.ahead.lags < 2.8 * scale)
-        return np.array(
-            np.broadcast_arrays(_NEAR_TAP, _NO_TAP, np.where(is_near, _NEAR_TAP, _ECHO))
-        )
     if name == "output":
         # G is seen wherever there is distortion, and may hold a receiver's steep filter.
-        far = abs(path.behind.lags) / scale
-        return np.array([0.9 / np.hypot(3, far), 0.004 / (4 + far**2), 0.9 / np.hypot(3, far)])
+        far = abs(path.behind.lags) * min(1, 4 * path.band.width)
+        # Tones repeat, so that a far tap could stand in for any other term.
+        most = 0.9 / np.hypot(3, far) / (1 + far**2 * path.band.has_few_lines)
+        return np.array([most, np.minimum(0.004 / (4 + far**2), most), most])
     limits = np.outer(_DEVIATIONS[name.split()[0]], np.ones(size))
+    if "memory" in name and path.band.has_few_lines:
+        limits *= _UNDER_TONES
     if name == "curve":  # The gain and its third-order term are always there. One in |u| is rare.
         limits[:2, :3] = (1, 0.1, 1), (0.3, 1e-4, 0.1)
     return limits

@@ -9,8 +9,8 @@ from scipy import fft
 from scipy.linalg import orth
 from scipy.ndimage import uniform_filter1d
 
-from unbend.learning.loop.forward import ForwardModel
 from unbend.learning.loop.measurement import Measurement, shared
+from unbend.learning.regression import ForwardModel
 from unbend.measure import nmse_db
 from unbend.measure.blocks import decibels, energy, peak
 from unbend.signals import Samples

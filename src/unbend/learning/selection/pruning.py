@@ -57,11 +57,7 @@ class Pruner:
             ) is None:
                 return None
             kept = np.sort(pruned[0])
-        solution, errors = least_squares.solve(
-            training.only(kept),
-            validation.only(kept),
-            target_variance=self._problem.target_variance,
-        )
+        solution, errors = least_squares.solve(training.only(kept), validation.only(kept))
         values = _named(self._wide.names, kept, solution)
         return Trained(self.equation, values, errors.validation_db, (errors,))
 

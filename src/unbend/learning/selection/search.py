@@ -26,8 +26,8 @@ TOLERANCE_DB = 0.1
 """A smaller model is preferred if it is within this of the best."""
 
 _SMALLEST = 12
-_WORTH_DOUBLING_DB, _WORTH_DOUBLING_COMPUTED_DB = 0.25, 0.75
-"""Of a gain on computed targets, only a part is there on the device."""
+_WORTH_DOUBLING_DB = 0.25
+"""A family that gains less from twice the coefficients has nothing more to offer."""
 _TELLING_SIZE, _CATCHING_UP = 48, 1.2
 """From this size on, a family makes up little more in a doubling than it gained in the last."""
 _SAMPLES_FOR_EACH = 12
@@ -66,7 +66,6 @@ def search(
         )
 
     patience = 2 if options.budget else 1
-    worth_db = _WORTH_DOUBLING_COMPUTED_DB if problem.target_variance else _WORTH_DOUBLING_DB
     ladders = [_Ladder(f, task, space, affordable, options.seed, options.solver) for f in families]
     climbing, turns = dict(enumerate(ladders)), len(sizes) + len(ladders) - 1
 
@@ -87,7 +86,7 @@ def search(
         side_by_side([*climbs, partial(ladders[last].climb, due[last], partial(tick, turn, stage))])
         for n, size in due.items():
             # Small sizes are cheap, and may be too small for any gain to show.
-            if size >= 100 and ladders[n].gain_db(patience) < worth_db:
+            if size >= 100 and ladders[n].gain_db(patience) < _WORTH_DOUBLING_DB:
                 del climbing[n]
     found = [trained for ladder in ladders for trained in ladder.found]
     if not found:

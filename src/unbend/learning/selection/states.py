@@ -9,8 +9,8 @@ from unbend.captures import Finding
 from unbend.graph.ports import State
 from unbend.graph.states import SLOWEST, Follower
 from unbend.learning.records import Record
+from unbend.learning.regression import Sampled, left, levels
 from unbend.learning.selection.candidates import Choice
-from unbend.learning.selection.sampled import Sampled, left, levels
 from unbend.learning.task import Task
 from unbend.measure.blocks import energy
 from unbend.measure.matching import best_gain

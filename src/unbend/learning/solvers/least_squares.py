@@ -16,21 +16,19 @@ def normals(objective: Objective) -> tuple[Normal, Normal]:
     return linear_normal(objective, problem.training), linear_normal(objective, problem.validation)
 
 
-def solve(
-    training: Normal, validation: Normal, large: float = 300.0, target_variance: float = 0.0
-) -> tuple[Matrix, Errors]:
+def solve(training: Normal, validation: Normal, large: float = 300.0) -> tuple[Matrix, Errors]:
     """The solution with the largest ridge that costs next to nothing on the validation part.
 
     The ridge weighs the coefficients as they are stored. That keeps them from growing large and
     cancelling, which would need long words in fixed point. A solution whose norm is `large` has to
-    be 3 dB better than a small one, with the `target_variance` added to both errors.
+    be 3 dB better than a small one.
     """
     strength, directions = np.linalg.eigh(training.gram)
     shares = (directions.T @ training.gradient) / (np.maximum(strength, 0) + _RIDGES[:, None])
     solutions = shares @ directions.T
     errors = validation.after(solutions)
     costs = 10 * np.log10(1 + np.square(solutions / large).sum(axis=1))
-    costs += [error_db(error + target_variance) for error in errors]
+    costs += [*map(error_db, errors)]
     best = np.argmax(costs <= costs.min() + _TOLERANCE_DB)
     trained = float(training.after(solutions[best]))
     return solutions[best], Errors(error_db(trained), error_db(errors[best]))

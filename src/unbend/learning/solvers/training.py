@@ -52,9 +52,7 @@ def train(
         # A refit's ridge pulls towards the old values, for which hardware may have been built.
         old = np.array([*start.values()]) if start else np.zeros(len(names))
         training, validation = least_squares.normals(objective)
-        step, errors = least_squares.solve(
-            training.moved(old), validation.moved(old), target_variance=problem.target_variance
-        )
+        step, errors = least_squares.solve(training.moved(old), validation.moved(old))
         return Trained(equation, objective.named(old + step), errors.validation_db, (errors,))
     rng = np.random.default_rng(seed)
     thinned = Objective(equation, enough(problem, len(names)), names)
