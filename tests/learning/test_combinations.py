@@ -56,6 +56,14 @@ def test_features_combine(mix, method):
     check(radio, getattr(radio, method)("gmp", budget=60 * (1 + ("ports" in mix)), **options))
 
 
+def test_a_spec_holds_where_the_users_own_signal_is_the_hardest():
+    radio = Radio(("circuit", "spec"), 1000)
+    model = radio.fit("spline", budget=60).model
+    x = radio.signal(0)
+    aclr_db, evm_db = radio.figures(radio.plant(model(x, periodic=True)), x)
+    assert aclr_db < SPEC.aclr_db and evm_db < 20 * np.log10(SPEC.evm_percent / 100)
+
+
 @pytest.mark.parametrize(
     ("mix", "options", "cause"),
     [

@@ -15,7 +15,7 @@ from unbend.signals import Samples
 _LAGS, _BENT_LAGS, _KNOTS = range(-6, 12), (-2, -1, 1, 2, 3), np.arange(1, 10) / 12
 _SAG = (State(2, 2), State(4, 4))
 """Memory so short that lags can stand in for it."""
-_TAME = 1e-6
+_TAME = 3e-4
 """The ridge that keeps a response tame at the frequencies that the drive did not excite."""
 
 

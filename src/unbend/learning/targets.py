@@ -20,7 +20,7 @@ BACK_OFF = (0.5, 0.25)
 _SIDE_SAMPLES = 4096
 _SKIRTS = 0.05
 """About what OFDM without a window has, in amplitude."""
-_BACKED_OFF, _NOISE, _SKIRTED = 0.05, 0.1, 0.003
+_BACKED_OFF, _LOUDER, _NOISE, _SKIRTED = 0.05, 0.005, 0.1, 0.003
 """What the relative error of each further signal counts, beside 1 for a wanted signal's."""
 _BESIDE_MEASURED = 0.1
 """The trust in targets from the amplifier's model, where others have been measured."""
@@ -50,8 +50,9 @@ def computed_records(
 ) -> tuple[Record, ...]:
     """Each signal and the further ones to train on, and the first backwards to validate on."""
     template, x, step = task.template, signals[0], estimate.amplifier.layout.step
-    other = backwards(x)[..., : 4 * step * _SIDE_SAMPLES]
-    shares = [*((one, 1.0) for one in signals), *_further(template, estimate, x)]
+    other, side = backwards(x)[..., : 4 * step * _SIDE_SAMPLES], backed_off(x, 1, step)
+    louder = side * (template.scaling.input_limit / template.peak_of(side))
+    shares = [*((one, 1.0) for one in signals), *_further(template, estimate, x), (louder, _LOUDER)]
     checked = _record(task, estimate, other, energy(other), template.gain)
     return (
         *(_record(task, estimate, v, share * energy(x), template.gain) for v, share in shares),
@@ -62,7 +63,10 @@ def computed_records(
 def measured_records(
     task: Task, estimate: AmplifierEstimate, targets: Sequence[Target]
 ) -> list[Record]:
-    """The drives that a loop has found, and further ones from the amplifier's model."""
+    """The drives that a loop has found, and further ones from the amplifier's model.
+
+    None of those is louder. Beyond the peaks, that model would only spoil measured targets.
+    """
     template, (x, drive, _) = task.template, targets[0]
     records = [
         replace(
