@@ -1,9 +1,9 @@
 """The default predistorter, judged by the plant's whole output on a fresh signal.
 
-    python benchmarks/yardstick.py [--quick] [--only PART ...] [--first 1000] [--budget 120]
+    python benchmarks/yardstick.py [--quick] [--only PART ...] [--first 2000] [--budget 120]
 
-Seeds below 1000 serve development, and `--quick` takes a few of those. The figures in the docs
-come from the seeds from 1000 on.
+Seeds below 2000 serve development, and `--quick` takes a few of those. The figures in the docs
+come from the seeds from 2000 on.
 """
 
 import argparse
@@ -36,7 +36,7 @@ class Outcome(NamedTuple):
     """
 
     ours_db: float
-    textbook_db: float
+    rival_db: float
     bare_db: float
     backed_off_db: float
     captured_db: float
@@ -87,6 +87,15 @@ def run(case, budget=120):
     return judged(case, model, *said, rivals)
 
 
+def run_again(case, budget=120):
+    """With a second capture, beside the first alone. Half of them are of the predistorted drive."""
+    first, x = unbend.fit(case.capture, budget=budget).model, case.capture.x
+    sent = first(x, periodic=True) if case.seed % 2 else np.roll(x[::-1].conj(), len(x) // 3)
+    second = unbend.Capture(sent, case.bench(8)(sent), case.rate, case.channel)
+    model, *said = timed(unbend.fit, [case.capture, second], budget=budget)
+    return judged(case, model, *said, [first.limited(case.signal(fresh=True), periodic=True)])
+
+
 def run_loop(case, budget=120):
     """In closed loop, beside the textbook's."""
     x, options = case.capture.x, {"sample_rate": case.rate, "channel": case.channel}
@@ -116,6 +125,7 @@ def jobs(part, first, quick):
 PARTS = {
     "circuits": (CircuitCase, run, 21, 7),
     "loop": (CircuitCase, run_loop, 21, 4),
+    "again": (CircuitCase, run_again, 21, 2),
     "others": (Case, run, 55, 11),
 }
 
@@ -128,9 +138,9 @@ def attempt(job, budget):
         return f"refused: {error}"
 
 
-def summarize(rows):
+def summarize(rows, rival):
     for name, leads in (
-        ("the textbook", [o.textbook_db - o.ours_db for o in rows]),
+        (rival, [o.rival_db - o.ours_db for o in rows]),
         ("the bare device at equal power", [o.bare_db - o.ours_db for o in rows]),
     ):
         if np.isfinite(leads).all():
@@ -155,16 +165,16 @@ def main():
     parser.add_argument("--first", type=int)
     parser.add_argument("--budget", type=int, default=120)
     options = parser.parse_args()
-    first = 1000 * (not options.quick) if options.first is None else options.first
+    first = 2000 * (not options.quick) if options.first is None else options.first
     workers = get_reusable_executor(core_count(), env={"OPENBLAS_NUM_THREADS": "1"})
     for part in options.only:
-        print(f"{part:59}   ours textbook   bare  backed off  reported - true")
+        print(f"{part:59}   ours    rival   bare  backed off  reported - true")
         todo, rows = jobs(part, first, options.quick), []
         done = workers.map(attempt, todo, [options.budget] * len(todo))
         for job, outcome in zip(todo, done, strict=True):
             print(job[1], outcome, flush=True)
             rows += [outcome] * isinstance(outcome, Outcome)
-        summarize(rows)
+        summarize(rows, "the first capture alone" if part == "again" else "the textbook")
 
 
 if __name__ == "__main__":

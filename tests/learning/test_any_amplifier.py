@@ -47,14 +47,14 @@ def fitted(x, y, model="spline", budget=60, **options):
 )
 def test_the_quick_part_of_the_yardstick(seed):
     outcome = yardstick.run(Case(seed))
-    assert outcome.ours_db < outcome.textbook_db - 3
+    assert outcome.ours_db < outcome.rival_db - 3
     assert outcome.backed_off_db <= 1
     assert outcome.reported_db > outcome.captured_db - 2
 
 
 def test_a_doherty_circuit_does_better_than_by_the_textbook():
     outcome = yardstick.run(CircuitCase(1), budget=60)
-    assert outcome.ours_db < outcome.textbook_db - 2
+    assert outcome.ours_db < outcome.rival_db - 2
     assert outcome.backed_off_db <= 0 and "narrow" not in outcome.note
     assert outcome.reported_db > outcome.captured_db - 2
 
@@ -62,7 +62,7 @@ def test_a_doherty_circuit_does_better_than_by_the_textbook():
 @pytest.mark.exhaustive
 def test_a_loop_on_a_doherty_circuit_does_better_than_the_textbooks():
     outcome = yardstick.run_loop(CircuitCase(12), budget=60)
-    assert outcome.ours_db < outcome.textbook_db - 3 and "narrow" not in outcome.note
+    assert outcome.ours_db < outcome.rival_db - 3 and "narrow" not in outcome.note
 
 
 def test_a_capture_of_the_predistorted_drive_does_no_harm():

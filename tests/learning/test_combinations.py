@@ -12,9 +12,6 @@ from unbend.report.verdict import worst_aclr_db
 
 MEANINGLESS = [("ports", "passband"), ("passband", "iq")]
 PAIRS = [pair for pair in combinations(FEATURES, 2) if pair not in MEANINGLESS]
-BACKED_OFF = pytest.mark.xfail(reason="12 dB down it gives -53.3 dBc, and the bare device -56.0")
-
-
 QUICK = ["spec-several-states-narrow-fit", "spec-several-states-narrow-linearize"]
 QUICK += ["spec-passband-fit", "narrow-iq-fit", "ports-iq-linearize", "several-ports-fit"]
 
@@ -23,7 +20,6 @@ def runs():
     for mix, method in product([*PAIRS, FEATURES[:4]], ["fit", "linearize"]):
         name = "-".join([*mix, method])
         marks = [pytest.mark.exhaustive] * (name not in QUICK)
-        marks += [BACKED_OFF] * (name == "spec-ports-linearize")
         yield pytest.param(mix, method, marks=marks, id=name)
 
 
