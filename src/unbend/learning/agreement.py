@@ -17,7 +17,7 @@ from unbend.measure.blocks import decibels, energy
 from unbend.signals import Samples
 
 _ROWS = 3072
-_LOAD_DB = 2.0
+LOAD_DB = 2.0
 """The most that heat, traps and bias move an amplifier's gain when its load changes."""
 _ALIKE, _WORSE = 10**-4.1, 3.0
 """One model of two captures may miss this much of them, or so many times what one each does.
@@ -53,11 +53,11 @@ class Offset(NamedTuple):
     @property
     def discord(self) -> float:
         """Above 1, the two cannot be of one device."""
-        return max(abs(self.gain_db) / _LOAD_DB, self.together / max(_ALIKE, _WORSE * self.apart))
+        return max(abs(self.gain_db) / LOAD_DB, self.together / max(_ALIKE, _WORSE * self.apart))
 
     @property
     def cause(self) -> str:
-        if abs(self.gain_db) > _LOAD_DB:
+        if abs(self.gain_db) > LOAD_DB:
             return (
                 f"Its gain is {abs(self.gain_db):.1f} dB from the other's at the same drive, so "
                 "its units or its attenuation differ. Keep the receiver's gain fixed, and do not "

@@ -8,6 +8,7 @@ import numpy as np
 
 from unbend.captures import Finding
 from unbend.errors import UnbendError
+from unbend.learning.agreement import LOAD_DB
 from unbend.learning.loop.consistency import Comparison, compare, same_level
 from unbend.learning.loop.measurement import Measurement
 from unbend.learning.loop.recorder import Answer, Recorder, UnusableRecording
@@ -19,12 +20,10 @@ from unbend.signals import Samples
 _MARGIN = 1 - 1e-6  # so that rounding to single precision stays below the peak
 _REMEMBERED = 3
 """Recordings that a new one may repeat. A longer queue of buffers shows in the ramp."""
-_DOUBT_DB = 0.3
+_SUSPECT_DB = 0.3
 """From here on, a gain that differs between unlike drives is checked by repeating one."""
 _STEP_DB = 0.5
 """More from one round to the next is a step, and less is drift. Attenuators step by 1 dB."""
-_LOAD_DB = 2.0
-"""The most that heat, traps and bias move an amplifier's gain when its load changes."""
 _DRIFT_DB = 0.1
 """Less drift than this in all may be an error of its estimate, and harms nothing."""
 
@@ -33,8 +32,9 @@ class Bench:
     """Measures a plant. No drive leaves here above `peak`, or above `average` in RMS value.
 
     Both have a row for each port.
-    Each recording is checked against the earlier ones. A doubt is settled by further measurements,
-    and a broken bench raises `UnusableRecording`. Outputs come with the gain's drift taken out.
+    Each recording is checked against the earlier ones. One that disagrees is checked by further
+    measurements, and a broken bench raises `UnusableRecording`.
+    Outputs come with the gain's drift taken out.
     """
 
     def __init__(
@@ -114,12 +114,12 @@ class Bench:
         if self._recent:
             seen = self._compare(new)
             port, last = seen.port, self._recent[-1]
-            is_deaf = abs(seen.gain_db) > _LOAD_DB and same_level(new.ports[port], last.ports[port])
+            is_deaf = abs(seen.gain_db) > LOAD_DB and same_level(new.ports[port], last.ports[port])
             with naming(port_names(len(new.ports))[port]):
                 if seen.repeats or is_deaf:
                     self._require_response(new, seen, keep)
                     new, seen = self._again(new, purpose, "stale")
-                if abs(seen.gain_db) > (_STEP_DB if seen.exact else _DOUBT_DB):
+                if abs(seen.gain_db) > (_STEP_DB if seen.exact else _SUSPECT_DB):
                     new, seen = self._settle_gain(new, seen, purpose, keep)
             self._drift_db += seen.mean_db * seen.exact
         self._recent = [*self._recent, new][-_REMEMBERED:]
@@ -202,7 +202,7 @@ class Bench:
 
 def _is_off(seen: Comparison) -> bool:
     """Whether the gain differs by more than drift, or the device under another load, explains."""
-    return abs(seen.gain_db) > (_STEP_DB if seen.exact else _LOAD_DB)
+    return abs(seen.gain_db) > (_STEP_DB if seen.exact else LOAD_DB)
 
 
 def _has_step(measurement: Measurement) -> bool:

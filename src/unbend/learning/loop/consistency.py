@@ -47,7 +47,7 @@ class Comparison(NamedTuple):
 
 
 def compare(new: Measurement, earlier: Sequence[Measurement]) -> Comparison:
-    """Judge `new` by a model of the last of `earlier`, at the port that is most in doubt."""
+    """`new` against a model of the last of `earlier`, at the port that agrees least."""
     each = [_compared(new, earlier, port) for port in range(len(new.ports))]
     worst = max(each, key=lambda seen: (bool(seen.repeats), abs(seen.gain_db)))
     is_exact, mean_db = all(seen.exact for seen in each), fmean(seen.gain_db for seen in each)

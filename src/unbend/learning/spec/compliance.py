@@ -41,7 +41,7 @@ def sweeps(checked: Search, device: Response, model: Model, best: Model) -> dict
 
     plain, x = replace(model, cfr=None), checked.x
     peaks = model.peak * stacked(np.array(model.wiring.levels)[:, None])
-    unreduced = replace(checked, rungs=[None], average=math.inf)
+    unreduced = replace(checked, cfrs=[None], average=math.inf)
     bare = replace(unreduced, device=lambda drive: device(limited(drive, peaks)))
     level = rms(model.limited(x)) / rms(x)
     found = {
@@ -51,8 +51,8 @@ def sweeps(checked: Search, device: Response, model: Model, best: Model) -> dict
     if cfr := model.cfr:
         # The threshold falls as the gain rises, so that the peaks stay where the device ends.
         factors = [10 ** (db / 20) for db in _AROUND_DB]
-        rungs = [replace(cfr, threshold=min(cfr.threshold / f, cfr.full_scale)) for f in factors]
-        search = replace(checked, rungs=rungs)
+        cfrs = [replace(cfr, threshold=min(cfr.threshold / f, cfr.full_scale)) for f in factors]
+        search = replace(checked, cfrs=cfrs)
         points = [search.trial(plain, Setting(n, model.gain * f)) for n, f in enumerate(factors)]
         found[DPD_AND_CFR] = Sweep(points, points[_AROUND_DB.index(0)].power_db)
     return found

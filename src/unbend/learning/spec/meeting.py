@@ -41,7 +41,7 @@ def meet(
     task, found = candidates.task, sorted(candidates.found, key=lambda trained: trained.score_db)
     models = [*map(task.model, found)]
     start = plan.ideal.gain * models[0].gain * models[0].scaling.input_limit
-    setting = Setting(plan.ideal.rung, start)
+    setting = Setting(plan.ideal.cfr_index, start)
     plan = plan.ranked(trial.amplifier, models[0], setting)
     model, setting = _tuned(plan, trial, models, setting)
     reached = setting
@@ -73,7 +73,7 @@ def meet(
         # Only the gain falls, so that what passed before passes still.
         setting = worst.highest(model, setting)
         if setting.excess_db > 0:
-            setting = Setting(setting.rung, _retreat(reached, attempt + 1), excess_db=0.0)
+            setting = Setting(setting.cfr_index, _retreat(reached, attempt + 1), excess_db=0.0)
     spec = plan.goal.spec
     raise UnbendError(
         f"The spec ({spec.describe()}, with a margin of {spec.margin_db:g} dB) cannot be met. The "
@@ -138,7 +138,7 @@ def _played(
     def device(drive: Samples) -> Samples:
         return trial.amplifier(drive) + missed * rms(drive)
 
-    return Search(plan.goal, plan.rungs, x, device, trial.average, made.known, periodic), made
+    return Search(plan.goal, plan.cfrs, x, device, trial.average, made.known, periodic), made
 
 
 def _with_reserve(plan: Plan, search: Search, model: Model, setting: Setting, basis: Basis) -> Goal:

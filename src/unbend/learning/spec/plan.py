@@ -23,7 +23,7 @@ _STAGES = (2, 1)
 """A second stage tames the few highest peaks, and a third gains nothing."""
 _MOST_OPERATIONS = 0.6
 """The part of a limit on arithmetic that crest-factor reduction may take from the predistorter."""
-_RUNGS_DB = (0.05, 0.1, 0.15, 0.2, 0.26, 0.33, 0.42, 0.55, 0.75, 1.0, 1.5)
+_THRESHOLDS_DB = (0.05, 0.1, 0.15, 0.2, 0.26, 0.33, 0.42, 0.55, 0.75, 1.0, 1.5)
 """Thresholds above the one that would use up the EVM. Each leaves more of it to the device."""
 _USUAL_ACLR_DB, _USUAL_EVM_DB = -45.0, -35.0
 """They stand in for a limit that the spec lacks, where only its order of magnitude matters."""
@@ -44,7 +44,7 @@ class Plan:
         further: The user's other signals, each with the goal in its own channels.
         hard: The hardest signal of its kind, on which the search is made.
         others: The next hardest.
-        rungs: Crest-factor reduction from the hardest to none.
+        cfrs: Crest-factor reduction from the hardest to none.
         ideal: The best setting for a device that is linear up to a magnitude of 1.
     """
 
@@ -53,7 +53,7 @@ class Plan:
     further: list[tuple[Samples, Goal]]
     hard: Samples
     others: list[Samples]
-    rungs: list[Cfr | None]
+    cfrs: list[Cfr | None]
     ideal: Setting
 
     @classmethod
@@ -68,10 +68,10 @@ class Plan:
             )
         clipped_db = goal.spec.limits.get(EVM, _USUAL_EVM_DB) - _FILTERED_DB
         hard, *others = hardest(x, goal.channels[0], goal.rate, clipped_db, _KEPT, options.seed)
-        rungs = [*_reducers(goal, hard, options), None]
-        start = Setting(len(rungs) // 3, 1 / (rungs[0].threshold if rungs[0] else peak(hard)))
-        ideal = Search(blind, rungs, hard, limited).tune(None, start)
-        return cls(goal, x, further, hard, others, rungs, ideal)
+        cfrs = [*_reducers(goal, hard, options), None]
+        start = Setting(len(cfrs) // 3, 1 / (cfrs[0].threshold if cfrs[0] else peak(hard)))
+        ideal = Search(blind, cfrs, hard, limited).tune(None, start)
+        return cls(goal, x, further, hard, others, cfrs, ideal)
 
     @property
     def checks(self) -> int:
@@ -82,7 +82,7 @@ class Plan:
         self, amplifier: Amplifier, point: OperatingPoint, levels: Samples
     ) -> tuple[list[Samples], float]:
         """The signals to learn for, and their gain. It goes just as high as the device follows."""
-        cfr, signals = self.rungs[self.ideal.rung], [self.x, *(x for x, _ in self.further)]
+        cfr, signals = self.cfrs[self.ideal.cfr_index], [self.x, *(x for x, _ in self.further)]
         reduced = [cfr(x).astype(x.dtype) if cfr else x for x in signals]
         gain = max(self.ideal.gain, 1 / peak(reduced[0]))
         shapes = [limited(gain * x, levels).astype(x.dtype) for x in reduced]
@@ -95,18 +95,18 @@ class Plan:
         """With the signals in the order of how hard they are on this device, not on a limiter."""
 
         def excess_db(x: Samples) -> float:
-            return Search(self.goal, self.rungs, x, amplifier).trial(model, setting).excess_db
+            return Search(self.goal, self.cfrs, x, amplifier).trial(model, setting).excess_db
 
         hard, *others = sorted([self.hard, *self.others], key=excess_db, reverse=True)
         return replace(self, hard=hard, others=others)
 
     def finished(self, model: Model, setting: Setting) -> Model:
         """A predistorter at a setting."""
-        return replace(model.at_gain(setting.gain), cfr=self.rungs[setting.rung])
+        return replace(model.at_gain(setting.gain), cfr=self.cfrs[setting.cfr_index])
 
     def left_of(self, options: AnyOptions) -> AnyOptions:
         """The limits on arithmetic and look-ahead that are left for the predistorter."""
-        if (cfr := self.rungs[0]) is None:
+        if (cfr := self.cfrs[0]) is None:
             return options
         cost, lookahead = cfr.cost(self.x.dtype.kind == "c")
         return replace(
@@ -165,4 +165,4 @@ def _reducers(goal: Goal, x: Samples, options: Options) -> list[Cfr]:
     if excess_db(threshold) > 0:
         threshold = brentq(excess_db, threshold, peak(x), rtol=2e-3)
     lowest = Cfr.fitted(x, threshold, pulse, stages)
-    return [replace(lowest, threshold=threshold * 10 ** (db / 20)) for db in _RUNGS_DB]
+    return [replace(lowest, threshold=threshold * 10 ** (db / 20)) for db in _THRESHOLDS_DB]

@@ -24,14 +24,15 @@ _MOST_UP_DB, _MOST_DOWN_DB = 6.0, 20.0
 
 
 class Setting(NamedTuple):
-    """A rung of the thresholds and a gain, with what they give.
+    """A choice of crest-factor reduction and a gain, with what they give.
 
     Args:
+        cfr_index: Its place among the search's `cfrs`.
         excess_db: Over the nearest limit, the margin counted. Not above zero within the spec.
         overdrive_db: The drive's RMS value over its limit.
     """
 
-    rung: int
+    cfr_index: int
     gain: float
     power_db: float = -math.inf
     excess_db: float = math.inf
@@ -53,14 +54,14 @@ class Search:
     """Settings judged on the signal `x`.
 
     Args:
-        rungs: Crest-factor reduction from the hardest to none.
+        cfrs: Crest-factor reduction from the hardest to none.
         average: The drive's highest RMS value.
         known: The samples on which the figures are taken.
         periodic: Whether states start as in a loop, and not at rest.
     """
 
     goal: Goal
-    rungs: Sequence[Cfr | None]
+    cfrs: Sequence[Cfr | None]
     x: Samples
     device: Response
     average: float | Samples = math.inf
@@ -90,24 +91,24 @@ class Search:
         return best, found[best]
 
     def tune(self, model: Model | None, start: Setting) -> Setting:
-        """The best setting: up the rungs or down them, for as long as that gains."""
+        """The best setting: up the CFR's thresholds or down them, for as long as that gains."""
         best = self.highest(model, start)
         for way in (1, -1):
-            while 0 <= (rung := best.rung + way) < len(self.rungs):
-                trial = self.highest(model, best._replace(rung=rung))
+            while 0 <= (index := best.cfr_index + way) < len(self.cfrs):
+                trial = self.highest(model, best._replace(cfr_index=index))
                 if trial.merit <= best.merit:
                     break
                 best = trial
-            if best.rung != start.rung:
+            if best.cfr_index != start.cfr_index:
                 break
-        if best.rung != (last := len(self.rungs) - 1):
-            plain = self.highest(model, best._replace(rung=last))
+        if best.cfr_index != (last := len(self.cfrs) - 1):
+            plain = self.highest(model, best._replace(cfr_index=last))
             if plain.excess_db <= 0 and plain.power_db > best.power_db - WORTH_DB:
                 return plain
         return best
 
     def highest(self, model: Model | None, start: Setting) -> Setting:
-        """The highest gain within the spec on this rung, or else the nearest to the spec."""
+        """The highest gain within the spec with this CFR, or else the nearest to the spec."""
 
         def at(db: float) -> Setting:
             return self.trial(model, start._replace(gain=start.gain * 10 ** (db / 20)))
@@ -129,10 +130,10 @@ class Search:
 
     def trial(self, model: Model | None, setting: Setting) -> Setting:
         """What a setting gives. Without a model, the drive is the wanted output itself."""
-        if setting.rung not in self._reduced:
-            cfr = self.rungs[setting.rung]
-            self._reduced[setting.rung] = cfr(self.x) if cfr else self.x
-        wanted = setting.gain * self._reduced[setting.rung]
+        if setting.cfr_index not in self._reduced:
+            cfr = self.cfrs[setting.cfr_index]
+            self._reduced[setting.cfr_index] = cfr(self.x) if cfr else self.x
+        wanted = setting.gain * self._reduced[setting.cfr_index]
         drive = (
             wanted if model is None else model.limited(wanted / model.gain, periodic=self.periodic)
         )
@@ -142,4 +143,4 @@ class Search:
         overdrive_db = 2 * decibels((each_rms(drive) / self.average).max())
         # An easier signal loses less to its peaks, and so has a little more drive.
         excess_db = max(self.goal.excess_db(figures), overdrive_db + _FIRST_STEP_DB)
-        return Setting(setting.rung, setting.gain, power_db, excess_db, overdrive_db, figures)
+        return Setting(setting.cfr_index, setting.gain, power_db, excess_db, overdrive_db, figures)
