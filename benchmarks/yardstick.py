@@ -1,9 +1,9 @@
 """The default predistorter, judged by the plant's whole output on a fresh signal.
 
-    python benchmarks/yardstick.py [--quick] [--only PART ...] [--first 2000] [--budget 120]
+    python benchmarks/yardstick.py [--quick] [--only PART ...] [--first 3000] [--budget 120]
 
-Seeds below 2000 serve development, and `--quick` takes a few of those. The figures in the docs
-come from the seeds from 2000 on.
+Seeds below 3000 serve development, and `--quick` takes a few of those. The figures in the docs
+come from the seeds from 3000 on.
 """
 
 import argparse
@@ -165,7 +165,7 @@ def main():
     parser.add_argument("--first", type=int)
     parser.add_argument("--budget", type=int, default=120)
     options = parser.parse_args()
-    first = 2000 * (not options.quick) if options.first is None else options.first
+    first = 3000 * (not options.quick) if options.first is None else options.first
     workers = get_reusable_executor(core_count(), env={"OPENBLAS_NUM_THREADS": "1"})
     for part in options.only:
         print(f"{part:59}   ours    rival   bare  backed off  reported - true")

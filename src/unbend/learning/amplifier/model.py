@@ -13,8 +13,9 @@ from unbend.signals import Samples
 
 _STEPS, _RATE = 9, 0.8
 """A step leaves the memory out, so a whole one would overshoot on a narrow Doherty."""
-_DAMPING, _LONGEST_STEP = 0.01, 0.3
-"""Where the curve's slope is under a tenth of its gain, more drive buys next to nothing."""
+_DAMPING, _LONGEST_STEP = 0.07, 0.3
+"""Where the curve's slope is under a quarter of its gain, more drive buys little. A model that
+followed the drive's steep rise there would ripple at all other amplitudes."""
 _LEVEL_SAMPLES = 1 << 15
 _COUPLING_PASSES = 10
 """Each leaves the sum of an antenna's couplings, a half at worst, of the crosstalk's error."""
