@@ -123,6 +123,8 @@ class Score:
         outputs[0] = outputs[0] + self._missed
         errors = [scene.errors(y) for scene, y in zip(self._scenes, outputs, strict=True)]
         excess_db = (np.array([*map(_figures_db, errors)]) - self._allowed_db).max()
+        # In the band, the filters' many taps hold as much noise as their uncertainty says.
+        errors[0][:, 0] = np.maximum(errors[0][:, 0], self._floor[:, 0])
         score_db = max(self._shares @ _figures_db(errors[0] + self._floor), self.floor_db)
         return float(score_db + max(excess_db, 0))
 

@@ -11,6 +11,8 @@ from unbend.learning.solvers.objective import Objective
 from unbend.models.mpm import MPM
 from unbend.models.network import Equation
 
+_MOST_EXCHANGED = 24
+
 
 class LagChooser:
     """Picks the lags on which a memory polynomial does best, as a guide for every family."""
@@ -23,13 +25,22 @@ class LagChooser:
         self._groups = np.arange(len(normal.gradient)).reshape(len(window), -1)
         self._lock = threading.Lock()
         self._greedy: list[int] = []
+        self._chosen: dict[int, tuple[int, ...]] = {}
 
     def __call__(self, count: int) -> tuple[int, ...]:
-        """The best `count` lags, added one by one."""
+        """The best `count` lags: added one by one, then exchanged while that gains."""
         with self._lock:
-            while len(self._greedy) < min(count, len(self._window)):
+            return self._best(min(count, len(self._window)))
+
+    def _best(self, count: int) -> tuple[int, ...]:
+        if count not in self._chosen:
+            while len(self._greedy) < count:
                 self._greedy.append(self._best_beside(self._greedy))
-            return tuple(sorted(self._window[i] for i in self._greedy[:count]))
+            chosen = self._greedy[:count]
+            for _ in range(3 * count if count <= _MOST_EXCHANGED else 0):
+                chosen = [*chosen[1:], self._best_beside(chosen[1:])]
+            self._chosen[count] = tuple(sorted(self._window[i] for i in chosen))
+        return self._chosen[count]
 
     def _best_beside(self, chosen: list[int]) -> int:
         groups = self._groups
