@@ -34,6 +34,8 @@ from unbend.signals import Samples
 _WANTED_SAMPLES, _SCORED_SAMPLES, _TRAFFIC_SAMPLES = 20_480, 12_288, 1 << 17
 """States need the longest excerpt, in which the power changes."""
 _CURVE_SAMPLES = 1 << 17
+_WORTH_DOUBLING_DB = 0.75
+"""Of a gain on computed targets, only a part is there on the device."""
 _LIKELY = 0.25
 """A prediction is cautious. The amplifier's model is mostly 6 dB better than it says."""
 
@@ -108,6 +110,7 @@ class Predistortion:
             task = replace(task, independent_samples=samples)
             task = task.on(*measured_records(task, estimate, measured))
         else:
+            task = replace(task, worth_db=_WORTH_DOUBLING_DB)
             task = task.on(*computed_records(task, estimate, signals))
         return self._searched(task, self.model, score)
 

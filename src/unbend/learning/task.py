@@ -137,6 +137,7 @@ class Task:
         score: Gives a predistorter's score in dB, through the model of its amplifier.
         floor_db: The score below which no model can be told to be better.
         enough_db: That below which a better one is unlikely to do better on the device.
+        worth_db: The least that twice the coefficients must gain, for a search to go on.
     """
 
     template: Template
@@ -147,6 +148,7 @@ class Task:
     score: Callable[[Model], float] | None = None
     floor_db: float = -math.inf
     enough_db: float = -math.inf
+    worth_db: float = 0.25
 
     def on(self, *records: Record) -> "Task":
         return replace(self, problem=replace(self.problem, records=records))

@@ -26,8 +26,6 @@ TOLERANCE_DB = 0.1
 """A smaller model is preferred if it is within this of the best."""
 
 _SMALLEST = 12
-_WORTH_DOUBLING_DB = 0.25
-"""A family that gains less from twice the coefficients has nothing more to offer."""
 _TELLING_SIZE, _CATCHING_UP = 48, 1.2
 """From this size on, a family makes up little more in a doubling than it gained in the last."""
 _SAMPLES_FOR_EACH = 12
@@ -86,7 +84,7 @@ def search(
         side_by_side([*climbs, partial(ladders[last].climb, due[last], partial(tick, turn, stage))])
         for n, size in due.items():
             # Small sizes are cheap, and may be too small for any gain to show.
-            if size >= 100 and ladders[n].gain_db(patience) < _WORTH_DOUBLING_DB:
+            if size >= 100 and ladders[n].gain_db(patience) < task.worth_db:
                 del climbing[n]
     found = [trained for ladder in ladders for trained in ladder.found]
     if not found:
