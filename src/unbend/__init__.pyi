@@ -5,6 +5,7 @@ from . import models as models
 from . import plants as plants
 from . import waveforms as waveforms
 from .applying import equalize as equalize
+from .captures.probing import probe as probe
 from .deploy import export as export
 from .deploy import quantize as quantize
 from .errors import UnbendError as UnbendError

@@ -10,11 +10,10 @@ from unbend.errors import UnbendError, require_positive, whole_number
 Role = Literal["predistorter", "equalizer", "behavioral"]
 Solver = Literal["lm", "adam", "adam-long"]
 PortKind = Literal["bands", "array"]
-FEWEST_MEASUREMENTS = 8
 AVERAGE = 2**0.5
 """By default, a drive's RMS value stays within 3 dB of the wanted signal's."""
 _LEAST = {"budget": 1, "operations": 1, "multipliers": 1, "lookahead": 0, "seed": 0}
-_LEAST |= {"measurements": FEWEST_MEASUREMENTS}
+_LEAST |= {"measurements": 4}
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9}
 
 
@@ -171,13 +170,16 @@ class LoopOptions(Options):
 
     Attributes:
         average: No drive above this RMS value is sent. By default 3 dB above the wanted signal's.
-        measurements: The most measurements, averaging included.
+        measurements: The most measurements, 4 or more. Learning ends when a round gains under
+            0.3 dB.
         method: Iterative learning control and then a fit, or iterated indirect learning.
+        probe: Whether the ramp plays the signal's probe, which radiates outside the channel.
     """
 
     average: float | None = None
     measurements: int = 30
     method: Literal["ilc", "ila"] = "ilc"
+    probe: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)

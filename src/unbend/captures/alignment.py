@@ -9,6 +9,7 @@ from unbend.captures.checks import health
 from unbend.captures.checks.clipping import clipping
 from unbend.captures.checks.corrections import corrections
 from unbend.captures.checks.noise import noise, signal_power, spurs
+from unbend.captures.probing import holds_probe, probe
 from unbend.captures.receiver import Receiver
 from unbend.captures.result import Aligned, Finding
 from unbend.captures.sync.averaging import Averaged, average_passes, trimmed
@@ -21,14 +22,13 @@ from unbend.captures.sync.regression import FARTHEST
 from unbend.captures.sync.simulated import exact_offset, static_offset
 from unbend.captures.sync.spurs import without_spurs
 from unbend.captures.sync.steadiness import steady
-from unbend.captures.sync.stimulus import TOO_PLAIN, Stimulus, shortest_period
+from unbend.captures.sync.stimulus import TOO_PLAIN, Stimulus, folded_length
 from unbend.captures.sync.tracking import Run, shifted
 from unbend.errors import UnbendError
 from unbend.measure.blocks import BLOCK, decibels
 from unbend.measure.matching import best_gain
 from unbend.signals import Capture, Channel, Samples
 
-_SHORTEST_PERIOD = 1024
 _GLANCE = 8192
 
 
@@ -44,6 +44,8 @@ def align(
 ) -> Aligned:
     """Match a capture's output to its input sample for sample, or refuse it.
 
+    If the output is that of the input's probe, the probe is taken as the input.
+
     Args:
         capture: The input and the output, as they came off the bench.
         channel: The input's band, for judging the oversampling. By default, the capture's.
@@ -54,6 +56,24 @@ def align(
         fold_input: False keeps repeats within the input apart, and does not average them.
         like: An earlier alignment on the same bench, whose choice of delay this one follows.
     """
+    how = channel, correct, receiver_faults, remove_spurs, fold_input, like
+    aligned = _aligned(capture, *how)
+    if not holds_probe(capture.x, aligned):
+        return aligned
+    aligned = _aligned(replace(capture, x=probe(capture.x)), *how)
+    text = "The recording is of this signal's probe, which was taken as the input."
+    return replace(aligned, findings=(Finding("probe", "corrected", text), *aligned.findings))
+
+
+def _aligned(
+    capture: Capture,
+    channel: Channel | None,
+    correct: bool,
+    receiver_faults: bool,
+    remove_spurs: bool,
+    fold_input: bool,
+    like: Aligned | None,
+) -> Aligned:
     health.require_signal(capture.x, "input")
     health.require_signal(capture.y, "output")
     sent = capture.x
@@ -64,7 +84,7 @@ def align(
     same_grid = not recording.interpolated and np.iscomplexobj(sent) == np.iscomplexobj(capture.y)
     comparable = same_grid and (len(sent) == len(capture.y) or not correct)
     whole = Stimulus.of(sent)
-    period = _period(sent) if fold_input and correct else len(sent)
+    period = folded_length(sent) if fold_input and correct else len(sent)
 
     remove_spurs &= correct
 
@@ -107,12 +127,6 @@ def align(
         dc = exact_offset(whole, capture.y, None if in_place else aligned.recording)
         return aligned if dc is None else untouched(dc)
     return aligned
-
-
-def _period(sent: Samples) -> int:
-    """The length to which repeats are averaged. A few tones repeat too soon to leave enough."""
-    period = shortest_period(sent)
-    return period if period >= _SHORTEST_PERIOD else len(sent)
 
 
 def _untouched(

@@ -10,7 +10,6 @@ import numpy as np
 from unbend.captures import Finding
 from unbend.learning.agreement import agreed
 from unbend.learning.amplifier.layout import Layout
-from unbend.learning.amplifier.loops import faded
 from unbend.learning.couplings import alike_findings, neighbours
 from unbend.learning.narrow_feedback import (
     Edges,
@@ -26,7 +25,9 @@ from unbend.learning.selection.candidates import Choice
 from unbend.learning.selection.states import long_memory
 from unbend.learning.task import Template
 from unbend.measure.blocks import peak
+from unbend.measure.loops import faded
 from unbend.measure.matching import best_gain
+from unbend.measure.occupancy import in_band
 from unbend.measure.tones import is_few_tones
 from unbend.options import Options
 from unbend.signals import Samples
@@ -68,11 +69,8 @@ class DataSet:
         findings += alike_findings(first.x, options.ports)
         if template.conditions.role == "behavioral":
             return cls(pairs, layout, findings=findings)
-        observed, narrow = _receivers(records[0], first, layout, template, options)
+        observed, narrow = _receivers(data, template, options)
         return cls(pairs, layout, observed, (*findings, *narrow))
-
-    def with_pair(self, pair: Pair) -> Self:
-        return replace(self, pairs=[*self.pairs, pair])
 
     @cached_property
     def records(self) -> list[Record]:
@@ -86,6 +84,12 @@ class DataSet:
             )
             for pair in self.pairs
         ]
+
+    @cached_property
+    def in_band(self) -> Samples:
+        """The first record's source, without what a probe or a predistorter has put around it."""
+        source = self.records[0].source
+        return source if self.pairs[0].kind == "plain" else in_band(source)
 
     def sampled(self, most: int) -> tuple[Samples, Samples]:
         """Rows of drives and outputs, as envelopes in the captures' units, with the peaks."""
@@ -116,28 +120,28 @@ def _sampled(records: Sequence[Record], most: int) -> tuple[Samples, Samples]:
 
 
 def _receivers(
-    record: Record, pair: Pair, layout: Layout, template: Template, options: Options
+    data: DataSet, template: Template, options: Options
 ) -> tuple[list[Edges | None], list[Finding]]:
     """Each port's edges if its receiver is too narrow, and those in words."""
-    rate, radio = template.conditions.sample_rate, layout.radio
+    record, rate, radio = data.records[0], template.conditions.sample_rate, data.layout.radio
     centre, step = (radio.carrier, radio.step) if radio else (0.0, 1)
     # The seams between stretches would look like a receiver that passes everything.
     spans = Problem((record,)).thinned(_SAMPLED).training
-    x, y = (
+    x, y, signals = (
         np.hstack([faded(span.of(samples)) for span in spans]).astype(
             np.result_type(samples, float)
         )
-        for samples in (record.source, record.target)
+        for samples in (record.source, record.target, data.in_band)
     )
     # Under a few tones, a product that happens to vanish would pass for an edge.
-    has_few_lines = is_few_tones(record.source[0])
+    has_few_lines = is_few_tones(data.in_band[0])
     observed: list[Edges | None] = []
     findings = []
-    for drive, output, channel in zip(x, y, pair.channels, strict=True):
+    for drive, output, signal, channel in zip(x, y, signals, data.pairs[0].channels, strict=True):
         stated = stated_band(options.observation_bandwidth, rate, channel, np.iscomplexobj(x))
-        found = None if stated or has_few_lines else observed_band(drive, output)
+        found = None if stated or has_few_lines else observed_band(drive, output, signal)
         edges = stated or (found and (centre + found[0] / step, centre + found[1] / step))
-        if edges and is_narrow(edges, drive, rate or 1.0, channel):
+        if edges and is_narrow(edges, signal, rate or 1.0, channel):
             observed.append(((edges[0] - centre) * step, (edges[1] - centre) * step))
             findings.append([narrow_finding(edges, rate)])
         else:

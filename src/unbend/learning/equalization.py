@@ -6,7 +6,6 @@ import numpy as np
 
 from unbend.learning.amplifier.identification import identify
 from unbend.learning.amplifier.layout import Layout
-from unbend.learning.amplifier.loops import filtered
 from unbend.learning.data_set import DataSet
 from unbend.learning.records import Problem, Record
 from unbend.learning.selection.candidates import Choice, candidates
@@ -18,6 +17,7 @@ from unbend.learning.solvers.training import enough
 from unbend.learning.task import Task, Template, pose
 from unbend.measure import transfer_curve
 from unbend.measure.blocks import around_peak, limited, peak, rms
+from unbend.measure.loops import filtered
 from unbend.measure.matching import best_gain
 from unbend.measure.welch import two_sided
 from unbend.options import FitOptions

@@ -33,17 +33,20 @@ _HARMLESS = 1e-6
 """Distortion of -60 dB need not be seen."""
 
 
-def observed_band(drive: Samples, output: Samples) -> Edges | None:
+def observed_band(drive: Samples, output: Samples, signal: Samples) -> Edges | None:
     """The receiver's edges, if the recorded response stops on either side.
 
     The distortion serves as the test signal. Where there is too little of it, nothing is missed.
+    What the drive has beside its in-band `signal` helps to find an edge, but a filter ahead of the
+    amplifier could have stopped that too.
     """
     if not np.iscomplexobj(drive) or (static := _bent_statically(drive, output)) is None:
         return None
     size = min(_LINES, len(drive) // 4)
-    sent, due, heard = (
+    bent = static - best_gain(output, drive) * (drive - signal)
+    sent, due, made, heard = (
         fft.fft(sliding_window_view(samples, size)[:: size // 4] * window(size))
-        for samples in (drive, static, output)
+        for samples in (signal, static, bent, output)
     )
     expected, recorded = (np.sum(abs(lines) ** 2, axis=0) + 1e-300 for lines in (due, heard))
     gain = np.sum(heard * due.conj(), axis=0) / expected
@@ -52,7 +55,9 @@ def observed_band(drive: Samples, output: Samples) -> Edges | None:
     # there. Behind a receiver's edge only noise is left, which is the spectrum's lowest level.
     smooth = uniform_filter1d(recorded, 5, mode="wrap")
     noise = np.quantile(smooth[abs(fft.fftfreq(size)) < 0.4], 0.15)
-    is_gone = smooth - 2 * noise < _STOPPED**2 * expected
+    is_gone = smooth - 2 * noise < _STOPPED**2 * np.minimum(
+        expected, np.sum(abs(made) ** 2, axis=0)
+    )
     stops = (abs(gain) + 2 * spread < _STOPPED) & is_gone
     stays = (abs(gain) - 2 * spread < _STOPPED) & is_gone
     excited, edges, slopes = np.sum(abs(sent) ** 2, axis=0), [], []

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,15 +11,11 @@ from unbend.captures import Aligned, Finding, align
 from unbend.errors import UnbendError
 from unbend.graph.ports import stacked
 from unbend.learning.split import Split, split
-from unbend.measure import occupied_bandwidth
-from unbend.measure.blocks import around_peak, rms
-from unbend.measure.welch import two_sided
 from unbend.signals import Capture, Channel, Samples
 
+Kind = Literal["plain", "probe", "predistorted"]
 _OWN_DELAY = 0.15
 """So many samples are a matching network's group delay, which differs from antenna to antenna."""
-_AS_LOUD = 0.94
-"""Captures within 0.5 dB of the loudest load the device as it does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +26,9 @@ class Pair:
         channels: Each port's.
         number: Its place among those that the user gave, counted from 1. 0 if it is the only one.
         aligned: What aligning made of each port, where the pair comes from files.
+        kind: What `x` is.
+        whole: The signal to linearize, if that is known. `x` may cover only a part of it.
+        start: The index in it of `x[0]`. None if it is another waveform.
     """
 
     x: Samples
@@ -39,20 +38,27 @@ class Pair:
     number: int = 0
     findings: Sequence[Finding] = ()
     aligned: Sequence[Aligned] = ()
+    kind: Kind = "plain"
+    whole: Samples | None = None
+    start: int | None = 0
+
+    @property
+    def signal(self) -> Samples:
+        """What to linearize for."""
+        if self.whole is None or self.is_bare:
+            return self.x
+        if self.start is None:
+            return self.whole
+        return self.whole[..., self.start : self.start + self.x.shape[-1]].astype(self.x.dtype)
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether `y` is the bare device's output for `signal`."""
+        return self.kind == "plain" and self.start is not None
 
     @property
     def name(self) -> str:
         return f"Capture {self.number}" * bool(self.number)
-
-    @property
-    def is_predistorted(self) -> bool:
-        """Whether the input has skirts, 20 to 45 dB down, that the output lacks."""
-        at = around_peak(self.x, 1 << 14)
-        x, y = (np.atleast_2d(s)[0, at] for s in (self.x, self.y))
-        sent, heard, both = (two_sided(s, 1.0, 128).density for s in (x, y, x + y))
-        level, gain = sent / sent.max(), (both - sent - heard) / (2 * sent + 1e-300)
-        skirts = (level > 10**-4.5) & (level < 0.01)
-        return bool(skirts.any() and np.median(abs(gain[skirts])) < 0.4 * gain[level > 0.3].mean())
 
 
 def aligned_pair(
@@ -76,26 +82,7 @@ def aligned_pair(
         )
     x, y = (stacked([getattr(a, s)[start - a.start :][:length] for a in each]) for s in "xy")
     findings = named_findings(names, [one.findings for one in each])
-    return Pair(x, y, split(x, reach), channels, number, findings, each)
-
-
-def ordered(pairs: Sequence[Pair], may_be_predistorted: bool) -> tuple[list[Pair], int]:
-    """The pairs, and how many at their start are of wanted signals and not of predistorted drives.
-
-    The first is the widest of the loudest wanted signals.
-    """
-    if len(pairs) == 1:
-        return [*pairs], 1
-    wanted = [p for p in pairs if not (may_be_predistorted and p.is_predistorted)] or pairs
-    loudest = max(rms(pair.x) for pair in wanted)
-
-    def width(pair: Pair) -> float:
-        # Rounded, so that of signals of one kind the first is taken.
-        x = pair.x[..., around_peak(pair.x, 1 << 15)].ravel()
-        return round(occupied_bandwidth(x, 1.0), 2) * (rms(pair.x) > _AS_LOUD * loudest)
-
-    first = max(wanted, key=width)
-    return sorted(pairs, key=lambda pair: (pair is not first, pair not in wanted)), len(wanted)
+    return Pair(x, y, split(x, reach), channels, number, findings, each, start=start)
 
 
 def align_port(capture: Capture, like: Aligned | None = None, **options: Any) -> Aligned:

@@ -13,7 +13,6 @@ import numpy as np
 
 from unbend.learning.amplifier.estimation import estimated, refitted
 from unbend.learning.amplifier.identification import AmplifierEstimate
-from unbend.learning.amplifier.loops import faded
 from unbend.learning.data_set import DataSet
 from unbend.learning.evaluation.prediction import PredictionError, noise
 from unbend.learning.evaluation.score import Score
@@ -27,6 +26,7 @@ from unbend.learning.spec.plan import Plan
 from unbend.learning.targets import Target, backwards, computed_records, measured_records
 from unbend.learning.task import HEADROOM, Task, Template, pose
 from unbend.measure.blocks import around_peak
+from unbend.measure.loops import faded
 from unbend.models.model import Model
 from unbend.options import Options
 from unbend.signals import Samples
@@ -64,8 +64,10 @@ class Predistortion:
     from_files: bool = True
     earlier: "Predistortion | None" = None
 
-    def refitted(self, pair: Pair) -> "Predistortion":
-        return replace(self, data=self.data.with_pair(pair), earlier=self)
+    def refitted(self, *pairs: Pair) -> "Predistortion":
+        return replace(
+            self, data=replace(self.data, pairs=[*self.data.pairs, *pairs]), earlier=self
+        )
 
     @cached_property
     def estimate(self) -> AmplifierEstimate:
@@ -89,6 +91,8 @@ class Predistortion:
         wanted = layout.radio.down(loudest) if layout.radio else loudest
         # A passband signal's envelope may peak between two of its samples.
         highest = min(map(template.peak_of, (wanted, loudest)))
+        if self.from_files:
+            highest = min(highest, max(template.peak_of(pair.x) for pair in data.pairs))
         return operating_point(x, y, wanted, highest, template, self.options)
 
     @cached_property

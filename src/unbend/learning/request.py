@@ -2,28 +2,57 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from unbend.errors import UnbendError
+from unbend.graph.ports import stacked
 from unbend.learning.narrow_feedback import stated_band
 from unbend.learning.pairs import naming, port_names
 from unbend.learning.selection.candidates import Choice, require_known
+from unbend.learning.split import FEWEST_SAMPLES
 from unbend.learning.task import Template, emphasis
-from unbend.measure.blocks import audible, decibels, peak, rms
+from unbend.measure.band import channel_of
+from unbend.measure.blocks import audible, decibels, each_rms, peak, rms
+from unbend.measure.occupancy import without_probe
 from unbend.measure.radio import RadioBand
 from unbend.models.ann import ANN
 from unbend.models.model import Model
 from unbend.models.wiring import MOST_PORTS, QUIETEST_PORT, Wiring
 from unbend.options import Options, Role
-from unbend.signals import Capture
+from unbend.signals import Capture, Channel, Samples, Signal
 
 Ports = Sequence[Capture]
 """The captures of ports that were sent together, or of the only port."""
 _RANGE_DB = 45.0
 """Wider than a transmitter's range of power, and narrower than a change of units by 256."""
+_LOUDER_DB = 6.0
+"""A predistorted drive has up to so much less power than its signal."""
 _LEAST_FOR_EACH = 12
 """Coefficients of a port: a gain, two orders and three couplings."""
+
+
+def as_captures(
+    x: Any, has_ports: bool, sample_rate: float | None, channel: Channel | None
+) -> list[Ports]:
+    """Each wanted signal's ports, as the captures of a perfect device."""
+
+    def listed(given: Any) -> list[Any] | None:
+        if isinstance(given, np.ndarray):
+            return [*given] if given.ndim > 1 and 1 < len(given) < given.shape[-1] else None
+        is_list = isinstance(given, list | tuple) and given and not np.isscalar(given[0])
+        return [*given] if is_list else None
+
+    def capture(given: Any) -> Capture:
+        signal = given if isinstance(given, Signal) else Signal(given)
+        samples = audible(signal.samples, "The wanted signal")
+        return Capture(samples, samples, sample_rate or signal.sample_rate, channel)
+
+    every = listed(x) or [x]
+    if has_ports and not listed(every[0]):
+        every = [every]
+    return [[*map(capture, (has_ports and listed(one)) or [one])] for one in every]
 
 
 def templates(
@@ -78,6 +107,38 @@ def wired(ports: Sequence[Template], x: np.ndarray, options: Options) -> Templat
     # Rounding up spares ports of one level their own limiters.
     levels = np.maximum(np.ceil(100 * (levels / levels.max())) / 100, QUIETEST_PORT)
     return replace(template, wiring=Wiring((), options.ports, ((),) * len(x), (*levels.tolist(),)))
+
+
+def wanted_signal(wanted: Any, captures: Sequence[Ports], template: Template) -> Samples:
+    """What `fit` was given as wanted, with a row for each port, unless it does not suit them."""
+    if (role := template.conditions.role) != "predistorter":
+        raise UnbendError(f"A wanted signal is for a predistorter, and the role is {role}.")
+    every = as_captures(wanted, len(captures[0]) > 1, None, None)
+    if len(every) > 1 or len(ports := every[0]) != len(captures[0]):
+        raise UnbendError(f"Give one wanted signal for each of the {len(captures[0])} ports.")
+    if {np.iscomplexobj(port.x) for port in ports} != {template.is_complex}:
+        raise UnbendError("The wanted signal and the captures must both be real, or both complex.")
+    if rate := template.conditions.sample_rate:
+        named = {"The wanted signal": replace(ports[0], sample_rate=ports[0].sample_rate or rate)}
+        _require_same_rate({"The capture": captures[0][0]} | named)
+    if len(lengths := {len(port.x) for port in ports}) > 1 or min(lengths) < FEWEST_SAMPLES:
+        raise UnbendError(f"The wanted signal needs {FEWEST_SAMPLES} samples, alike at all ports.")
+    x = without_probe(stacked([port.x for port in ports]))
+    loudest = max(rms(port.x) for ports in captures for port in ports)
+    if not -_RANGE_DB < (db := 2 * decibels(each_rms(x).max() / loudest)) < _LOUDER_DB:
+        raise UnbendError(
+            f"The wanted signal lies {db:+.0f} dB from the captures' inputs, which show nothing of "
+            "the device there. Scale it as they are."
+        )
+    return x
+
+
+def with_channels(own: Sequence[Template], x: Samples, ports: Ports) -> list[Template]:
+    """The templates of the `ports`, with what they do not state read off the wanted signal."""
+    rate = own[0].conditions.sample_rate or 1.0
+    found = map(channel_of, np.atleast_2d(x), [rate] * len(own), (port.channel for port in ports))
+    each = zip(own, found, strict=True)
+    return [replace(one, conditions=replace(one.conditions, channel=c)) for one, c in each]
 
 
 def learned_band(model: Choice, template: Template) -> RadioBand | None:

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from unbend import measure
 from unbend.captures import Finding
 from unbend.display import Shown
+from unbend.learning.evaluation.verdict import NextStep, judged
 from unbend.learning.solvers.solution import Errors
 from unbend.learning.spec.compliance import Compliance
 from unbend.measure.blocks import decibels, energy
 from unbend.measure.matching import matched
+from unbend.measure.noise_floor import is_noise_limited
 from unbend.measure.power import power_figures
 from unbend.measure.radio import nmse_within_db
 from unbend.models.model import Model
@@ -20,7 +22,7 @@ from unbend.options import Levels, Options
 from unbend.signals import Channel, Samples
 from unbend.waveforms import Waveform
 
-ALONE, AT_EQUAL_POWER, LINEARIZED = "Device alone", "Alone, at equal power", "Predistorted"
+TRACES = ALONE, AT_EQUAL_POWER, LINEARIZED = "Device alone", "Alone, at equal power", "Predistorted"
 
 
 class Candidate(NamedTuple):
@@ -49,12 +51,18 @@ class Trace:
 
     Args:
         no_aclr: Why its ACLR cannot be trusted, if so.
+        bounds: The best and the worst that it may be, where no capture excited its drive's band.
     """
 
     name: str
     basis: Literal["measured", "predicted"]
     samples: Samples
     no_aclr: str | None = None
+    bounds: tuple[Samples, Samples] | None = None
+
+    def through(self, cut: Callable[[Samples], Samples]) -> "Trace":
+        bounds = self.bounds and (cut(self.bounds[0]), cut(self.bounds[1]))
+        return replace(self, samples=cut(self.samples), bounds=bounds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,23 +108,9 @@ class Evidence:
     each: tuple["Evidence", ...] = ()
 
 
-def measured(
-    x: Samples,
-    drive: Samples,
-    alone: Samples,
-    at_equal_power: Samples,
-    linearized: Samples,
-    test: Samples | slice = slice(None),
-) -> Evidence:
-    """The evidence from a device's outputs for `x`: bare, bare but backed off, and predistorted."""
-    traces = (
-        Trace(ALONE, "measured", alone),
-        Trace(AT_EQUAL_POWER, "measured", at_equal_power),
-        Trace(LINEARIZED, "measured", linearized),
-    )
-    sent = x[test]
-    before, after = (matched(y[test], sent) for y in (at_equal_power, linearized))
-    return Evidence(x, traces, HeldOut(sent, sent, sent, before, after, "measured"), drive)
+def held_out(x: Samples, at_equal_power: Samples, linearized: Samples) -> HeldOut:
+    """From a device's outputs for `x`, without the predistorter and with it."""
+    return HeldOut(x, x, x, matched(at_equal_power, x), matched(linearized, x), "measured")
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +130,9 @@ class Result(Shown):
         waveform: What the signal carries, where that is known, for the constellation.
         compliance: How a spec was met, if one was given.
         options: What was asked for.
+        wanted: The signal that a predistorter from captures was learned for.
+        simulated: Whether the device was a virtual one.
+        next_step: The files and the command that would confirm the result, if a command wrote them.
         assess: Works out `evidence`, which is done only when it is asked for.
     """
 
@@ -152,6 +149,9 @@ class Result(Shown):
     phase_sensitive: bool | None = None
     compliance: Compliance | None = None
     options: Options = Options()  # noqa: RUF009, since it is frozen
+    wanted: Samples | None = field(default=None, repr=False)
+    simulated: bool = False
+    next_step: NextStep | None = None
 
     def __repr__(self) -> str:
         return f"<Result: {self.model!r}, validation NMSE {self.validation_nmse_db:.1f} dB>"
@@ -164,6 +164,14 @@ class Result(Shown):
     @cached_property
     def evidence(self) -> Evidence:
         return self.assess()
+
+    @cached_property
+    def next_drive(self) -> Samples | None:
+        """The drive to play and record next, if the captures leave the verdict unconfirmed."""
+        every = self.evidence.each or [self.evidence]
+        if self.wanted is None or not any(one.traces[-1].bounds for one in every):
+            return None
+        return self.model.limited(self.wanted, periodic=True)
 
     @property
     def levels(self) -> Levels:
@@ -228,6 +236,7 @@ class Result(Shown):
                 "spec": self.compliance and self.compliance.metrics(),
             }
         return figures | {
+            "verdict": judged(figures, self.compliance, self.simulated, self.next_step),
             "trials": [trial._asdict() for trial in self.trials],
             "rounds": [
                 one._asdict() | {"findings": [*map(vars, one.findings)]} for one in self.rounds
@@ -254,6 +263,8 @@ class Result(Shown):
             lower, upper, gap = leakage.lower_db, leakage.upper_db, leakage.gap_db
             if leakage.worst_db is None:
                 why = "The sample rate does not cover the adjacent channels."
+        bounds = [measure.aclr(y, rate, channel).worst_db for y in trace.bounds or () if channel]
+        is_measured = trace.basis == "measured" and (lower, upper) != (None, None)
         return {
             "name": trace.name,
             "basis": trace.basis,
@@ -266,6 +277,11 @@ class Result(Shown):
             "aclr_upper_db": upper,
             "aclr_gap_db": gap,
             "aclr_note": why,
+            "aclr_range_db": bounds if bounds and None not in bounds else None,
+            "aclr_set_by_noise": bool(
+                channel and is_measured and is_noise_limited(trace.samples, rate, channel)
+            ),
+            "confirmed": trace.bounds is None,
             "intermodulation": vars(measure.intermodulation(trace.samples, rate, tones))
             if len(tones) > 1 and trace.no_aclr is None
             else None,

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from unbend.learning.amplifier.identification import AmplifierEstimate
-from unbend.learning.amplifier.loops import FADE, faded, filtered
 from unbend.learning.records import Record
 from unbend.learning.split import Split
 from unbend.learning.task import Task, Template
 from unbend.measure.blocks import around_peak, energy, limited, peak, rms
+from unbend.measure.loops import FADE, faded, filtered
 from unbend.measure.matching import best_gain
 from unbend.signals import Samples
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from unbend.errors import UnbendError
 from unbend.measure.blocks import audible
+from unbend.measure.occupancy import without_probe
 from unbend.measure.welch import Spectrum, spectrum
 from unbend.signals import Carrier, Channel, Samples, as_samples
 from unbend.waveforms.multicarrier import FILL
@@ -34,12 +35,12 @@ def estimate_channel(samples: ArrayLike, sample_rate: float) -> Channel | None:
     """The channel that a signal appears to be made for, guard bands included.
 
     A real signal's lies at its carrier. None for a real one that reaches down to 0 Hz, or for one
-    with no clear band.
+    with no clear band. A probe's noise does not count.
     """
     x = as_samples(samples)
     if x.size < 256:
         return None
-    fine = spectrum(_excerpt(x), sample_rate, _segment(x.size, 1 << 13))
+    fine = spectrum(without_probe(_excerpt(x)), sample_rate, _segment(x.size, 1 << 13))
     if not fine.density.any():
         return None
     if len(blocks := _blocks(fine)) < 2:

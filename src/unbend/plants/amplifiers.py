@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from unbend.errors import UnbendError
 from unbend.measure.blocks import BLOCK, limited
-from unbend.plants.plant import Plant, from_db, plant_input, white_noise
+from unbend.plants.plant import Plant, from_db, plant_input, simulated, white_noise
 from unbend.signals import Samples
 from unbend.waveforms.waveform import generator
 
@@ -135,7 +135,7 @@ def amplifier(
             )
         return out
 
-    return plant
+    return simulated(plant)
 
 
 def _analytic(x: Samples) -> Samples:

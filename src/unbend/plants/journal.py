@@ -19,7 +19,7 @@ from unbend.measure import nmse_db
 from unbend.signals import Samples, Signal
 
 _SAME_DB = -60
-_VERSION: Final = 2
+_VERSION: Final = 3
 
 Measure = Callable[[Path, Path], None]
 """Plays the drive in the first file, and records the output to the second."""
@@ -44,7 +44,7 @@ class Manifest(pydantic.BaseModel):
         result: A digest of the model file that it wrote, which `fit` may since have replaced.
     """
 
-    version: Literal[0, 1, 2] = _VERSION
+    version: Literal[0, 1, 2, 3] = _VERSION
     bench: str
     earlier: int = 0
     finished: str | None = None

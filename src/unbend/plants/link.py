@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from unbend.errors import UnbendError, require_positive
 from unbend.plants.optics import Fiber, Photodiode
-from unbend.plants.plant import Plant, from_db, plant_input, require_between, white_noise
+from unbend.plants.plant import Plant, from_db, plant_input, require_between, simulated, white_noise
 from unbend.plants.transmitters import Laser, Transmitter
 from unbend.signals import Samples
 from unbend.waveforms.passband import require_carrier
@@ -91,7 +91,7 @@ class Link:
                 y += self.full_scale * white_noise(y, noise_db, rng)
             return (self.amplifier(y / self.full_scale) if self.amplifier else y).astype(x.dtype)
 
-        return plant
+        return simulated(plant)
 
     def _photocurrent(
         self, x: Samples, rate: float, carrier: float | None, rng: Generator

@@ -21,6 +21,12 @@ LIGHT_SPEED = 299_792_458.0
 PLANCK = 6.62607015e-34
 
 
+def simulated(plant: Plant) -> Plant:
+    """The plant, with the attribute by which a loop's verdict says that it is no hardware."""
+    vars(plant)["simulated"] = True
+    return plant
+
+
 def plant_input(samples: ArrayLike) -> Samples:
     """The drive as finite samples, at least one."""
     x = as_samples(samples, "The drive")
@@ -68,4 +74,4 @@ def envelope_plant(
         noise = 0 if noise_db is None else white_noise(y, noise_db, rng).reshape(y.shape)
         return (y + noise).astype(x.dtype)
 
-    return plant
+    return simulated(plant)

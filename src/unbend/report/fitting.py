@@ -6,13 +6,14 @@ from typing import Any
 
 from unbend.captures.result import frequency_text
 from unbend.files import write_text
+from unbend.learning.evaluation.verdict import worst_aclr_db
 from unbend.learning.result import Result
+from unbend.measure.noise_floor import NOISE_SETS_ACLR
 from unbend.models.model import Model
 from unbend.report.power import power_rows
 from unbend.report.spec import spec_table
 from unbend.report.table import Table
 from unbend.report.terminal import as_json
-from unbend.report.verdict import worst_aclr_db
 
 FILES = ("model.json", "metrics.json", "report.html")
 
@@ -21,19 +22,14 @@ _NMSE = {
     "equalizer": "NMSE against what was sent",
     "behavioral": "NMSE against the device",
 }
-_PREDICTED = (
-    "Predicted figures come from our own model of the device, made from the same capture. They "
-    "hold no noise, and count in what the capture leaves open, which grows away from the band. One "
-    "capture cannot show a filter ahead of the amplifier that cuts into the adjacent channels, "
-    "which would make the ACLR worse. Confirm them by measuring the predistorted signal."
-)
+_PREDICTED = "Predicted figures come from our own model of the device, and hold no receiver noise."
 
 
 def summary(result: Result) -> list[Table]:
     """The model, its figures, and what was found in the recordings."""
     tables = [_model(result), _signals(result.metrics)]
     if result.compliance:
-        tables.append(spec_table(result.compliance))
+        tables.append(spec_table(result.compliance, result.metrics["verdict"]["state"] == "pass"))
     if "each" in result.metrics:
         tables.append(_each(result.metrics))
     if result.findings:
@@ -116,7 +112,7 @@ def _signals(figures: dict[str, Any]) -> Table:
     rows = [
         (
             s["name"],
-            s["basis"],
+            s["basis"] if s["confirmed"] else "unconfirmed",
             leakage(s["aclr_lower_db"]),
             leakage(s["aclr_upper_db"]),
             *(leakage(values[row]) for values in more.values()),
@@ -126,11 +122,11 @@ def _signals(figures: dict[str, Any]) -> Table:
         for row, s in enumerate(signals)
     ]
     notes = [*dict.fromkeys(f"ACLR: {s['aclr_note']}" for s in signals if s["aclr_note"])]
+    notes += [NOISE_SETS_ACLR] * any(s["aclr_set_by_noise"] for s in signals)
     if earlier := figures.get("input_evm_percent"):
         notes.append(f"EVM includes the {earlier:.2f} % that the input has already.")
-    notes += [_PREDICTED] * (
-        figures["role"] == "predistorter" and signals[-1]["basis"] == "predicted"
-    )
+    is_predicted = any(s["basis"] == "predicted" for s in signals)
+    notes += [_PREDICTED] * (figures["role"] == "predistorter" and is_predicted)
     return Table(
         f"{figures.get('name', 'Output')}, over {figures['samples']:,} samples",
         ("", "Basis", "Lower ACLR dBc", "Upper ACLR dBc", *more, "EVM %", "PAPR dB"),
@@ -149,10 +145,11 @@ def _each(figures: dict[str, Any]) -> Table:
     for one in figures["each"]:
         *_, before, after = one["signals"]
         level, evm = f"{after['power_db']:.1f}", f"{after['evm_percent']:.2f}"
-        nmse = f"{one['nmse_db']:.1f}"
-        rows.append(
-            (one["name"], after["basis"], level, leakage(before), leakage(after), evm, nmse)
+        nmse, basis = (
+            f"{one['nmse_db']:.1f}",
+            after["basis"] if after["confirmed"] else "unconfirmed",
         )
+        rows.append((one["name"], basis, level, leakage(before), leakage(after), evm, nmse))
     columns = ("", "Basis", "Power dB", "ACLR without", "ACLR dBc", "EVM %", "NMSE dB")
     note = f"The NMSE is {figures['nmse_basis']}. All else here is of {figures['name'].lower()}."
     return Table("Each one, with the model", columns, rows, note)

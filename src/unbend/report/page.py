@@ -29,12 +29,18 @@ class Verdict:
     Args:
         state: None where no limit was set, so that nothing passes or fails.
         figures: Each a name, a value and what to hold it against.
+        advice: What to do next, and then the command for it, if there is one.
     """
 
-    state: Literal["pass", "fail"] | None
+    state: Literal["pass", "fail", "unconfirmed"] | None
     reason: str
     figures: Sequence[tuple[str, str, str]]
     warnings: Sequence[str] = ()
+    advice: Sequence[str] = ()
+
+    @property
+    def name(self) -> str:
+        return (self.state or "no limits set").upper()
 
 
 Part = str | Table | Plot | Verdict

@@ -9,7 +9,7 @@ from unbend.report.table import Table
 _LABELS = {ACLR: "Worst ACLR (dBc)", EVM: "EVM (%)", MASK: "Over the mask (dB)"}
 
 
-def spec_table(found: Compliance) -> Table:
+def spec_table(found: Compliance, is_passed: bool) -> Table:
     """The limits, the figures beside them, and the power that was gained."""
     spec, basis = found.goal.spec, found.basis
     gains = []
@@ -25,7 +25,7 @@ def spec_table(found: Compliance) -> Table:
         ("Power gained", f"{'; '.join(gains)} (predicted)"),
     ]
     return Table(
-        "Spec met" if basis == "measured" else "Spec met, by prediction",
+        "Spec met" + ", by prediction" * (basis != "measured") if is_passed else "Spec",
         (),
         rows,
         "ACLR covers the second adjacent channels too, if the sample rate does."

@@ -8,7 +8,7 @@ import numpy as np
 from unbend import plants
 from unbend.learning.evaluation.evidence import together
 from unbend.learning.fitting import fit
-from unbend.learning.result import Evidence, Result, measured
+from unbend.learning.result import TRACES, Evidence, Result, Trace, held_out
 from unbend.learning.solvers.solution import Progress
 from unbend.measure.blocks import rms
 from unbend.models.model import Model
@@ -50,14 +50,24 @@ def linearize_station(station: Station, seed: int, progress: Progress) -> Result
     each = [on_plant(plant, result.model, x) for x in scenes]
     names = [f"Capture {number}" * (len(each) > 1) for number in range(1, len(each) + 1)]
     evidence = together(each, names, [[CHANNEL] * len(rows) for rows in each])
-    return replace(result, assess=lambda: evidence)
+    return replace(result, assess=lambda: evidence, simulated=True)
 
 
-def on_plant(plant: plants.Plant, model: Model, x: Samples) -> list[Evidence]:
+def on_plant(
+    plant: plants.Plant, model: Model, x: Samples, periodic: bool = False
+) -> list[Evidence]:
     """At each port, what the plant puts out with the predistorter and without."""
-    drive = model(x)
+    drive = model(x, periodic=periodic)
     linearized, level = plant(drive), 1.0
     for _ in range(6):
         level *= rms(linearized) / rms(plant(level * x))
     rows = map(np.atleast_2d, (x, drive, plant(x), plant(level * x), linearized))
-    return [measured(*port) for port in zip(*rows, strict=True)]
+    return [
+        Evidence(
+            own,
+            tuple(Trace(name, "measured", one) for name, one in zip(TRACES, y, strict=True)),
+            held_out(own, *y[1:]),
+            sent,
+        )
+        for own, sent, *y in zip(*rows, strict=True)
+    ]

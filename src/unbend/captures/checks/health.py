@@ -14,6 +14,7 @@ from unbend.captures.sync.trends import trend
 from unbend.errors import UnbendError
 from unbend.measure import occupied_bandwidth, spectrum
 from unbend.measure.blocks import BLOCK, decibels
+from unbend.measure.occupancy import without_probe
 from unbend.signals import Channel, Samples
 
 FEWEST_SAMPLES = 256
@@ -95,7 +96,7 @@ def oversampling(
     if not recording.is_complex and recording.ratio >= 1:
         return
     loud = loud_stretch(np.resize(x.samples, 2048) if len(x) < FEWEST_SAMPLES else x.samples)
-    loud = loud - loud.mean()
+    loud = without_probe(loud - loud.mean())
     occupied = occupied_bandwidth(loud, 1.0)
     if not recording.is_complex:
         power = spectrum(loud)

@@ -20,6 +20,7 @@ TOO_PLAIN = (
     "The signals hardly change where they overlap, so they show nothing of the device. "
     "Send a longer modulated signal that reaches every amplitude, and record all of it."
 )
+_SHORTEST_PERIOD = 1024
 _CELL = 32  # samples that count as one for a peak that is held
 
 
@@ -215,6 +216,12 @@ def shortest_period(x: Samples) -> int:
             ):
                 return int(period)
     return len(x)
+
+
+def folded_length(x: Samples) -> int:
+    """The length to which repeats are averaged. A few tones repeat too soon to leave enough."""
+    period = shortest_period(x)
+    return period if period >= _SHORTEST_PERIOD else len(x)
 
 
 def _bins_holding(ranked: Samples, part: float) -> int:

@@ -28,14 +28,15 @@ def estimated(
 ) -> AmplifierEstimate:
     """With states, if they explain what is left without them."""
     faults = _faults(template, options)
-    skirts = from_files and not any(pair.is_predistorted for pair in data.pairs[1:])
-    estimate = identify(data.records, data.layout, data.observed, faults, skirts)
+    skirts = from_files and all(pair.kind == "plain" for pair in data.pairs)
+    how = data.observed, faults, skirts, None, data.in_band
+    estimate = identify(data.records, data.layout, *how)
     findings: list[Finding] = []
     if not (data.layout.memory.states or any(f.kind == "gain step" for f in data.findings)):
         memory, findings = long_memory(_residual(data, estimate), model, options, data.layout.step)
         if memory.states:
             layout = replace(data.layout, memory=memory)
-            estimate = identify(data.records, layout, data.observed, faults, skirts)
+            estimate = identify(data.records, layout, *how)
     if faults == "either":
         findings += _modulator_findings(data, estimate, isinstance(model, Model))
     return replace(estimate, findings=(*findings, *_drive_findings(data, estimate)))
@@ -46,7 +47,7 @@ def refitted(
 ) -> AmplifierEstimate:
     """With the same terms, from a data set that has grown."""
     like, faults = earlier.amplifier, _faults(template, options)
-    estimate = identify(data.records, like.layout, data.observed, faults, like=like)
+    estimate = identify(data.records, like.layout, data.observed, faults, False, like, data.in_band)
     return replace(estimate, findings=earlier.findings)
 
 

@@ -10,7 +10,6 @@ from scipy import fft
 from unbend.captures import Finding
 from unbend.graph.cores import on_all_cores
 from unbend.learning.amplifier.layout import Layout
-from unbend.learning.amplifier.loops import filtered, passed
 from unbend.learning.amplifier.model import Amplifier
 from unbend.learning.amplifier.observation import Observation
 from unbend.learning.amplifier.path import Band, Filter, Path, curve_size
@@ -18,6 +17,7 @@ from unbend.learning.amplifier.posterior import Posterior
 from unbend.learning.amplifier.stretches import FREQUENCY, SIZE, Stretches
 from unbend.learning.records import BLOCK, Record
 from unbend.measure.blocks import peak
+from unbend.measure.loops import filtered, passed
 from unbend.measure.matching import best_gain
 from unbend.measure.tones import is_few_tones
 from unbend.models.model import Model
@@ -50,6 +50,7 @@ class AmplifierEstimate:
         draws: Posterior samples, scaled by `DRAW_SCALE`.
         misfit: For each port and `FREQUENCY`, the density of the output that the model misses.
         hidden: Likewise, what it could miss unnoticed where skirts were played that no file holds.
+        excited: Likewise, the highest density with which a capture drove it and showed the output.
         modulator_bounds: For each port, the image and the leakage that could go unnoticed.
     """
 
@@ -57,6 +58,7 @@ class AmplifierEstimate:
     draws: Sequence[Amplifier]
     misfit: Samples
     hidden: Samples
+    excited: Samples
     modulator_bounds: Samples
     findings: Sequence[Finding] = ()
 
@@ -93,21 +95,24 @@ def identify(
     faults: Faults = "receiver",
     has_skirts: bool = False,
     like: Amplifier | None = None,
+    in_band: Samples | None = None,
 ) -> AmplifierEstimate:
     """From a record of each capture's drives and outputs, in the layout's own units.
 
-    The first capture is of a wanted signal, and sets the gain, phase and delay.
+    The first capture sets the band, the gain, the phase and the delay.
 
     Args:
         observed: For each port, the band that its receiver passes, if that is too narrow.
         faults: Whose image and DC offset the recordings show.
         has_skirts: Whether the drives may lack skirts that were played.
         like: An estimate from fewer captures, to start from.
+        in_band: The first drive's in-band part, if it has another.
     """
+    first = captures[0] if in_band is None else replace(captures[0], source=in_band)
     captures = [replace(one, source=layout.memory.with_levels(one.source)) for one in captures]
     few, many = (Stretches.of(captures, most) for most in (_FEW, _MANY))
-    wanted, is_complex = Stretches.of(captures[:1], 16 * BLOCK), np.iscomplexobj(few.source)
-    has_few_lines = is_few_tones(captures[0].source[0])
+    wanted = Stretches.of([first], 16 * BLOCK)
+    has_few_lines, is_complex = is_few_tones(first.source[0]), np.iscomplexobj(first.source)
 
     def fitted(port: int) -> tuple[Posterior, Samples, Samples]:
         # An image and an offset show only against a signal that takes every phase alike.
@@ -135,15 +140,18 @@ def identify(
         # The file lacks skirts that were played if its own have a gain that the band has not.
         gains = abs(posterior.path.weights.get("skirts", np.zeros(1)))
         lacks_skirts = np.any(gains > _SIGMAS * posterior.deviations.get("skirts", np.inf))
-        return posterior, _misfit(every, residual, bool(lacks_skirts)), bounds * np.ones(2)
+        densities = *_misfit(every, residual, bool(lacks_skirts)), _excited(every, posterior.path)
+        return posterior, np.array(densities), bounds * np.ones(2)
 
-    posteriors, misfit, bounds = zip(*on_all_cores(fitted, range(len(observed))), strict=True)
+    posteriors, densities, bounds = zip(*on_all_cores(fitted, range(len(observed))), strict=True)
     draws = zip(*(one.samples(_DRAWS, DRAW_SCALE) for one in posteriors), strict=True)
+    misfit, hidden, excited = np.swapaxes(densities, 0, 1)
     return AmplifierEstimate(
         Amplifier(layout, [one.path for one in posteriors]),
         [Amplifier(layout, paths) for paths in draws],
-        np.array(misfit)[:, 0],
-        np.array(misfit)[:, 1],
+        misfit,
+        hidden,
+        excited,
         np.array(bounds),
     )
 
@@ -231,6 +239,14 @@ def _skirts(data: Stretches, port: int) -> Samples:
     weak = weak[np.argsort(-power[weak])][:_MOST_SKIRTS]
     lift = np.sqrt(np.maximum(1e-3 / power[weak], 1))[:, None]
     return np.vstack([outside, bands[weak] * outside * lift])
+
+
+def _excited(data: Observation, path: Path) -> Samples:
+    blocks = data.blocks
+    each = (blocks.capture == number for number in range(data.captures))
+    sent = [blocks._replace(counted=blocks.counted[own]).density(data.x[own], 64) for own in each]
+    low, high = path.observed or (-1, 1)
+    return np.max(sent, axis=0) * ((low <= FREQUENCY) & (high >= FREQUENCY))
 
 
 def _misfit(data: Observation, residual: Samples, lacks_skirts: bool) -> Samples:

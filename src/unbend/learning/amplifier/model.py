@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from unbend.learning.amplifier.layout import Layout
-from unbend.learning.amplifier.loops import faded, filtered, in_blocks
 from unbend.learning.amplifier.path import Path, at_crosstalk_lags
 from unbend.measure.blocks import around_peak, limited, rms
+from unbend.measure.loops import faded, filtered, in_blocks
 from unbend.signals import Samples
 
 _STEPS, _RATE = 9, 0.8

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from unbend.learning.amplifier.layout import Layout
-from unbend.learning.amplifier.loops import filtered
 from unbend.learning.amplifier.path import Path, Surroundings, at_crosstalk_lags
 from unbend.learning.amplifier.stretches import SIZE, Stretches
+from unbend.measure.loops import filtered
 from unbend.signals import Samples
 
 Groups = Iterator[tuple[str, Samples]]

@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from unbend.learning.amplifier.loops import filtered, passed, response
 from unbend.measure.blocks import limited
+from unbend.measure.loops import filtered, passed, response
 from unbend.signals import Samples
 
 _KNOTS = 28

@@ -11,11 +11,11 @@ import numpy as np
 from scipy import linalg
 
 from unbend.graph.cores import on_all_cores
-from unbend.learning.amplifier.loops import filtered, passed
 from unbend.learning.amplifier.observation import Observation
 from unbend.learning.amplifier.path import Path
 from unbend.learning.amplifier.prior import Prior
 from unbend.learning.amplifier.stretches import FREQUENCY, MARGIN, SIZE
+from unbend.measure.loops import filtered, passed
 from unbend.signals import Samples
 
 _DAMPINGS = (0, 10, 100, 1e3, 1e4, 1e6)

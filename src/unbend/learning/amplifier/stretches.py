@@ -7,8 +7,8 @@ import numpy as np
 from scipy import fft
 
 from unbend.graph.ports import excerpt
-from unbend.learning.amplifier.loops import FADE, faded
 from unbend.learning.records import BLOCK, Problem, Record, cut
+from unbend.measure.loops import FADE, faded
 from unbend.signals import Samples
 
 MARGIN = 2 * FADE

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from unbend.learning.amplifier.identification import AmplifierEstimate
-from unbend.learning.amplifier.loops import faded
 from unbend.learning.data_set import DataSet
 from unbend.learning.evaluation.prediction import predicted
 from unbend.learning.narrow_feedback import UNSEEN
@@ -15,6 +14,7 @@ from unbend.learning.result import ALONE, AT_EQUAL_POWER, LINEARIZED, Evidence, 
 from unbend.learning.split import taken
 from unbend.measure import nmse_db
 from unbend.measure.blocks import around_peak, rms
+from unbend.measure.loops import faded
 from unbend.measure.matching import best_gain, matched
 from unbend.measure.radio import within
 from unbend.models.model import Model
@@ -29,7 +29,8 @@ def assess(
     """At each port, over the whole pair and its test part. A predistorter needs an `estimate`."""
     parts, layout = pair.parts, data.layout
     periodic = layout.memory.looped and bool(estimate or layout.memory.states)
-    x, y = (pair.x, pair.y) if model.wiring.states else _covering(pair.x, pair.y)
+    x, y = pair.signal, pair.y if pair.is_bare else pair.signal
+    x, y = (x, y) if model.wiring.states else _covering(x, y)
     sent, received, drive = taken(pair.x, parts.test), taken(pair.y, parts.test), None
 
     def tested(run: Model, samples: Samples, gain: float = 1.0) -> Samples:
@@ -40,12 +41,14 @@ def assess(
     source, target = sent, sent
     if estimate:
         rate, drive = model.sample_rate or 1.0, model.limited(x, periodic=periodic)
-        output, why = predicted(estimate, drive, rate, pair.channels)
+        output, why, bounds = predicted(estimate, drive, rate, pair.channels)
         level = estimate.amplifier.level_for(x, rms(output))
         traces = [
-            Trace(ALONE, "measured", y, UNSEEN if data.is_narrow else None),
-            Trace(AT_EQUAL_POWER, "predicted", predicted(estimate, level * x, rate, ())[0]),
-            Trace(LINEARIZED, "predicted", output, why),
+            Trace(ALONE, "measured", y, UNSEEN if data.is_narrow else None)
+            if pair.is_bare
+            else Trace(ALONE, "predicted", predicted(estimate, x, rate, ()).output),
+            Trace(AT_EQUAL_POWER, "predicted", predicted(estimate, level * x, rate, ()).output),
+            Trace(LINEARIZED, "predicted", output, why, bounds),
         ]
         after = tested(replace(model, cfr=None), within(layout.radio, pair.y), model.gain)
     elif model.role == "behavioral":
@@ -70,7 +73,7 @@ def assess(
         before = best_gain(heard, own) * own if target is received else matched(heard, own)
         return Evidence(
             inner(x),
-            tuple(replace(trace, samples=inner(trace.samples)) for trace in traces),
+            tuple(trace.through(inner) for trace in traces),
             HeldOut(own, row(source), row(target), before, row(after)),
             None if drive is None else inner(drive),
         )

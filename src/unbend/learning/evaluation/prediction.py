@@ -7,14 +7,17 @@ import numpy as np
 from scipy import fft
 
 from unbend.learning.amplifier.identification import DRAW_SCALE, AmplifierEstimate
-from unbend.learning.amplifier.loops import faded, filtered, in_blocks, passed, resized
 from unbend.learning.amplifier.stretches import FREQUENCY, SIZE
 from unbend.measure import aclr
 from unbend.measure.blocks import around_peak, rms
+from unbend.measure.loops import faded, filtered, in_blocks, passed, resized
 from unbend.measure.welch import two_sided
 from unbend.signals import Channel, Samples
 
 _EXCERPT = 8192
+_ENOUGH = 4.0
+_UNEXCITED = 0.0
+_BEST, _WORST, _STOPPED = 0.1, 2.0, 0.01
 _LEAST_UNKNOWN, _MOST_UNKNOWN = 0.04, 0.3
 """However flat the band is, the response a band's width from its centre is not known to better
 than 4 %, plus the part of the distortion that the model misses. That grows with the square of the
@@ -23,8 +26,7 @@ _MOST_OPEN = 10**-1.45
 """Where a fifth of the correction's amplitude is left open, the outcome spreads over 15 dB."""
 _LEFT_OPEN = (
     "The capture cannot support a prediction: the result depends on the device's response outside "
-    "the signal's band, which this signal and its noise leave open. Measure the predistorted "
-    "output, or use `unbend loop`."
+    "the signal's band, which this signal and its noise leave open."
 )
 
 
@@ -33,12 +35,14 @@ class PredictionError(NamedTuple):
 
     Args:
         distortion: What the drive holds outside the wanted band, to cancel the amplifier's own.
+        unexcited: The part of that which no capture has shown the amplifier to pass.
         posterior: What the captures leave open of the output.
         likely: That, and what the model misses of the captures.
-        cautious: That, and the error of a response that departs from the model outside the band.
+        cautious: That, and the error of a response that departs from the model where unexcited.
     """
 
     distortion: Samples
+    unexcited: Samples
     posterior: Samples
     likely: Samples
     cautious: Samples
@@ -66,9 +70,16 @@ class PredictionError(NamedTuple):
             * (1.5 - passed(path.observed, SIZE) / 2 if path.observed else 1)
             for path, share in zip(paths, missed, strict=True)
         ]
+        unexcited = np.maximum(corrections - _ENOUGH * estimate.excited, 0)
         likely = posterior + estimate.misfit
-        cautious = likely + estimate.hidden + np.minimum(unknown, _MOST_UNKNOWN) ** 2 * corrections
-        return cls(corrections, posterior, likely, cautious)
+        cautious = likely + estimate.hidden + np.minimum(unknown, _MOST_UNKNOWN) ** 2 * unexcited
+        return cls(corrections, unexcited, posterior, likely, cautious)
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether the captures excited the band that the drive uses, at every port."""
+        allowed = np.maximum(_UNEXCITED * self.distortion, self.likely).mean(axis=1)
+        return bool(np.all(self.unexcited.mean(axis=1) <= allowed))
 
 
 def noise(estimate: AmplifierEstimate, density: Samples, like: Samples) -> Samples:
@@ -86,12 +97,26 @@ def noise(estimate: AmplifierEstimate, density: Samples, like: Samples) -> Sampl
     return layout.outward(rows, like, layout.gain)
 
 
+class Prediction(NamedTuple):
+    """An output, with as much error as no model can foresee.
+
+    Args:
+        no_aclr: Why its ACLR cannot be trusted, if so.
+        bounds: The best and the worst output, unless the captures excited the drive's band.
+    """
+
+    output: Samples
+    no_aclr: str | None
+    bounds: tuple[Samples, Samples] | None
+
+
 def predicted(
     estimate: AmplifierEstimate, drive: Samples, rate: float, channels: Sequence[Channel | None]
-) -> tuple[Samples, str | None]:
-    """The output plus what no model can foresee, and why its ACLR cannot be trusted, if so."""
+) -> Prediction:
     known, error = estimate.amplifier(drive), PredictionError.of(estimate, drive)
-    layout = estimate.amplifier.layout
+    layout, output = estimate.amplifier.layout, known + noise(estimate, error.cautious, drive)
+    if error.is_confirmed:
+        return Prediction(output, None, None)
     frequency = (FREQUENCY / layout.step + (layout.radio.carrier if layout.radio else 0)) * rate
 
     def is_open(port: int, channel: Channel) -> bool:
@@ -106,4 +131,6 @@ def predicted(
         )
 
     left_open = any(is_open(port, channel) for port, channel in enumerate(channels) if channel)
-    return known + noise(estimate, error.cautious, drive), _LEFT_OPEN if left_open else None
+    best, worst = _BEST * error.likely, _WORST * error.cautious + _STOPPED * error.unexcited
+    bounds = known + noise(estimate, best, drive), known + noise(estimate, worst, drive)
+    return Prediction(output, _LEFT_OPEN if left_open else None, bounds)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from unbend.learning.amplifier.loops import FADE, faded, resized
 from unbend.learning.amplifier.model import Amplifier
 from unbend.learning.split import Part
 from unbend.learning.targets import BACK_OFF, backed_off
 from unbend.measure.blocks import rms
+from unbend.measure.loops import FADE, faded, resized
 from unbend.measure.welch import two_sided
 from unbend.models.conditions import Conditions
 from unbend.models.model import Model

@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from unbend.captures import Finding
+from unbend.captures.probing import probe
 from unbend.errors import UnbendError
 from unbend.learning.agreement import LOAD_DB
 from unbend.learning.loop.consistency import Comparison, compare, same_level
-from unbend.learning.loop.measurement import Measurement
+from unbend.learning.loop.measurement import Measurement, is_copy
 from unbend.learning.loop.recorder import Answer, Recorder, UnusableRecording
 from unbend.learning.pairs import naming, port_names
 from unbend.learning.targets import backwards
@@ -47,7 +48,7 @@ class Bench:
     ) -> None:
         self.recorder, self.peak, self.average, self.most = recorder, peak, average, most
         self._recent: list[Measurement] = []
-        self._adopted: list[Measurement] = []
+        self._adopted: dict[Measurement, bool] = {}
         self._plant, self._drift_db, self._unsteady = plant, 0.0, False
         self._findings: list[Finding] = []
 
@@ -99,11 +100,12 @@ class Bench:
             )
         x = max(alike, key=lambda pair: pair[0])[1] if alike else drive
         made = self.recorder.take(x, drive, recording, "made earlier")
-        self._adopted.append(self._checked(made, "", keep=self.most))
+        in_ramp = any(is_copy(drive, one) for one in (x, probe(x)))
+        self._adopted[self._checked(made, "", keep=self.most)] = in_ramp
 
-    def made(self, x: Samples) -> list[Measurement]:
+    def made(self, x: Samples, in_ramp: bool = False) -> list[Measurement]:
         """The measurements for a signal that were made before this loop began."""
-        return [one for one in self._adopted if one.x is x]
+        return [one for one, ramped in self._adopted.items() if one.x is x and ramped == in_ramp]
 
     def _send(self, drive: Samples, x: Samples, purpose: str) -> Measurement:
         self.recorder.announce(purpose, self.most)
@@ -154,10 +156,10 @@ class Bench:
             )
         other, level = backwards(new.x), min(rms(last.drive), rms(new.drive)) / 2
         try:
-            probe = self._send(other * (level / rms(other)), other, "testing the bench")
+            tested = self._send(other * (level / rms(other)), other, "testing the bench")
         except UnusableRecording as error:
             raise UnusableRecording(stale, new.number) from error
-        if same_level(probe.ports[seen.port], last.ports[seen.port]):
+        if same_level(tested.ports[seen.port], last.ports[seen.port]):
             # An amplifier whose distortion changed has seen the level change.
             arrived = abs(new.nmse_db - last.nmse_db) > 3
             raise UnusableRecording(f"{deaf}." if arrived else f"{deaf}, and {normalised}.", 1)

@@ -4,21 +4,28 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import fft
 
+from unbend.learning.amplifier.layout import Layout
 from unbend.learning.loop.bench import Bench
 from unbend.learning.loop.measurement import Measurement
 from unbend.learning.loop.wanted import Wanted
+from unbend.learning.pairs import Pair
 from unbend.learning.predistortion import Predistortion
 from unbend.learning.targets import Target, backed_off
 from unbend.measure.blocks import decibels, each_rms, energy, rms
+from unbend.measure.loops import filtered, resized
+from unbend.measure.welch import two_sided
 from unbend.signals import Samples
 
-FEWEST_ROUNDS, _MOST_ROUNDS = 2, 4
+_MOST_ROUNDS = 4
 """To learn the drive of each further signal, which starts from a model that knows the first."""
-_SMALLEST_STEP = 0.1
-_PROGRESS_DB, _SETBACK_DB = 0.4, 0.5
-_GOOD_ENOUGH_DB = -70.0
-_AVERAGED = 7
+PROGRESS_DB = 0.3
+"""Learning ends with the first round that gains less."""
+_SETBACK_DB = 1.0
+"""Rounds within this of the best differ by their noise, and are averaged."""
+_STEPS = 3
+"""Of Newton's, from the best drive so far. One would leave a fifth of the change undone."""
 
 
 class _Trial(NamedTuple):
@@ -29,13 +36,14 @@ class _Trial(NamedTuple):
 
 
 class Learner:
-    """Finds ideal drives, and refits the amplifier's model to the first round of each signal.
+    """Finds ideal drives, and refits the amplifier's model to all rounds so far."""
 
-    A bare round does not show the response outside the band, where a predistorter sends.
-    """
+    def __init__(self, bench: Bench, predistortion: Predistortion, waiting: list[Pair]) -> None:
+        """Its `gain` is the predistortion's, or as much of that as the average limit allows.
 
-    def __init__(self, bench: Bench, predistortion: Predistortion) -> None:
-        """Its `gain` is the predistortion's, or as much of that as the average limit allows."""
+        `waiting` are rounds that the amplifier's model has not been fitted to.
+        """
+        self._waiting = waiting
         self.predistortion, self._bench = predistortion, bench
         amplifier, (signals, self.gain) = predistortion.estimate.amplifier, predistortion.aim
         for x in signals:
@@ -51,49 +59,35 @@ class Learner:
         """The drives for the user's signals, and for as many `more` as the measurements allow."""
         bench = self._bench
         # The first signal's drive is the hardest to find, so it keeps half of what is spare.
-        rounds = int(np.clip(bench.left // (2 * len(signals)), FEWEST_ROUNDS, _MOST_ROUNDS))
+        rounds = min(max(bench.left, 0) // (2 * len(signals) - 1), _MOST_ROUNDS)
         drives = [self._ideal_drive(signals[0], keep=rounds * len(signals[1:]))]
         drives += [self._ideal_drive(one, max(bench.left - rounds, 0)) for one in signals[1:]]
         for one in more:
-            if (due := max(_MOST_ROUNDS - len(bench.made(one.x)), 0)) > max(bench.left, 0):
+            if (available := bench.left + len(bench.made(one.x))) <= 0:
                 break
-            drives.append(self._ideal_drive(one, bench.left - due))
+            drives.append(self._ideal_drive(one, max(available - _MOST_ROUNDS, 0)))
         return [Target(w.x, d, w.parts) for w, d in zip([*signals, *more], drives, strict=False)]
 
     def _ideal_drive(self, wanted: Wanted, keep: int) -> Samples:
         """The drive for the output `gain * x`, with at least `keep` measurements left over.
 
-        Each round asks the amplifier's model for the output less what it missed of the last one.
-        A round that makes things worse is undone, and the step halved. Once rounds stop gaining,
-        what is left is noise or out of reach, and the drives that they point to are averaged.
+        Each round asks the amplifier's model for the output less what it missed of the best
+        rounds, until one gains too little. A round that makes things worse is left out.
         """
-        bench, x = self._bench, wanted.x
-        made = [one for one in bench.made(x) if not one.is_bare]
-        if not made:
-            drive = self.predistortion.estimate.amplifier.drive_for(self.gain * x, bench.peak)
-            if bench.left <= keep:
-                return bench.permitted(drive)
-            made = [bench.measure(drive, x, "learning the drive", keep)]
-        best = min(map(self._tried, made), key=lambda trial: trial.error_db)
-        if wanted.number:  # A variant shows nothing that the signal itself has not.
-            self.predistortion = self.predistortion.refitted(best.made.pair(wanted))
-            best = self._tried(best.made)
-        step, settled = 1.0, list[Samples]()
+        bench, gain_db = self._bench, np.inf
+        trials = [*map(self._tried, bench.made(wanted.x))]
+        self._waiting += [trial.made.pair(wanted) for trial in trials]
         while True:
-            drive = np.mean(settled, axis=0) if settled else self._corrected(best.made, step)
-            is_done = len(settled) >= _AVERAGED or best.error_db < _GOOD_ENOUGH_DB
-            if is_done or bench.left <= keep or step < _SMALLEST_STEP:
+            # A variant shows the amplifier's model nothing that the signal itself has not.
+            if self._waiting and wanted.number:
+                self.predistortion, self._waiting = self.predistortion.refitted(*self._waiting), []
+            drive = self._corrected(wanted.x, trials)
+            if gain_db < PROGRESS_DB or bench.left <= keep:
                 return drive
-            purpose = "averaging" if settled else "learning the drive"
-            trial = self._tried(bench.measure(drive, x, purpose, keep))
-            change_db = trial.error_db - best.error_db
-            # A whole step sends the recordings' noise back, which adds to that of the next one.
-            echo_db = decibels(1 + 1 / max(len(settled), 1)) * (step == 1)
-            if change_db > _SETBACK_DB + echo_db:
-                step, settled = step / 2, []
-            elif settled or change_db > -_PROGRESS_DB:
-                settled = [*(settled or [drive]), self._corrected(trial.made, step)]
-            best = min(best, trial, key=lambda one: one.error_db)
+            new = self._tried(bench.measure(drive, wanted.x, "learning the drive", keep))
+            gain_db = min((trial.error_db for trial in trials), default=np.inf) - new.error_db
+            trials.append(new)
+            self._waiting += [new.made.pair(wanted)] * (gain_db > -_SETBACK_DB)
 
     def _missed(self, made: Measurement) -> tuple[Samples, Samples]:
         """The modelled output, and what that misses of the measured one."""
@@ -107,7 +101,27 @@ class Learner:
         error = (sum(self._missed(made)) - wanted)[..., made.known]
         return _Trial(made, decibels(energy(error) / energy(wanted[..., made.known])))
 
-    def _corrected(self, made: Measurement, step: float) -> Samples:
-        goal = self.gain * made.x - self._missed(made)[1]
-        drive = self.predistortion.estimate.amplifier.drive_for(goal, self._bench.peak, made.drive)
-        return self._bench.permitted(made.drive + step * (drive - made.drive))
+    def _corrected(self, x: Samples, trials: Sequence[_Trial]) -> Samples:
+        amplifier, peak = self.predistortion.estimate.amplifier, self._bench.peak
+        if not trials:
+            return self._bench.permitted(amplifier.drive_for(self.gain * x, peak))
+        best = min(trials, key=lambda trial: trial.error_db)
+        near = (trial.made for trial in trials if trial.error_db < best.error_db + _SETBACK_DB)
+        goal, drive = (
+            self.gain * x
+            - _denoised(np.mean([self._missed(m)[1] for m in near], 0), amplifier.layout),
+            best.made.drive,
+        )
+        for _ in range(_STEPS):
+            drive = amplifier.drive_for(goal, peak, drive)
+        return self._bench.permitted(drive)
+
+
+def _denoised(missed: Samples, layout: Layout) -> Samples:
+    """Through a Wiener filter against white noise, whose level is the spectrum's lower quartile."""
+    rows = layout.inward(missed)
+    for row in rows:
+        density = fft.ifftshift(two_sided(row[: 1 << 15], 1.0, 32).density) + 1e-30
+        kept = np.maximum(1 - np.quantile(density, 0.25) / density, 0)
+        row[:] = filtered(row, resized(kept, len(row)))
+    return layout.outward(rows, missed)

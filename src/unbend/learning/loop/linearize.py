@@ -9,24 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unbend.captures import Finding
+from unbend.captures.probing import probe
 from unbend.errors import UnbendError
 from unbend.graph.cores import single_threaded_blas
 from unbend.learning.data_set import DataSet
 from unbend.learning.loop.bench import Bench
-from unbend.learning.loop.ilc import FEWEST_ROUNDS, Learner
-from unbend.learning.loop.ramp import ramp
+from unbend.learning.loop.ilc import PROGRESS_DB, Learner
+from unbend.learning.loop.measurement import is_copy
+from unbend.learning.loop.ramp import SHARES, ramp
 from unbend.learning.loop.recorder import Answer, Recorder
-from unbend.learning.loop.verification import (
-    VERIFIED,
-    at_equal_power,
-    checked_on_each,
-    evidence,
-    verified,
-)
-from unbend.learning.loop.wanted import Wanted, as_captures, users_signals, variants
-from unbend.learning.narrow_feedback import UNSEEN
+from unbend.learning.loop.verification import bare, checked, evidence
+from unbend.learning.loop.wanted import Wanted, users_signals, variants
 from unbend.learning.predistortion import Predistortion
-from unbend.learning.request import Ports, learned_band, templates, wired
+from unbend.learning.request import Ports, as_captures, learned_band, templates, wired
 from unbend.learning.result import Result
 from unbend.learning.selection.candidates import Choice, require_feasible, untrained
 from unbend.learning.selection.choosing import Selection, chosen
@@ -36,14 +31,20 @@ from unbend.learning.spec.meeting import meet
 from unbend.learning.spec.plan import plan_for
 from unbend.learning.spec.trials import on_bench
 from unbend.learning.task import Template, is_phase_sensitive
-from unbend.measure.blocks import decibels, each_rms, rms
+from unbend.measure.blocks import decibels, each_rms, peak, rms
+from unbend.measure.loops import has_seam
+from unbend.measure.radio import within
 from unbend.measure.spec import Spec
-from unbend.options import AVERAGE, FEWEST_MEASUREMENTS, LoopOptions
+from unbend.options import AVERAGE, LoopOptions
 from unbend.signals import Channel, Samples, Signal
 
 _SPEC_ROUNDS, _TUNINGS = 2, 4
 """A spec is tuned once and checked on an unseen signal, and tuned further if there is room."""
-_INDIRECT_ROUNDS = 4
+_LEARNING_ROUNDS, _INDIRECT_ROUNDS = 2, 4
+_SEAM = (
+    "The signal's ends do not join. A generator loops it, so the jump leaks into the adjacent "
+    "channels, and counts in the figures. Use a waveform that is made to loop."
+)
 
 
 def linearize(
@@ -58,11 +59,11 @@ def linearize(
     earlier: Sequence[tuple[Samples, Answer]] = (),
     **keywords: Any,
 ) -> Result:
-    """Learn a predistorter by driving the plant, and return the best one that was measured.
+    """Learn a predistorter by driving the plant, and measure it there.
 
     Args:
         plant: Takes a drive and returns the recorded output. If it has an attribute `max_rms`,
-            that limits `average`.
+            that limits `average`. A true attribute `simulated` labels the result so.
         x: The wanted signal. The plant is to put out `gain * x`. Several are sent in turn or,
             with `ports`, together as the rows of one array, for which the plant returns as many.
             Several such arrays are sent in turn.
@@ -80,15 +81,16 @@ def linearize(
     template = wired(each[first.number - 1], first.x, options)
     options = replace(options, phase_sensitive=is_phase_sensitive(template, options))
     # What can be refused now costs no measurement.
-    _require_rounds(len(signals), options)
-    if plan := plan_for(spec, model, [(one.x, one.channels) for one in signals], template, options):
+    tuned = [(one.x, one.channels) for one in signals]
+    if plan := plan_for(spec, model, tuned, template, options, looped=True):
         options = plan.left_of(options)
+    # Every loop ends by measuring each signal with the model.
+    last_rounds = len(signals) + _SPEC_ROUNDS * bool(plan)
+    _require_rounds(len(signals), len(SHARES) + last_rounds, options)
     if given:
         require_feasible(given, options, sum(map(len, first.parts.training)))
     elif not options.ports:
         options = replace(options, budget=options.budget or DEFAULT_BUDGET)
-    # Every loop ends by measuring each signal with the model, and bare at the same power.
-    last_rounds = 2 * len(signals) + _SPEC_ROUNDS * bool(plan)
     most = max(options.measurements, len(earlier) + last_rounds)
     bench = _bench(plant, every, first, model, template, options, progress, most)
     vary = partial(
@@ -100,33 +102,40 @@ def linearize(
     with single_threaded_blas():
         for drive, recording in earlier:
             bench.adopt(drive, recording, [one.x for one in (*signals, *more)])
-        keep = last_rounds + 1 + FEWEST_ROUNDS * len(signals[1:])
-        alone = ramp(bench, first.x, options.gain, keep)
-        data = DataSet.of([alone.pair(first)], model, template, options)
+        sent = probe(first.x) if options.probe else first.x
+        top, *lower = ramp(bench, first.x, sent, options.gain, last_rounds)
+        is_bare = is_copy(top.drive, within(learned_band(model, template), first.x))
+        pairs = [made.pair(first, "plain" if is_bare else "probe") for made in (top, *lower)]
+        data = DataSet.of(pairs[:1], model, template, options)
         predistortion = Predistortion(data, wanted, model, template, options, plan, progress, False)
         bench.peak = predistortion.point.peak * template.levels
-        learner, (aims, asked) = Learner(bench, predistortion), predistortion.aim
+        learner, (aims, asked) = Learner(bench, predistortion, pairs[1:]), predistortion.aim
         aimed = [one._replace(x=aim) for one, aim in zip(signals, aims, strict=True)]
-        spare = bench.left - last_rounds
-        further = (_TUNINGS * (spare > 12) if plan else VERIFIED - 1) * (spare > 6)
+        # What learning can spare goes to tuning a spec, and to the bare device for the report.
+        spare = max(bench.left - last_rounds - _LEARNING_ROUNDS * len(signals), 0)
+        tunings = min(_TUNINGS * bool(plan), spare)
+        references = min(len(signals) + (not is_bare), spare - tunings)
         periodic = predistortion.estimate.amplifier.layout.memory.looped
-        with bench.keeping(last_rounds + further):
+        with bench.keeping(last_rounds + tunings + references):
             if options.method == "ilc":
                 targets = learner.targets(aimed, vary(aimed[0]) if plan else more)
                 best = chosen(*learner.predistortion.direct(learner.gain, targets))
             else:
                 best = _indirect(learner, bench, aimed[0], periodic)
         estimate = learner.predistortion.estimate
-        with bench.keeping(len(signals)):
-            if plan:
+        amplifier = estimate.amplifier
+        if plan:
+            with bench.keeping(references):
                 trial = on_bench(bench, estimate, plan)
                 best, made = meet(plan, trial, best, predistortion.point.ceiling)
-            else:
-                best, made = checked_on_each(bench, signals, best, periodic)
-        equal = [
-            at_equal_power(bench, estimate.amplifier, one, len(made) - number)
-            for number, one in enumerate(made, 1)
-        ]
+        else:
+            best, made = checked(bench, signals, best, periodic)
+        outputs = []
+        for one in made:
+            level = amplifier.level_for(one.x, rms(one.output), bench.peak)
+            outputs.append([bare(bench, amplifier, one.x, level, "alone, at equal power"), one])
+        level = min(rms(top.drive) / rms(sent), 1 / peak(first.x / bench.peak))
+        outputs[0].insert(0, top if is_bare else bare(bench, amplifier, first.x, level, "alone"))
     findings = [*bench.findings, *data.findings, *estimate.findings_for(best.model)]
     if not plan and (lost_db := 2 * decibels(asked / best.model.gain)) > 0.05:
         text = f"The gain was lowered by {lost_db:.1f} dB to keep the drive's average limit."
@@ -136,14 +145,19 @@ def linearize(
         model=replace(best.model, conditions=drifted),
         reason=f", measured on the device{best.reason}",
     )
-    assess = partial(evidence, signals, alone, equal, made, UNSEEN if data.is_narrow else None)
-    return best.result(model, options, findings, assess, bench.recorder.rounds)
+    if any(has_seam(one.x) for one in signals):
+        findings.append(Finding("seam", "warning", _SEAM))
+    assess = partial(evidence, signals, outputs, estimate, data.is_narrow)
+    result = best.result(model, options, findings, assess, bench.recorder.rounds)
+    return replace(result, simulated=getattr(plant, "simulated", False))
 
 
-def _require_rounds(signals: int, options: LoopOptions) -> None:
-    least = FEWEST_MEASUREMENTS + (signals - 1) * (FEWEST_ROUNDS + 2)
+def _require_rounds(signals: int, least: int, options: LoopOptions) -> None:
     if options.measurements < least:
-        raise UnbendError(f"{signals} signals take {least} measurements. Allow that many.")
+        raise UnbendError(
+            f"This takes {least} measurements: {len(SHARES)} for the ramp, one for each signal, "
+            f"and {_SPEC_ROUNDS} more for a spec. Allow that many."
+        )
     if signals > 1 and options.method != "ilc":
         raise UnbendError("Several signals are learned by ILC. Leave the method out.")
 
@@ -179,15 +193,14 @@ def _bench(
 def _indirect(learner: Learner, bench: Bench, wanted: Wanted, periodic: bool) -> Selection:
     """Indirect learning, each time on the last model's output, for as long as that gains."""
     predistortion, gain = learner.predistortion, learner.gain
-    made = [one for one in bench.made(wanted.x) if not one.is_bare]
-    last = min(made, key=lambda measurement: measurement.nmse_db, default=None)
+    last = min(bench.made(wanted.x), key=lambda measurement: measurement.nmse_db, default=None)
     pairs = [last.pair(wanted)] if last else predistortion.data.pairs
     best = newest = chosen(*predistortion.indirect(gain, pairs))
     lowest_db = np.inf
     for _ in range(min(_INDIRECT_ROUNDS, bench.left)):
-        checked, measurement, error_db = verified(bench, wanted, newest, 1, periodic)
-        if error_db > lowest_db:
-            return best
-        best, lowest_db = chosen(checked.task, [checked.trained]), error_db
-        newest = chosen(*predistortion.indirect(gain, [measurement.pair(wanted)], checked.model))
+        newest, (made,) = checked(bench, [wanted], newest, periodic)
+        if made.nmse_db > lowest_db - PROGRESS_DB:
+            return newest if made.nmse_db < lowest_db else best
+        best, lowest_db = newest, made.nmse_db
+        newest = chosen(*predistortion.indirect(gain, [made.pair(wanted)], newest.model))
     return newest

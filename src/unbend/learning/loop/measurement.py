@@ -7,15 +7,12 @@ import numpy as np
 
 from unbend.captures import Finding
 from unbend.learning.loop.wanted import Wanted
-from unbend.learning.pairs import Pair
+from unbend.learning.pairs import Kind, Pair
 from unbend.learning.split import Split
 from unbend.measure import nmse_db
 from unbend.measure.blocks import around_peak, rms
 from unbend.measure.matching import matched
 from unbend.signals import Samples
-
-_COPY_DB = -100.0
-"""Single precision rounds a copy to about -140 dB, and no predistorter changes so little."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +20,7 @@ class Measurement:
     """A drive and its output, on the time axis of the signal `x` that they are meant for.
 
     Args:
-        number: Counts from 1.
+        number: Counts from 1. It is 0 where the output is predicted.
         known: Where the output was recorded. Elsewhere it is filled in as if it were perfect.
         findings: What alignment corrected in the recording, and what is amiss.
     """
@@ -41,7 +38,7 @@ class Measurement:
         rows = zip(*np.atleast_2d(self.x, self.drive, self.output), strict=True)
         return [replace(self, x=x, drive=drive, output=output) for x, drive, output in rows]
 
-    def pair(self, wanted: Wanted) -> Pair:
+    def pair(self, wanted: Wanted, kind: Kind = "predistorted") -> Pair:
         """For a data set, in the parts of the wanted signal as far as they were recorded."""
         parts = wanted.parts
         low, high = self.known.start + parts.guard, self.known.stop - parts.guard
@@ -50,7 +47,7 @@ class Measurement:
             for part in (parts.training, parts.validation, parts.test)
         )
         recorded = Split(training, validation or training, test, parts.guard)
-        return Pair(self.drive, self.output, recorded, wanted.channels, findings=self.findings)
+        return Pair(self.drive, self.output, recorded, wanted.channels, 0, self.findings, kind=kind)
 
     @property
     def level(self) -> float:
@@ -63,11 +60,6 @@ class Measurement:
         pairs = ((port.output[self.known], port.x[self.known]) for port in self.ports)
         return max(nmse_db(matched(y, x), x) for y, x in pairs)
 
-    @property
-    def is_bare(self) -> bool:
-        """Whether the drive is the signal itself, at some level."""
-        return nmse_db(matched(self.drive, self.x).ravel(), self.x.ravel()) < _COPY_DB
-
 
 def shared(*measurements: Measurement, most: int | None = None) -> slice:
     """The samples that were recorded in all, or `most` of them around the first one's peak."""
@@ -77,3 +69,8 @@ def shared(*measurements: Measurement, most: int | None = None) -> slice:
         return slice(start, stop)
     inside = around_peak(measurements[0].x[..., start:stop], most)
     return slice(start + inside.start, start + inside.stop)
+
+
+def is_copy(drive: Samples, x: Samples) -> bool:
+    """Whether a drive is `x` at some level. No predistorter changes as little as -100 dB."""
+    return nmse_db(matched(drive, x).ravel(), x.ravel()) < -100

@@ -98,7 +98,8 @@ class Recorder:
         if self._band:  # A passband signal's harmonics are no error, nor is its carrier's phase.
             output = within(self._band, self._band.in_phase(output, x))
         known = slice(max(a.start for a in each), min(a.start + len(a.y) for a in each))
-        findings = tuple(named_findings(names, [one.findings for one in each]))
+        own_findings = [[f for f in one.findings if f.kind != "probe"] for one in each]
+        findings = tuple(named_findings(names, own_findings))
         new = Measurement(number, x, within(self._band, drive), output, known, findings)
         level = float(each_rms(drive).max())
         self.rounds.append(Round(purpose, level, peak(drive), new.nmse_db, findings))

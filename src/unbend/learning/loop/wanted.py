@@ -5,7 +5,7 @@ A variant has the waveform's length, spectrum and amplitudes, so it is as safe t
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from unbend.graph.ports import stacked
 from unbend.learning.request import Ports
 from unbend.learning.split import Split, split
 from unbend.learning.targets import backwards
-from unbend.measure.blocks import around_peak, audible, peak, rms
-from unbend.signals import Capture, Channel, Samples, Signal
+from unbend.measure.blocks import around_peak, peak, rms
+from unbend.measure.loops import faded
+from unbend.signals import Channel, Samples
 
 _LONGEST = 1 << 18
 _SAMPLES_FOR_EACH = 48
@@ -29,28 +30,6 @@ class Wanted(NamedTuple):
     parts: Split
     channels: Sequence[Channel | None] = ()
     number: int = 0
-
-
-def as_captures(
-    x: Any, has_ports: bool, sample_rate: float | None, channel: Channel | None
-) -> list[Ports]:
-    """Each wanted signal's ports, as the captures of a perfect device."""
-
-    def listed(given: Any) -> list[Any] | None:
-        if isinstance(given, np.ndarray):
-            return [*given] if given.ndim > 1 and 1 < len(given) < given.shape[-1] else None
-        is_list = isinstance(given, list | tuple) and given and not np.isscalar(given[0])
-        return [*given] if is_list else None
-
-    def capture(given: Any) -> Capture:
-        signal = given if isinstance(given, Signal) else Signal(given)
-        samples = audible(signal.samples, "The wanted signal")
-        return Capture(samples, samples, sample_rate or signal.sample_rate, channel)
-
-    every = listed(x) or [x]
-    if has_ports and not listed(every[0]):
-        every = [every]
-    return [[*map(capture, (has_ports and listed(one)) or [one])] for one in every]
 
 
 def users_signals(
@@ -86,4 +65,5 @@ def variants(wanted: Wanted, budget: int, phase_sensitive: bool) -> list[Wanted]
 def _excerpt(x: Samples) -> Samples:
     """Of a long signal, the stretch around its peak, unless that would load the device more."""
     stretch = x[..., around_peak(x, _LONGEST)]
-    return stretch if 0.94 < rms(stretch) / rms(x) < 1.06 else x
+    is_cut = stretch.shape != x.shape and 0.94 < rms(stretch) / rms(x) < 1.06
+    return faded(stretch) if is_cut else x

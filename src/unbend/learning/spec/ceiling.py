@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from unbend.learning.amplifier.loops import faded
 from unbend.learning.amplifier.model import Amplifier
 from unbend.learning.operating_point import OperatingPoint
 from unbend.measure.blocks import around_peak, decibels, energy
+from unbend.measure.loops import faded
 from unbend.measure.radio import within
 from unbend.signals import Samples
 

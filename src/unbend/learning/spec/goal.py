@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from unbend.errors import UnbendError
+from unbend.measure.loops import across_seam
 from unbend.measure.matching import in_step
 from unbend.measure.spec import Figures, Spec
 from unbend.models.conditions import Conditions
@@ -20,7 +21,8 @@ _MOST_LAG = 8
 class Goal:
     """`dbm_offset` and `input_evm_percent` are the options of those names.
 
-    `channels` has each port's. `reserve_db` is a further margin on each figure.
+    `channels` has each port's. `reserve_db` is a further margin on each figure. `has_seam` says
+    that a generator loops the signal although its ends do not join.
     """
 
     spec: Spec
@@ -29,6 +31,7 @@ class Goal:
     dbm_offset: float | None
     input_evm_percent: float
     reserve_db: Figures = field(default_factory=dict)
+    has_seam: bool = False
 
     @classmethod
     def of(
@@ -58,6 +61,7 @@ class Goal:
     def figures(self, output: Samples, x: Samples) -> Figures:
         """Each figure of the port that does worst in it. No analyser counts a delay as error."""
         units = self.dbm_offset, self.input_evm_percent
+        output, x = map(across_seam, (output, x)) if self.has_seam else (output, x)
         each = [
             self.spec.figures(in_step(y, own, _MOST_LAG), own, self.rate, channel, *units)
             for y, own, channel in zip(*np.atleast_2d(output, x), self.channels, strict=True)

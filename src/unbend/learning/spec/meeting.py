@@ -5,13 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 from unbend.errors import UnbendError
+from unbend.learning.amplifier.identification import AmplifierEstimate
 from unbend.learning.loop.measurement import Measurement
 from unbend.learning.selection.choosing import Selection
 from unbend.learning.spec.compliance import Basis, Compliance, sweeps
 from unbend.learning.spec.goal import Goal
 from unbend.learning.spec.plan import Plan
 from unbend.learning.spec.search import WORTH_DB, Search, Setting
-from unbend.learning.spec.trials import Trial
+from unbend.learning.spec.trials import Trial, on_model
 from unbend.measure.blocks import decibels, rms
 from unbend.measure.spec import EVM
 from unbend.models.model import Model
@@ -25,6 +26,16 @@ _PREDICTION_MARGIN_DB = 1.0
 """Predicted leakage is less sure than EVM, which is mostly the known error of CFR."""
 _USABLE = 0.5
 """The part of the margin that a check may use up. Noise alone moves a figure by a little."""
+
+
+def met_by_prediction(
+    plan: Plan, estimate: AmplifierEstimate, candidates: Selection, ceiling: float
+) -> Selection:
+    """A spec is refused only if it is out of reach whatever the captures leave open."""
+    try:
+        return meet(plan, on_model(estimate, plan), candidates, ceiling)[0]
+    except UnbendError:
+        return meet(plan, on_model(estimate, plan, at_best=True), candidates, ceiling)[0]
 
 
 def meet(

@@ -13,6 +13,7 @@ from unbend.learning.spec.search import Search, Setting
 from unbend.learning.spec.signals import hardest
 from unbend.learning.task import Template
 from unbend.measure.blocks import limited, peak, rms
+from unbend.measure.loops import has_seam
 from unbend.measure.spec import ACLR, EVM, Spec
 from unbend.models.cfr import Cfr, pulse_for
 from unbend.models.model import Model
@@ -65,6 +66,8 @@ class Plan:
             raise UnbendError(
                 f"The signal itself has {goal.spec.describe(own)}, so no device can meet "
                 f"{goal.spec.describe()} with it. Use a cleaner signal, or check the channel."
+                + " Its ends do not join, which leaks when a generator loops it."
+                * goal.has_seam
             )
         clipped_db = goal.spec.limits.get(EVM, _USUAL_EVM_DB) - _FILTERED_DB
         hard, *others = hardest(x, goal.channels[0], goal.rate, clipped_db, _KEPT, options.seed)
@@ -123,10 +126,12 @@ def plan_for(
     signals: Sequence[tuple[Samples, Sequence[Channel | None]]],
     template: Template,
     options: Options,
+    looped: bool = False,
 ) -> Plan | None:
     """None without a spec. `model` is what the user gave to learn."""
     if spec is not None:
         goals = [(x, Goal.of(spec, template.conditions, own, options)) for x, own in signals]
+        goals = [(x, replace(goal, has_seam=looped and has_seam(x))) for x, goal in goals]
         return Plan.of(goals, options)
     if isinstance(model, Model) and model.cfr:
         raise UnbendError(

@@ -8,9 +8,9 @@ import heapq
 import numpy as np
 from scipy import fft
 
-from unbend.learning.amplifier.loops import faded
 from unbend.learning.targets import backwards
 from unbend.measure.blocks import energy, limited, peak
+from unbend.measure.loops import faded
 from unbend.signals import Channel, Samples
 
 _KNOTS = 32

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from unbend.errors import UnbendError
 from unbend.learning.amplifier.identification import AmplifierEstimate
 from unbend.learning.amplifier.model import Amplifier
 from unbend.learning.evaluation.prediction import predicted
@@ -35,13 +34,12 @@ class Trial:
     basis: Basis
 
 
-def on_model(estimate: AmplifierEstimate, plan: Plan) -> Trial:
-    """Each output has as much error as the captures leave open."""
+def on_model(estimate: AmplifierEstimate, plan: Plan, at_best: bool = False) -> Trial:
+    """Each output has as much error as is to be expected, or the least that the captures allow."""
 
     def play(drive: Samples, x: Samples, purpose: str) -> Measurement:
-        output, why = predicted(estimate, drive, plan.goal.rate, plan.goal.channels)
-        if why and plan.goal.limits_leakage:
-            raise UnbendError(why)
+        output, _, bounds = predicted(estimate, drive, plan.goal.rate, ())
+        output = bounds[0] if at_best and bounds else output
         return Measurement(0, x, drive, output, slice(0, x.shape[-1]), ())
 
     average = AVERAGE * each_rms(plan.x)

@@ -2,8 +2,8 @@
 
 from nicegui import events, ui
 
+from unbend.learning.evaluation.verdict import worst_aclr_db
 from unbend.report.overlay import overlay
-from unbend.report.verdict import worst_aclr_db
 from unbend.ui.desk import Desk
 from unbend.ui.screens.layout import Figure, address, frame, panel
 from unbend.ui.workspace import Run

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from unbend.signals import Samples
@@ -10,6 +11,9 @@ from unbend.signals import Samples
 FADE = 64
 """Samples over which a stretch fades in and out, so that its ends join."""
 _BLOCK, _CONTEXT = 1 << 15, 512
+JUDGED, _ORDER = 4096, 16
+_NO_JUMP = 1e-4
+"""A jump of this part of the peak leaks less than a file's 16 bits do."""
 
 
 def filtered(x: Samples, response: Samples) -> Samples:
@@ -61,3 +65,29 @@ def in_blocks(run: Callable[..., Samples], *signals: Samples) -> Samples:
         for start in starts
     )
     return np.concatenate([y[..., _CONTEXT:-_CONTEXT] for y in blocks], -1)[..., :length]
+
+
+def ends_join(start: Samples, end: Samples) -> bool:
+    """Whether a signal's `start` follows from its `end` as well as its other samples follow.
+
+    Give `JUDGED` samples of each, or the whole signal. Each sample is predicted from those before.
+    """
+    end, start = end[-JUDGED:], start[:JUDGED]
+    if len(end) < 4 * _ORDER:
+        return False
+    rows = sliding_window_view(np.r_[end, start].astype(np.result_type(end, float)), _ORDER + 1)
+    across = np.zeros(len(rows), bool)
+    across[len(end) - _ORDER : len(end)] = True
+    weights = np.linalg.lstsq(rows[~across, :-1], rows[~across, -1], _NO_JUMP)[0]
+    errors = abs(rows[:, :-1] @ weights - rows[:, -1])
+    return bool(errors[across].max() <= 2 * errors[~across].max() + _NO_JUMP * abs(rows).max())
+
+
+def has_seam(x: Samples) -> bool:
+    """Whether any row of `x` jumps when it is played in a loop."""
+    return not all(ends_join(row, row) for row in np.atleast_2d(x))
+
+
+def across_seam(x: Samples) -> Samples:
+    """The loop with its ends in the middle, where the window of a spectrum does not hide them."""
+    return np.roll(x, x.shape[-1] // 2, -1)
