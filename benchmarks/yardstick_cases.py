@@ -8,6 +8,7 @@ import numpy as np
 import unbend
 from unbend import plants, waveforms
 from unbend.measure.blocks import rms
+from unbend.plants.slow_effects import trapped
 
 LENGTH, BANDWIDTH = 24576, 20e6
 # Each plant's built-in device, and the range of its drive in dB.
@@ -31,6 +32,9 @@ CIRCUITS = ["class ab", "doherty", "narrow doherty", "poor bias feed", "gan dohe
 CIRCUITS += ["mismatched doherty", "doherty"]
 CIRCUIT_SIGNALS = ["ofdm", "ofdm", "single carrier"]
 AROUND = ["plain", "driver", "plain", "reconstruction filter", "echo"]
+HIDDEN = ["rapp", "doherty-circuit", "default", "gan-circuit", "doherty", "class-ab-circuit"]
+HIDDEN += ["wiener-hammerstein"]
+HIDING = ["filter", "traps", "filter", "filter and traps", "plain"]
 
 
 def filtered(x, response):
@@ -133,6 +137,14 @@ class Case:
             noise += rms(y) * 10 ** rng.uniform(-2.2, -1.5) * np.exp(2j * np.pi * turns)
         return unbend.Capture(x, y + noise, self.rate, self.channel)
 
+    def bench(self, purpose):
+        """The plant with the receiver's noise, which is fresh in each call."""
+        rng, floor = self.draw(purpose), rms(self.capture.y) * 10 ** (-self.snr_db / 20)
+        return lambda drive: self.plant(drive) + floor * gaussian(rng, len(drive))
+
+    def recorded(self, sent, purpose=8):
+        return unbend.Capture(sent, self.bench(purpose)(sent), self.rate, self.channel)
+
     def aclr_db(self, y):
         """Of the whole loop, by its spectral lines."""
         power = abs(np.fft.fft(y)) ** 2
@@ -194,7 +206,27 @@ class CircuitCase(Case):
         echo = between(0.02, 0.06) * np.exp(1j * between(0, 7)) * (name == "echo")
         return y + echo * np.roll(y, int(between(6, 20)))
 
-    def bench(self, purpose):
-        """The plant with the receiver's noise, which is fresh in each call."""
-        rng, floor = self.draw(purpose), rms(self.capture.y) * 10 ** (-self.snr_db / 20)
-        return lambda drive: self.plant(drive) + floor * gaussian(rng, len(drive))
+
+@dataclass(frozen=True)
+class HiddenCase(Case):
+    """An amplifier with what a plain capture hides: a steep filter ahead of it, traps, or both."""
+
+    plant_name = property(lambda self: HIDDEN[self.seed % len(HIDDEN)])
+    signal_name = property(lambda self: CIRCUIT_SIGNALS[self.seed % len(CIRCUIT_SIGNALS)])
+    bench_name = property(lambda self: HIDING[self.seed % len(HIDING)])
+    oversampling = property(lambda self: round(self.draw(0).uniform(4.5, 7), 1))
+    snr_db = property(lambda self: round(self.draw(1).uniform(40, 58)))
+    length = 8192
+
+    def plant(self, drive):
+        between, name = self.draw(2).uniform, self.plant_name
+        edge, order = between(0.65, 1.5), between(3, 8)
+        depth, release = between(0.04, 0.12) * np.exp(1j * between(-1, 1)), between(100, 1500)
+        if "filter" in self.bench_name:
+            drive = filtered(drive, (1 + abs(self.offset / edge) ** (2 * order)) ** -0.5)
+        if "traps" in self.bench_name:
+            drive = drive * (1 - depth * trapped(abs(drive), release, looped=True))
+        device = plants.by_name(name, drive_db=between(-1, 1), noise_db=-200)
+        if "circuit" in name:
+            return device(drive)
+        return device(np.concatenate([drive[-256:], drive]))[256:]

@@ -16,6 +16,7 @@ from unbend.files import PathLike
 from unbend.formats import Source, Written, write_blocks, write_channels
 from unbend.graph.ports import admitted
 from unbend.measure.blocks import energy, peak
+from unbend.measure.loops import JUDGED, ends_join, has_seam
 from unbend.measure.matching import best_gain, exact_lag
 from unbend.models.admission import Level, admit
 from unbend.models.model import Model
@@ -25,14 +26,16 @@ _BLOCK, _KNOWN = 1 << 21, 1 << 16
 
 
 def apply_to_file(
-    model: Model, source: Source, path: PathLike, periodic: bool, level: Level
+    model: Model, source: Source, path: PathLike, periodic: bool | None, level: Level
 ) -> Written:
     """Write the model's output for `source`, holding one block in memory at a time.
 
     Args:
+        periodic: Whether to take the source as a loop. None does so if its ends join.
         level: What `admit` found for this source.
     """
     length, margin = source.length, model.memory + model.program.latency
+    periodic = _is_loop(source, periodic)
 
     def run(x: Samples, periodic: bool) -> Samples:
         return model.limited(x if level.scale == 1 else level.scale * x, periodic=periodic)
@@ -63,7 +66,7 @@ def apply_to_ports(
     x: Samples,
     rate: float | None,
     path: PathLike,
-    periodic: bool,
+    periodic: bool | None,
     choice: Literal["learned", "as-is"] | None,
 ) -> tuple[Written, Level]:
     """Write the outputs for a row at each port. Returns the level of the one that peaks highest.
@@ -80,18 +83,18 @@ def apply_to_ports(
     if choice == "learned":
         scale = min((level.scale for level in found if level.peak), default=1.0)
         found = each(scale, "as-is")
-    y = model.limited(scale * x, periodic=periodic)
+    y = model.limited(scale * x, periodic=not has_seam(x) if periodic is None else periodic)
     highest = max(found, key=lambda level: level.peak)
     return write_channels(path, y, rate or model.sample_rate), replace(highest, scale=scale)
 
 
 def receive_to_file(
-    model: Model, source: Source, path: PathLike, periodic: bool
+    model: Model, source: Source, path: PathLike, periodic: bool | None
 ) -> tuple[Written, Level]:
     """Like `apply_to_file`, but through a blind receiver, which finds the level as it goes."""
     stream, known, receiver = model.stream(), model.blind, model.receiver
     assert isinstance(stream, BlindStream) and known and receiver
-    blocks = partial(stream.whole, source.read, source.length, periodic)
+    blocks = partial(stream.whole, source.read, source.length, _is_loop(source, periodic))
     rate = source.sample_rate or model.sample_rate
     written = write_blocks(path, blocks, source.length, rate, markers=source.markers)
     if (lock := stream.lock) is None:
@@ -103,6 +106,12 @@ def receive_to_file(
         level = replace(level, scale=lock.level)
     notes = account.found(known, lock), account.unresolved(known, model.is_complex)
     return replace(written, notes=(*notes, *written.notes)), level
+
+
+def _is_loop(source: Source, periodic: bool | None) -> bool:
+    if periodic is not None:
+        return periodic
+    return ends_join(source.read(0, JUDGED), source.read(max(source.length - JUDGED, 0)))
 
 
 def equalize(model: Model, capture: Capture) -> Samples:

@@ -7,8 +7,8 @@ import pytest
 from yardstick_features import FEATURES, SPEC, Radio
 
 import unbend
+from unbend.learning.evaluation.verdict import worst_aclr_db
 from unbend.measure import nmse_db
-from unbend.report.verdict import worst_aclr_db
 
 MEANINGLESS = [("ports", "passband"), ("passband", "iq")]
 PAIRS = [pair for pair in combinations(FEATURES, 2) if pair not in MEANINGLESS]

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import unbend
 from unbend import measure
-from unbend.learning.result import measured
+from unbend.learning.result import TRACES, Evidence, Trace, held_out
 from unbend.report import plots
 from unbend.report.figure import Plot
 from unbend.report.page import read_plots
@@ -75,6 +75,11 @@ def test_the_constellation_is_that_of_the_recording(result, capture, waveform):
     other = unbend.waveforms.ofdm(16384, RATE, 20e6, subcarriers=150, seed=1)
     with pytest.raises(unbend.UnbendError, match="no plot"):
         replace(result, waveform=other).plot("constellation")
+
+
+def measured(x, drive, *outputs):
+    traces = tuple(Trace(name, "measured", y) for name, y in zip(TRACES, outputs, strict=True))
+    return Evidence(x, traces, held_out(x, *outputs[1:]), drive)
 
 
 def test_a_model_that_does_harm_fails_and_its_warnings_lead(result, capture):

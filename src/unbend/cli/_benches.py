@@ -23,11 +23,15 @@ from unbend.signals import Samples, Signal
 
 
 class Way(NamedTuple):
-    """A bench. Its name has all that must stay the same for a loop to be resumed."""
+    """A bench. Its name has all that must stay the same for a loop to be resumed.
+
+    `is_simulated` is asked only after a measurement, when instruments are open.
+    """
 
     name: str
     measure: Measure | None
     max_rms: float = math.inf
+    is_simulated: Callable[[], bool] = lambda: False
 
 
 BY_HAND = Way("recordings made by hand", None)
@@ -47,7 +51,7 @@ def virtual(plant: str, rate: float | None, seed: int) -> Way:
     def measure(drive: Path, recording: Path) -> None:
         write_channels(recording, device(read_rows([drive])[0]), rate)
 
-    return Way(f"the virtual plant {plant}", measure)
+    return Way(f"the virtual plant {plant}", measure, is_simulated=lambda: True)
 
 
 def instruments(
@@ -64,7 +68,9 @@ def instruments(
         f"{options.generator} and {options.analyzer} at {frequency or 0:.12g} Hz and "
         f"{options.level:g} dBm, losing {options.input_loss:g} and {options.output_loss:g} dB"
     )
-    return Way(name, _on_files(lambda drive: session()(drive)), limits.max_rms)
+    return Way(
+        name, _on_files(lambda drive: session()(drive)), limits.max_rms, lambda: session().simulated
+    )
 
 
 def levels(result: Result, wanted: Signal, level: float) -> str:

@@ -1,6 +1,6 @@
 """Writing and showing the results of a run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +9,7 @@ from unbend.errors import UnbendError
 from unbend.files import Staging, refuse_overwriting, sparing, together
 
 if TYPE_CHECKING:
+    from unbend.cli._options import Names
     from unbend.learning.result import Result
 
 
@@ -41,14 +42,26 @@ def with_waveform(result: "Result", sent: str, sample_type: str | None) -> "Resu
     return replace(result, waveform=recipe.make()) if recipe else result
 
 
-def publish(result: "Result", out: Path, title: str, json: bool, command: str) -> None:
+def publish(
+    result: "Result",
+    out: Path,
+    title: str,
+    json: bool,
+    command: str,
+    captures: "Sequence[Names]" = (),
+) -> None:
+    """With the files of a fit's `captures`, the drive that would confirm it is written too."""
+    from unbend.cli._next_step import with_next_step
     from unbend.report import fitting
     from unbend.report.terminal import as_json, show, tell
+    from unbend.report.verdict import verdict
 
     with run_folder(out, command) as run:
+        result = with_next_step(result, captures, out, run.folder) if captures else result
         fitting.write(run.folder, result, title)
     tell(*run.notes)
     if json:
         print(as_json(result.metrics))
     else:
-        show(*fitting.summary(result), f"Wrote {', '.join(fitting.FILES)} to {out}")
+        found, wrote = verdict(result), f"Wrote {', '.join(fitting.FILES)} to {out}"
+        show(*fitting.summary(result), wrote, f"{found.name}: {found.reason}", *found.advice)

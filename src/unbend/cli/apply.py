@@ -37,7 +37,7 @@ def apply(
             default a .wv file is scaled, and another is refused if its level is far off.
             An equalizer's blind receiver finds the level itself, and as-is turns it off.
         reference: For an equalizer, what was sent. The recording is first aligned to it.
-        periodic: Take the signal as a loop. By default only when writing a .wv file.
+        periodic: Take the signal as a loop. By default if its ends join, or for a .wv or .wfm file.
     """
     import unbend
     from unbend import formats
@@ -55,24 +55,25 @@ def apply(
         raise UnbendError("With --reference the level is found afresh. Leave out --level.")
     with sparing(output.parent, "apply", output.name) as out:
         path = out.folder / output.name
-        looped = output.suffix.lower() in _GENERATOR_FILES if periodic is None else periodic
+        if periodic is None and output.suffix.lower() in _GENERATOR_FILES:
+            periodic = True
         # A generator sets the level at which it plays such a file, whatever its samples.
         usual: Literal["learned"] | None = (
             "learned" if sources[0].suffix.lower() in _GENERATOR_FILES else None
         )
         if reference is None and loaded.wiring.kind:
             x, rate = formats.read_rows(inputs, sample_rate, sample_type=sample_type)
-            written, found = apply_to_ports(loaded, x, rate, path, looped, level or usual)
+            written, found = apply_to_ports(loaded, x, rate, path, periodic, level or usual)
             length = x.shape[-1]
         elif reference is None:
             source = formats.open_signal(input, sample_rate, sample_type=sample_type)
             loaded.conditions.check_rate(source.sample_rate)
             length = source.length
             if loaded.blind and level != "as-is":
-                written, found = receive_to_file(loaded, source, path, looped)
+                written, found = receive_to_file(loaded, source, path, periodic)
             else:
                 found = admit(loaded, source.blocks, level or usual)
-                written = apply_to_file(loaded, source, path, looped, found)
+                written = apply_to_file(loaded, source, path, periodic, found)
                 notes = [_SAME_RECEIVER] * (loaded.role == "equalizer")
         else:
             capture = formats.read_capture(reference, input, sample_rate, sample_type=sample_type)

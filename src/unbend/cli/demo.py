@@ -20,7 +20,7 @@ def demo(
     """Linearize a built-in device and write a report. No files are needed.
 
     Args:
-        system: A saturating power amplifier, a radio-over-fiber link, or a closed loop through
+        system: A Doherty circuit from one probe, a radio-over-fiber link, or a closed loop through
             virtual instruments; or a base station: a Doherty at several powers, GaN with long-term
             memory, two bands, an array with crosstalk, or an analog array's beam.
         out: The folder for model.json, metrics.json and report.html.
@@ -47,7 +47,7 @@ def demo(
         return
     with progress_bar() as progress:
         result = linearize_amplifier(seed, progress)
-    publish(result, out, "Unbend demo: a simulated amplifier with memory and noise", json, "demo")
+    publish(result, out, "Unbend demo: a simulated Doherty, from one probe", json, "demo")
 
 
 def _bench(out: Path, serve: bool, seed: int, json: bool) -> None:

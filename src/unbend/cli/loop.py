@@ -52,12 +52,13 @@ def loop(
     import numpy as np
 
     import unbend
+    from unbend.captures.probing import RADIATES
     from unbend.cli import _benches
     from unbend.cli._spec import spec_from, with_input_evm
     from unbend.learning.loop.recorder import UnusableRecording
     from unbend.measure.blocks import rms
     from unbend.plants.journal import AwaitingRecording, Journal, fingerprint
-    from unbend.report.terminal import as_json, progress_bar, show
+    from unbend.report.terminal import as_json, progress_bar, show, tell
 
     names = [n for path in (input, *more) for n in _signals(path, options, sample_type)]
     check_folder(out, [*names, like])
@@ -93,11 +94,13 @@ def loop(
     request = fingerprint(sent, rate, model, like and like.read_bytes(), channel, changed)
     level = rms(wanted.samples)
     journal = Journal(out / "rounds", bench.name, bench.measure, rate, level, *suffixes)
-    journal.max_rms = bench.max_rms
+    journal.max_rms, journal.is_simulated = bench.max_rms, bench.is_simulated
     with journal, stack:
         if notice := journal.finished(request, out / "model.json"):
             print(as_json({"finished": notice})) if json else show(notice)
             return
+        if options.probe and plant is None and not any((out / "rounds").glob("*")):
+            tell(f"The ramp plays a probe. {RADIATES} --no-probe ramps with the signal itself.")
         try:
             with progress_bar() as progress:
                 result = unbend.linearize(

@@ -26,6 +26,8 @@ _WRITERS = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), "text.signals:write"),
     **dict.fromkeys(("", ".bin", ".raw", ".iq", ".dat"), "raw:write"),
 }
+PLAYED = (".wv", ".wfm", ".csv", ".mat", ".npy", ".sigmf", ".cf32")
+"""Formats for which a signal to play is written as its input was, with no further settings."""
 _BLOCK = 2**20
 
 

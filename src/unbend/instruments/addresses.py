@@ -60,7 +60,9 @@ def _identified(address: str, role: type[Instrument], setup: Setup) -> ScpiInstr
             if re.match(driver.identity, identity, re.I):
                 connection.name = f"The {identity.split(',')[1].strip()} at {address}"
                 unless_found.pop_all()
-                return driver(connection, setup)
+                found = driver(connection, setup)
+                found.simulated = "simulated" in identity  # in place of a serial number
+                return found
     makes = "; ".join(str(driver.__doc__).splitlines()[0].rstrip(".") for driver in known)
     raise UnbendError(
         f"{address} is {identity[:100]!r}, which is no {role.__name__.lower()} that has a driver: "

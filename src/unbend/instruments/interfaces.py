@@ -60,6 +60,7 @@ class Level(NamedTuple):
 
 class Instrument(ABC):
     name: str
+    simulated = False
 
     @abstractmethod
     def close(self) -> None:

@@ -69,6 +69,7 @@ class Session:
     ) -> None:
         self.generator, self.analyzer, self.limits, self._setup = generator, analyzer, limits, setup
         self.max_rms, self.closed = limits.max_rms, False
+        self.simulated = analyzer.simulated
 
     def __call__(self, drive: ArrayLike) -> Signal:
         """Play a drive, which is in the wanted signal's units, and record the output."""

@@ -38,7 +38,7 @@ class Manifest(pydantic.BaseModel):
 
     Args:
         version: Of the loop that chose the drives. Release 0.1.0, which kept no manifest, is 0.
-        bench: What made the recordings, in words.
+        bench: What made the recordings, in words, and whether that was `simulated`.
         earlier: So many rounds are of a loop that chose other drives, and cannot be replayed.
         finished: When the loop ended, and `request` for what.
         result: A digest of the model file that it wrote, which `fit` may since have replaced.
@@ -46,6 +46,7 @@ class Manifest(pydantic.BaseModel):
 
     version: Literal[0, 1, 2, 3] = _VERSION
     bench: str
+    simulated: bool = False
     earlier: int = 0
     finished: str | None = None
     request: str | None = None
@@ -81,6 +82,7 @@ class Journal:
 
     Attributes:
         max_rms: The bench's own limit, for `linearize`.
+        is_simulated: Tells after a measurement whether the bench is a virtual one.
     """
 
     def __init__(
@@ -99,6 +101,7 @@ class Journal:
         self._lock = filelock.FileLock(self._folder.with_suffix(".lock"), blocking=False)
         self._level, self._count, self._measured, self._released = level, 0, 0, False
         self.max_rms = math.inf
+        self.is_simulated: Callable[[], bool] = lambda: False
         target_files(self._drive)
 
     def __enter__(self) -> Self:
@@ -179,6 +182,10 @@ class Journal:
         return read_signal(recorded) if drive.ndim == 1 else read_channels([recorded])
 
     @property
+    def simulated(self) -> bool:
+        return self._manifest.simulated
+
+    @property
     def findings(self) -> list[Finding]:
         """Which rounds were not measured now, where the user may think that they were."""
         replayed = self._count - self._measured
@@ -246,6 +253,7 @@ class Journal:
             recorded.unlink(missing_ok=True)
             self._measure(played, recorded)
             self._measured += 1
+            self._manifest.simulated = self.is_simulated()
             if not recorded.exists():
                 raise UnbendError(f"The measurement ended without writing {recorded}.")
         output = self._read(folder, drive)

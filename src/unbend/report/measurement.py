@@ -12,6 +12,8 @@ from unbend.measure.band import channel_of
 from unbend.measure.eye_diagram import has_eye
 from unbend.measure.leakage import Definition
 from unbend.measure.limits import Limit, aclr_limits, evm_limits
+from unbend.measure.noise_floor import NOISE_SETS_ACLR, is_noise_limited
+from unbend.measure.occupancy import has_probe
 from unbend.measure.power import power_figures
 from unbend.measure.radio import RadioBand, nmse_within_db
 from unbend.options import Levels
@@ -158,6 +160,10 @@ def measurement(
             limits += aclr_limits(leakage_by, frequency_range)
         if leakage.worst_db is None:
             notes.append("The sample rate covers no adjacent channel. Record at a higher one.")
+        elif aligned and has_probe(aligned.x):
+            notes.append("A probe was played, so the ACLR is mostly that of its noise.")
+        elif is_noise_limited(y, rate, channel):
+            notes.append(NOISE_SETS_ACLR)
 
     emitted = None
     if mask := mask or ("wifi" if waveform and waveform.standard == "wifi" else None):

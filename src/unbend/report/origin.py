@@ -25,17 +25,22 @@ def commanded(arguments: Sequence[str]) -> Iterator[None]:
         _ARGUMENTS.reset(token)
 
 
+def arguments() -> Sequence[str]:
+    """Those of the running command."""
+    return _ARGUMENTS.get()
+
+
 def origin_table() -> Table:
     from importlib.metadata import version
 
-    arguments = _ARGUMENTS.get()
+    words = arguments()
     rows = [("Written", f"{_time(datetime.now())} by Unbend {version('unbend')}")]
-    for path in _inputs(arguments):
+    for path in _inputs(words):
         status = path.stat()
         size = f"{status.st_size:,} bytes, " * path.is_file()
         changed = _time(datetime.fromtimestamp(status.st_mtime))
         rows.append(("Input", f"{path} ({size}changed {changed})"))
-    command = shlex.join(["unbend", *arguments]) if arguments else "None: it was made from Python."
+    command = shlex.join(["unbend", *words]) if words else "None: it was made from Python."
     return Table("Origin", (), [*rows, ("Command", command)])
 
 

@@ -36,8 +36,12 @@ def _advice(result: Result) -> list[str]:
         return [_WIDER]
     if (step := result.next_step) is None:
         return [_IN_PYTHON]
-    told = f"To confirm it, play {step.play} and record the output as {step.record}."
-    return [" ".join([told, *step.notes, "Then run:"]), step.command]
+    return [
+        f"To confirm it, play {step.play} with a mean power {abs(step.level_db):.2f} dB "
+        f"{'above' if step.level_db > 0 else 'below'} your signal's. Record the output as "
+        f"{step.record}, with the receiver set as before. Then run:",
+        step.command,
+    ]
 
 
 def _output(result: Result) -> list[tuple[str, str, str]]:

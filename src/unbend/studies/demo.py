@@ -1,32 +1,33 @@
-"""The demonstrations: a virtual amplifier, linearized from one capture or on a virtual bench."""
+"""The demonstrations: a virtual amplifier, linearized from one probe or on a virtual bench."""
 
 from dataclasses import replace
 
+from unbend.captures.probing import probe
 from unbend.instruments import connect
 from unbend.instruments.virtual import VirtualBench
 from unbend.learning.fitting import fit
 from unbend.learning.loop.linearize import linearize
 from unbend.learning.result import Result
 from unbend.learning.solvers.solution import Progress
-from unbend.plants import amplifier
+from unbend.plants import by_name
 from unbend.signals import Capture, Channel, Signal
 from unbend.studies.stations import on_plant
 from unbend.waveforms import ofdm
 
-_LENGTH, _SAMPLE_RATE, _BANDWIDTH, _BUDGET = 1 << 15, 122.88e6, 20e6, 100
+_LENGTH, _SAMPLE_RATE, _BANDWIDTH, _BUDGET = 1 << 15, 122.88e6, 20e6, 120
 BENCH = {"frequency": 3.5e9, "level": -20.0, "max_level": -18.0, "output_loss": 30.0}
 """At this level the signal's peaks drive the virtual amplifier fully."""
 
 
 def linearize_amplifier(seed: int, progress: Progress) -> Result:
-    """Fit a predistorter, and measure it on a waveform that it has not seen."""
-    device = amplifier(seed=seed)
+    """Fit a predistorter to one probe, and measure it on a waveform that it has not seen."""
+    device = by_name("doherty-circuit", seed=seed)
     known, fresh = (ofdm(_LENGTH, _SAMPLE_RATE, _BANDWIDTH, seed=2 * seed + n) for n in (0, 1))
-    capture = Capture(known.samples, device(known.samples), _SAMPLE_RATE, known.channel)
-    result = fit(capture, budget=_BUDGET, seed=seed, progress=progress)
-
-    (evidence,) = on_plant(device, result.model, fresh.samples)
-    return replace(result, assess=lambda: evidence, waveform=fresh)
+    sent = probe(known.samples)
+    capture = Capture(sent, device(sent), _SAMPLE_RATE, known.channel)
+    result = fit(capture, wanted=known.samples, budget=_BUDGET, seed=seed, progress=progress)
+    (evidence,) = on_plant(device, result.model, fresh.samples, periodic=True)
+    return replace(result, assess=lambda: evidence, waveform=fresh, simulated=True)
 
 
 def bench_signal(seed: int) -> Signal:

@@ -67,7 +67,7 @@ class VirtualAnalyzer(Device):
 class Fsw(VirtualAnalyzer):
     """Little-endian RMS volts, by default all I and then all Q."""
 
-    identity = "Rohde&Schwarz,FSW-26,1331.5003K26/000000,6.00"
+    identity = "Rohde&Schwarz,FSW-26,1331.5003K26/simulated,6.00"
     reference = setting("DISPlay[:WINDow<n>]:TRACe<t>:Y[:SCALe]:RLEVel", number(-130, 30), 0.0)
     rate = setting("TRACe:IQ:SRATe", number(100, 1.2e9), 32e6)
     length = setting("TRACe:IQ:RLENgth", number(1, 2**25), 1001)
@@ -119,7 +119,7 @@ class Fsw(VirtualAnalyzer):
 class Mxa(VirtualAnalyzer):
     """Peak volts, by default big-endian."""
 
-    identity = "Keysight Technologies,N9020B,MY00000000,A.33.03"
+    identity = "Keysight Technologies,N9020B,simulated,A.33.03"
     no_error = '+0,"No error"'
     mode = setting("INSTrument:[SELect]", choice("SA", "BASIC"), "SA")
     attenuation = setting("[SENSe]:POWer:[RF]:ATTenuation", number(0, 70), 10.0)

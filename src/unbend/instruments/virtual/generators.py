@@ -61,7 +61,7 @@ def _words(content: bytes, order: str) -> Samples:
 class Smw(VirtualGenerator):
     """The level is that of the RMS value in the file's header, and the limit caps it unseen."""
 
-    identity = "Rohde&Schwarz,SMW200A,1412.0000K02/000000,5.30.047.00"
+    identity = "Rohde&Schwarz,SMW200A,1412.0000K02/simulated,5.30.047.00"
     output = setting("OUTPut<HW>:[STATe]", switch, 0)
     frequency = setting("[SOURce<HW>]:FREQuency:[CW]", number(1e5, 6e9), 1e9)
     frequency_offset = setting("[SOURce<HW>]:FREQuency:OFFSet", number(-67e9, 67e9), 0.0)
@@ -119,7 +119,7 @@ class Smw(VirtualGenerator):
 class Mxg(VirtualGenerator):
     """Big-endian. With levelling off, it plays louder by what its reference understates."""
 
-    identity = "Agilent Technologies, N5182B, MY00000000, B.01.96"
+    identity = "Agilent Technologies, N5182B, simulated, B.01.96"
     no_error = '+0,"No error"'
     output = setting("OUTPut:[STATe]", switch, 0)
     modulation = setting("OUTPut:MODulation:[STATe]", switch, 1)

@@ -14,12 +14,18 @@ _SCATTER_DB = 0.5
 
 
 class NextStep(NamedTuple):
-    """The drive to `play`, the file to `record`, and the command that takes both."""
+    """The file to `play`, the file to `record`, and the `command` that takes the recording.
+
+    Args:
+        level_db: The drive's mean power, over the wanted signal's.
+        drive: What is played, in the inputs' units, which a generator's format may not keep.
+    """
 
     play: str
+    level_db: float
+    drive: str
     record: str
     command: str
-    notes: tuple[str, ...] = ()
 
 
 def judged(

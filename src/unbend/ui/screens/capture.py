@@ -1,11 +1,14 @@
 """The screen for one capture: choose it, look at it, inspect it and fit it."""
 
+from pathlib import Path
 from typing import get_args
 
 from nicegui import run, ui
 
 from unbend import formats
+from unbend.captures.probing import RADIATES
 from unbend.errors import UnbendError
+from unbend.formats.writing import PLAYED
 from unbend.options import Role, frequency_from
 from unbend.report.figure import Plot
 from unbend.report.inspection import raw_plots
@@ -13,6 +16,7 @@ from unbend.ui.desk import Desk
 from unbend.ui.screens import inputs
 from unbend.ui.screens.form import Form
 from unbend.ui.screens.layout import Figure, box, frame, panel
+from unbend.ui.workspace import UPLOADS
 
 _PREVIEWED = ("spectrum", "level")
 
@@ -29,9 +33,20 @@ def show(desk: Desk) -> None:
 
     async def example() -> None:
         x, y = inputs.example_names(form)
-        if await form.finish(desk.start("Example", inputs.generate_command(x), ["simulate", x, y])):
+        played = x.replace("-in.", "-probe.")
+        commands = inputs.generate_command(x), ["probe", x, played], ["simulate", played, y]
+        if await form.finish(desk.start("Example", *commands)):
             sent.offer(x)
             received.offer(y)
+
+    async def probe() -> None:
+        name = Path(sent.argument and sent.file.value)
+        suffix = name.suffix if name.suffix.lower() in PLAYED else ".npz"
+        file = f"{UPLOADS}/{name.stem}-probe{suffix}"
+        words = ["probe", sent.argument, file, *form.flags(["sample-rate", "sample-type"])]
+        if await form.finish(desk.start("Probe", words)):
+            form.say(f"Play it, and choose its recording as the output. {RADIATES}")
+            ui.download.file(desk.workspace.inside(Path(file)))
 
     async def look(side: inputs.SignalField, role: str) -> None:
         with form.refusing():
@@ -89,6 +104,7 @@ def show(desk: Desk) -> None:
                 inputs.uploader(form, arrived)
                 with box("buttons"):
                     form.button("Take an example", example)
+                    form.button("Download the input's probe", probe)
                 with box("fields"):
                     sent = inputs.SignalField(form, "input", "Input: what was sent")
                     received = inputs.SignalField(form, "output", "Output: what was recorded")

@@ -14,6 +14,7 @@ from unbend.ui.screens.form import Form
 from unbend.ui.screens.layout import POLL_S, Figure, box, frame, panel, scroll_to
 
 _VIRTUAL, _REAL, _PLANT = "Virtual instruments", "Real instruments", "A simulated device"
+_NO_PROBE = "The signal itself, for an antenna"
 _WIRING = {
     "generator": ("Generator", "its host name or VISA address"),
     "analyzer": ("Analyzer", "its host name or VISA address"),
@@ -41,7 +42,7 @@ def show(desk: Desk) -> None:
 
     async def start() -> None:
         names = [*inputs.READING, *inputs.LEARNING, "measurements", "plant", *_WIRING]
-        words = [wanted.argument, *form.flags(names)]
+        words = [wanted.argument, *form.flags(names), *["--no-probe"] * bool(form.value("ramp"))]
         if bench.value == _VIRTUAL:
             words += await run.io_bound(lambda: desk.virtual_flags) or []
         elif bench.value == _REAL and not form.value("generator"):
@@ -78,6 +79,7 @@ def show(desk: Desk) -> None:
                     device = form.choice("plant", "Device", (*plants.NAMES, *plants.CIRCUITS))
                     device.bind_visibility_from(bench, "value", value=_PLANT)
                     form.entry("measurements", "Most measurements", "30")
+                    form.choice("ramp", "The ramp plays", [_NO_PROBE], "A probe, which radiates")
                 with box("fields").bind_visibility_from(bench, "value", value=_REAL):
                     for name, texts in _WIRING.items():
                         form.entry(name, *texts)

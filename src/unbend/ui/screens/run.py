@@ -5,6 +5,7 @@ import shlex
 import zipfile
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from nicegui import ui
 
@@ -39,6 +40,9 @@ def show(desk: Desk, name: str) -> None:
                 address("/report", run.name),
                 new_tab=True,
             )
+    if report and run.command and (step := (run.metrics.get("verdict") or {}).get("next")):
+        with panel("Confirm it"):
+            _another_capture(desk, run, step)
     if report:
         ui.element("iframe").props["src"] = address("/report", run.name)
 
@@ -84,6 +88,40 @@ def _downloads(desk: Desk, run: Run) -> None:
     form.outcome()
     signal.file.on_value_change(look)
     ui.timer(0, look, once=True)
+
+
+def _another_capture(desk: Desk, run: Run, step: dict[str, Any]) -> None:
+    """Fit again, with the recording of the drive that an unconfirmed run has written."""
+    form = Form(desk, {})
+    play, drive = (f"{run.name}/{Path(step[key]).name}" for key in ("play", "drive"))
+
+    async def download() -> None:
+        ui.download.file(desk.workspace.inside(Path(play)))
+
+    async def look() -> None:
+        with form.refusing():
+            await recording.look("output")
+
+    async def add() -> None:
+        words = shlex.split(run.command)[2:]
+        files = [*(word for word in words if not word.startswith("-")), drive, recording.argument]
+        for file in files:
+            desk.workspace.checked(file)
+        known = tuple(f"--{name}=" for name in (*inputs.READING, *inputs.LEARNING, "role"))
+        await form.make_run("fit", [*files, *(word for word in words if word.startswith(known))])
+
+    ui.label(
+        f"Play the next drive at {step['level_db']:+.2f} dB from your signal's mean power, record "
+        "the output with the receiver set as before, and add that recording."
+    ).classes("said")
+    inputs.uploader(form, lambda name: recording.offer(name))
+    with box("fields"):
+        recording = inputs.SignalField(form, "recording", "Recording of the next drive")
+    with box("buttons"):
+        form.button("Download the next drive", download)
+        form.button("Add a capture", add, main=True)
+    form.outcome()
+    recording.file.on_value_change(look)
 
 
 def _as_run(desk: Desk, run: Run, side: str) -> dict[str, str | None]:

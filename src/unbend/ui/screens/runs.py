@@ -49,9 +49,10 @@ def _row(run: Run) -> tuple[object, ...]:
         figures, last = run.metrics, run.metrics["signals"][-1]
         aclr, dbm = worst_aclr_db(last), figures.get("power", {}).get("output_dbm")
         power = f"{last['power_db']:.2f} dB" if dbm is None else f"{dbm:.2f} dBm"
+        basis = last["basis"] if last.get("confirmed", True) else "unconfirmed"
         return (
             *(*start, f"{figures['family']} {figures['role']}", figures["parameters"], power),
-            *(aclr and round(aclr, 1), round(last["evm_percent"], 2), last["basis"]),
+            *(aclr and round(aclr, 1), round(last["evm_percent"], 2), basis),
         )
     except (LookupError, TypeError):  # It is no fit or loop, or has not got that far.
         return *start, "" if run.file("report.html") else "unfinished"
