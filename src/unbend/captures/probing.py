@@ -96,7 +96,7 @@ def _noise(x: Samples) -> Samples:
     noise = filtered(_white(x, np.arange(len(x))) * swing, shape)
     # A signal that leaves little room gets no more noise for each hertz than any other.
     share = min(float(np.mean(shape**2)) / (occupancy.span * 1.5), 1)
-    noise *= 10 ** (_LEVEL_DB / 20) * rms(swing) * share**0.5 / (rms(noise) or 1)
+    noise *= 10 ** (_LEVEL_DB / 20) * float(x.std()) * share**0.5 / (rms(noise) or 1)
     # This bridges the envelope's nulls, and follows it down into a silence.
     room = grey_closing(swing, min(round(16 / occupancy.width), len(x) // 4) | 1, mode="wrap")
 

@@ -277,7 +277,7 @@ class Result(Shown):
             "aclr_upper_db": upper,
             "aclr_gap_db": gap,
             "aclr_note": why,
-            "aclr_range_db": bounds if bounds and None not in bounds else None,
+            "aclr_range_db": _widened(*bounds) if bounds else None,
             "aclr_set_by_noise": bool(
                 channel and is_measured and is_noise_limited(trace.samples, rate, channel)
             ),
@@ -288,3 +288,10 @@ class Result(Shown):
             "papr_db": measure.papr_db(trace.samples),
             "power_db": 10 * math.log10(energy(trace.samples) / len(trace.samples)),
         }
+
+
+def _widened(best_db: float | None, worst_db: float | None) -> list[int] | None:
+    """In whole dB. Another analyser's filters and stretch move a figure by a few tenths."""
+    if best_db is None or worst_db is None:
+        return None
+    return [math.floor(min(best_db, worst_db) - 0.3), math.ceil(max(best_db, worst_db) + 0.3)]

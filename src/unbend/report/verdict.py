@@ -11,7 +11,8 @@ _IN_PYTHON = (
     "One capture of unbend.probe(x) would do as well."
 )
 _WIDER = (
-    "Record with a receiver that passes the adjacent channels, or check on a spectrum analyser."
+    "Check it on a spectrum analyser, or record with a wider receiver. If yours is wide, a filter "
+    "in the device was taken for its edge: give the observation bandwidth."
 )
 
 

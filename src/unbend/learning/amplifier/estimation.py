@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from unbend.captures import Finding
-from unbend.learning.amplifier.identification import AmplifierEstimate, Faults, identify
+from unbend.learning.amplifier.identification import SKIRT, AmplifierEstimate, Faults, identify
+from unbend.learning.amplifier.stretches import FREQUENCY, SIZE, densities
 from unbend.learning.data_set import DataSet
 from unbend.learning.pairs import named_findings, port_names
 from unbend.learning.records import Record
@@ -15,12 +17,16 @@ from unbend.learning.task import Template
 from unbend.measure.blocks import decibels
 from unbend.models.model import Model
 from unbend.options import Options
+from unbend.signals import Samples
 
 _RESIDUAL_SAMPLES = 1 << 17
 _UNDECIDED_DB = -45.0
 """An impairment that may hide above this, with 0.6 % of EVM, is worth a warning."""
 _NOTABLE_DB = 0.1
 """A difference in drive between captures that is worth a word."""
+_COVERS = {"plain": 16, "probe": 16, "predistorted": 2}
+"""A capture tells the output for a drive with so many times its density. A drive's shoulders follow
+from its band, as the amplifier's distortion does, so they tell of little more than themselves."""
 
 
 def estimated(
@@ -39,7 +45,8 @@ def estimated(
             estimate = identify(data.records, layout, *how)
     if faults == "either":
         findings += _modulator_findings(data, estimate, isinstance(model, Model))
-    return replace(estimate, findings=(*findings, *_drive_findings(data, estimate)))
+    findings += _drive_findings(data, estimate)
+    return replace(estimate, findings=findings, covered=_covered(data, estimate))
 
 
 def refitted(
@@ -48,7 +55,23 @@ def refitted(
     """With the same terms, from a data set that has grown."""
     like, faults = earlier.amplifier, _faults(template, options)
     estimate = identify(data.records, like.layout, data.observed, faults, False, like, data.in_band)
-    return replace(estimate, findings=earlier.findings)
+    return replace(estimate, findings=earlier.findings, covered=_covered(data, estimate))
+
+
+def _covered(data: DataSet, estimate: AmplifierEstimate) -> Samples:
+    """A plain file's skirts count for nothing, since they need not be what was played."""
+    each = []
+    for pair, record in zip(data.pairs, data.records, strict=True):
+        sent = densities(record.source)
+        is_played = sent > SKIRT * np.average(sent, 1, sent, keepdims=True) * (pair.kind == "plain")
+        each.append(_COVERS[pair.kind] * sent * is_played)
+    rows = np.max(each, axis=0)
+    for row, path in zip(rows, estimate.amplifier.paths, strict=True):
+        # A response is smooth, so this bridges the valley between a signal and its probe's noise.
+        row[:] = maximum_filter1d(row, round(0.25 * path.band.width * SIZE) + 1, mode="wrap")
+        low, high = path.observed or (-1, 1)
+        row *= (low <= FREQUENCY) & (high >= FREQUENCY)
+    return rows
 
 
 def _faults(template: Template, options: Options) -> Faults:

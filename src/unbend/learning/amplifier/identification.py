@@ -31,7 +31,7 @@ _SETTLED = 0.02
 _DRAWS, DRAW_SCALE = 4, 0.1
 """Posterior samples are scaled towards the estimate, where the output is linear in the weights."""
 _OUTPUT_LAGS = np.r_[-24:0, 1:49]
-_SKIRT = 3e-3
+SKIRT = 3e-3
 """Below this part of the in-band density, a file need not hold what was played."""
 _SKIRT_BINS, _MOST_SKIRTS = 64, 12
 _SIGMAS, _NEGLIGIBLE = 5.0, 1e-3
@@ -50,17 +50,17 @@ class AmplifierEstimate:
         draws: Posterior samples, scaled by `DRAW_SCALE`.
         misfit: For each port and `FREQUENCY`, the density of the output that the model misses.
         hidden: Likewise, what it could miss unnoticed where skirts were played that no file holds.
-        excited: Likewise, the highest density with which a capture drove it and showed the output.
         modulator_bounds: For each port, the image and the leakage that could go unnoticed.
+        covered: Like `misfit`, the highest density of a drive whose output the captures tell.
     """
 
     amplifier: Amplifier
     draws: Sequence[Amplifier]
     misfit: Samples
     hidden: Samples
-    excited: Samples
     modulator_bounds: Samples
     findings: Sequence[Finding] = ()
+    covered: Samples | float = 0.0
 
     @property
     def has_few_lines(self) -> bool:
@@ -140,18 +140,15 @@ def identify(
         # The file lacks skirts that were played if its own have a gain that the band has not.
         gains = abs(posterior.path.weights.get("skirts", np.zeros(1)))
         lacks_skirts = np.any(gains > _SIGMAS * posterior.deviations.get("skirts", np.inf))
-        densities = *_misfit(every, residual, bool(lacks_skirts)), _excited(every, posterior.path)
-        return posterior, np.array(densities), bounds * np.ones(2)
+        return posterior, _misfit(every, residual, bool(lacks_skirts)), bounds * np.ones(2)
 
-    posteriors, densities, bounds = zip(*on_all_cores(fitted, range(len(observed))), strict=True)
+    posteriors, misfit, bounds = zip(*on_all_cores(fitted, range(len(observed))), strict=True)
     draws = zip(*(one.samples(_DRAWS, DRAW_SCALE) for one in posteriors), strict=True)
-    misfit, hidden, excited = np.swapaxes(densities, 0, 1)
     return AmplifierEstimate(
         Amplifier(layout, [one.path for one in posteriors]),
         [Amplifier(layout, paths) for paths in draws],
-        misfit,
-        hidden,
-        excited,
+        np.array(misfit)[:, 0],
+        np.array(misfit)[:, 1],
         np.array(bounds),
     )
 
@@ -222,7 +219,7 @@ def _spectra(data: Stretches, x: Samples) -> tuple[Samples, Samples, float]:
 def _outside(data: Stretches, x: Samples) -> Samples:
     """At each `FREQUENCY`, 0 where the drive has power, and 1 where it has skirts or nothing."""
     _, sent, level = _spectra(data, x)
-    return 1 / (1 + (sent / level / _SKIRT) ** 2)
+    return 1 / (1 + (sent / level / SKIRT) ** 2)
 
 
 def _skirts(data: Stretches, port: int) -> Samples:
@@ -239,14 +236,6 @@ def _skirts(data: Stretches, port: int) -> Samples:
     weak = weak[np.argsort(-power[weak])][:_MOST_SKIRTS]
     lift = np.sqrt(np.maximum(1e-3 / power[weak], 1))[:, None]
     return np.vstack([outside, bands[weak] * outside * lift])
-
-
-def _excited(data: Observation, path: Path) -> Samples:
-    blocks = data.blocks
-    each = (blocks.capture == number for number in range(data.captures))
-    sent = [blocks._replace(counted=blocks.counted[own]).density(data.x[own], 64) for own in each]
-    low, high = path.observed or (-1, 1)
-    return np.max(sent, axis=0) * ((low <= FREQUENCY) & (high >= FREQUENCY))
 
 
 def _misfit(data: Observation, residual: Samples, lacks_skirts: bool) -> Samples:

@@ -8,13 +8,22 @@ from scipy import fft
 
 from unbend.graph.ports import excerpt
 from unbend.learning.records import BLOCK, Problem, Record, cut
-from unbend.measure.loops import FADE, faded
+from unbend.measure.blocks import around_peak
+from unbend.measure.loops import FADE, faded, resized
+from unbend.measure.welch import two_sided
 from unbend.signals import Samples
 
 MARGIN = 2 * FADE
 """Samples on each side of a block. In the outer half it fades, and in the inner filters settle."""
 SIZE = BLOCK + 2 * MARGIN
 FREQUENCY = fft.fftfreq(SIZE)
+
+
+def densities(rows: Samples) -> Samples:
+    """Each row's power spectrum around the peak, at each `FREQUENCY`. Its mean is the power."""
+    loud = rows[:, around_peak(rows, 8 * BLOCK)]
+    spectra = (two_sided(row, 1.0, min(256, len(row))).density for row in loud)
+    return np.array([resized(fft.ifftshift(one), SIZE) for one in spectra])
 
 
 class Stretches(NamedTuple):

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import fft
 
 from unbend.learning.amplifier.identification import DRAW_SCALE, AmplifierEstimate
-from unbend.learning.amplifier.stretches import FREQUENCY, SIZE
+from unbend.learning.amplifier.stretches import FREQUENCY, SIZE, densities
 from unbend.measure import aclr
 from unbend.measure.blocks import around_peak, rms
 from unbend.measure.loops import faded, filtered, in_blocks, passed, resized
-from unbend.measure.welch import two_sided
 from unbend.signals import Channel, Samples
 
 _EXCERPT = 8192
-_ENOUGH = 4.0
-_UNEXCITED = 0.0
-_BEST, _WORST, _STOPPED = 0.1, 2.0, 0.01
+_UNNOTICED = 3e-4
+"""The model misses about so much of the distortion, though a capture's noise hides that."""
+_BEST, _WORST, _STOPPED, _UNDER_TONES = 0.3, 2.0, 0.025, 0.25
+"""The ends of an unconfirmed range: factors on the likely error and on the cautious one, and the
+part of the unexcited drive that may go amiss. They hold 19 of 20 cases of the yardstick."""
 _LEAST_UNKNOWN, _MOST_UNKNOWN = 0.04, 0.3
 """However flat the band is, the response a band's width from its centre is not known to better
 than 4 %, plus the part of the distortion that the model misses. That grows with the square of the
@@ -53,9 +53,7 @@ class PredictionError(NamedTuple):
         loud = faded(drive[..., around_peak(drive, layout.step * _EXCERPT)])
 
         def density(signal: Samples, gain: float = layout.gain) -> Samples:
-            rows = layout.inward(signal * (rms(drive) / rms(loud)), gain)
-            spectra = (two_sided(row, 1.0, min(256, len(row))).density for row in rows)
-            return np.array([resized(fft.ifftshift(one), SIZE) for one in spectra])
+            return densities(layout.inward(signal * (rms(drive) / rms(loud)), gain))
 
         output, sent = amplifier(loud), density(loud, 1.0)
         posterior = np.mean(
@@ -70,16 +68,17 @@ class PredictionError(NamedTuple):
             * (1.5 - passed(path.observed, SIZE) / 2 if path.observed else 1)
             for path, share in zip(paths, missed, strict=True)
         ]
-        unexcited = np.maximum(corrections - _ENOUGH * estimate.excited, 0)
+        unexcited = np.maximum(corrections - estimate.covered, 0)
         likely = posterior + estimate.misfit
-        cautious = likely + estimate.hidden + np.minimum(unknown, _MOST_UNKNOWN) ** 2 * unexcited
+        cautious = likely + estimate.hidden + _UNNOTICED * corrections
+        cautious += np.minimum(unknown, _MOST_UNKNOWN) ** 2 * unexcited
         return cls(corrections, unexcited, posterior, likely, cautious)
 
     @property
     def is_confirmed(self) -> bool:
         """Whether the captures excited the band that the drive uses, at every port."""
-        allowed = np.maximum(_UNEXCITED * self.distortion, self.likely).mean(axis=1)
-        return bool(np.all(self.unexcited.mean(axis=1) <= allowed))
+        unavoidable = self.likely + _UNNOTICED * self.distortion
+        return bool(np.all(self.unexcited.mean(axis=1) <= unavoidable.mean(axis=1)))
 
 
 def noise(estimate: AmplifierEstimate, density: Samples, like: Samples) -> Samples:
@@ -131,6 +130,7 @@ def predicted(
         )
 
     left_open = any(is_open(port, channel) for port, channel in enumerate(channels) if channel)
-    best, worst = _BEST * error.likely, _WORST * error.cautious + _STOPPED * error.unexcited
+    amiss = (_UNDER_TONES if estimate.has_few_lines else _STOPPED) * error.unexcited
+    best, worst = _BEST * error.likely, _WORST * error.cautious + amiss
     bounds = known + noise(estimate, best, drive), known + noise(estimate, worst, drive)
     return Prediction(output, _LEFT_OPEN if left_open else None, bounds)

@@ -41,7 +41,7 @@ def judged(
         state, reason = "unconfirmed", "No capture shows the device in all of the drive's band."
         if known := [one for one in ranges if None not in one]:
             span = [*map(max, zip(*known, strict=True))]
-            reason += " The ACLR may lie from {:.0f} to {:.0f} dBc".format(*span)
+            reason += " The ACLR probably lies between {:.0f} and {:.0f} dBc".format(*span)
             reason += f" (predicted{label})."
         elif simulated:
             reason += " The device is simulated."
