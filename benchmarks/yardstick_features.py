@@ -96,10 +96,11 @@ class Radio:
 
         return measure
 
-    def fit(self, *model, **options):
+    def fit(self, *model, probe=False, **options):
         bench = self.bench()
 
         def capture(x):
+            x = unbend.probe(x) if probe else x
             pairs = zip(np.atleast_2d(x), np.atleast_2d(bench(x)), strict=True)
             each = [unbend.Capture(*pair, self.rate) for pair in pairs]
             return each if "ports" in self else each[0]

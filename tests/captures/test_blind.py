@@ -178,9 +178,10 @@ def test_apply_reports_the_gain_and_as_is_does_without(optical, tmp_path, run):
     np.save(source, y := link(X, -3))
     figures = json.loads(run("apply", model, source, out, "--json").out)
     assert figures["input_scale"] == pytest.approx(10**0.3, rel=0.01)
-    np.testing.assert_allclose(np.load(out), optical(y), atol=1e-6)
+    np.testing.assert_allclose(np.load(out), optical(y, periodic=True), atol=1e-6)
     assert run("apply", model, source, tmp_path / "plain.npy", "--level", "as-is").status == 0
-    np.testing.assert_allclose(np.load(tmp_path / "plain.npy"), optical.limited(y), atol=1e-6)
+    plain = optical.limited(y, periodic=True)
+    np.testing.assert_allclose(np.load(tmp_path / "plain.npy"), plain, atol=1e-6)
 
 
 def test_an_export_states_what_the_design_must_supply(pam, tmp_path):

@@ -87,7 +87,7 @@ def test_a_loop_in_python_keeps_the_maximum_by_itself(wanted):
 
 def test_a_sweep_rises_and_records_each_level(run, file):
     with VirtualBench() as bench:
-        sweep = "--sweep-from=-31", "--step", 5, "--json"
+        sweep = "--sweep-from=-31", "--step", 5, "--json", "--no-probe"
         rows = json.loads(run("capture", file, *flags(bench), "--out", "y.npz", *sweep).out)
         assert run("capture", file, *flags(bench), "--out", "y.npz").status == 0
     assert [level.rms_dbm for level in bench.levels] == pytest.approx(
@@ -98,6 +98,25 @@ def test_a_sweep_rises_and_records_each_level(run, file):
     capture = unbend.read_capture("y_-25dBm_drive.npz", "y_-25dBm.npz")
     assert Level.of(capture.y).rms_dbm == pytest.approx(rows["recordings"][1]["output_dbm"])
     assert Path("y.npz").exists()
+
+
+def test_a_capture_plays_the_probe_and_fit_finds_it(run, file):
+    with VirtualBench() as bench:
+        done = run("capture", file, *flags(bench, max_level=-20), "--out", "y.npz", "--json")
+    assert (
+        done.err.count("radiates") == 1 and json.loads(done.out)["recordings"][0]["aclr_db"] is None
+    )
+    assert bench.levels[0].rms_dbm == pytest.approx(-20, abs=0.01)
+    x, played = (unbend.read_signal(name).samples for name in (file, "y_drive.npz"))
+    np.testing.assert_array_equal(played, unbend.probe(x))
+    words = "--model=gmp", "--budget=30", "--max-aclr=-45", "--out=run", "--json"
+    assert json.loads(run("fit", file, "y.npz", *words).out)["verdict"]["state"] == "pass"
+
+
+def test_a_loop_on_virtual_instruments_says_so(run, file):
+    with VirtualBench() as bench:
+        words = "--model=mpm", "--budget=12", "--measurements=4", "--out=run"
+        assert "(measured, simulated)" in run("loop", file, *flags(bench), *words).out
 
 
 def fault_at(bench, step, kind):

@@ -76,7 +76,7 @@ def test_units_do_not_matter(x, estimate, unit_decades, gain_decades):
 @pytest.mark.parametrize("corner", [0.13, 0.2])
 def test_the_distortion_shows_the_receivers_corner(x, corner):
     receiver = (1 + (np.fft.fftfreq(len(x)) / corner) ** 24) ** -0.5
-    observed = observed_band(x, noisy(np.fft.ifft(np.fft.fft(chain(x)) * receiver), 50))
+    observed = observed_band(x, noisy(np.fft.ifft(np.fft.fft(chain(x)) * receiver), 50), x)
     assert observed == pytest.approx((-corner, corner), abs=0.01)
 
 
@@ -84,7 +84,7 @@ def test_the_distortion_shows_the_receivers_corner(x, corner):
 @given(st.floats(0, 0.3), st.floats(0, 6.3), st.floats(2, 8), st.floats(35, 60))
 def test_no_doherty_is_taken_for_a_narrow_receiver(x, mismatch, phase, q, snr_db):
     circuit = Circuit(doherty=True, input_q=q, reflection=mismatch * np.exp(1j * phase))
-    assert observed_band(x, noisy(circuit.plant(noise_db=None)(x), snr_db)) is None
+    assert observed_band(x, noisy(circuit.plant(noise_db=None)(x), snr_db), x) is None
 
 
 def test_what_the_model_misses_is_told_from_noise(x):

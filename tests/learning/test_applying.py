@@ -83,7 +83,7 @@ def test_backing_off_is_allowed_and_stated(apply, gain_db):
     said = json.loads(apply(learned(), x, "--json").out)
     assert (said["input_scale"], said["limited_share"]) == (1, 0)
     assert said["level_db"] == pytest.approx(gain_db, abs=0.05)
-    np.testing.assert_array_equal(np.load("out.npy"), learned()(x))
+    np.testing.assert_array_equal(np.load("out.npy"), learned()(x, periodic=True))
 
 
 @pytest.mark.parametrize("gain_db", [3.5, 7, 90, -42, -90])

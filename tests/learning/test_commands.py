@@ -55,7 +55,7 @@ def test_fit_writes_a_model_its_figures_and_a_page(run, fresh):
     assert "<b>rx" not in page
     np.save("fresh.npy", fresh)
     assert run("apply", "run/model.json", "fresh.npy", "drive.npy").status == 0
-    np.testing.assert_array_equal(np.load("drive.npy"), model(fresh))
+    np.testing.assert_array_equal(np.load("drive.npy"), model(fresh, periodic=True))
 
 
 @pytest.mark.parametrize("role", ["predistorter", "equalizer", "behavioral"])
@@ -100,7 +100,13 @@ def test_a_long_file_goes_through_in_blocks(run, model, x, monkeypatch, periodic
     monkeypatch.setattr(applying, "_BLOCK", 1000)
     model.save("model.json")
     x[:length].astype("c8").tofile("long.cf32")
-    run("apply", "model.json", "long.cf32", "out.cf32", *["--periodic"] * periodic)
+    run(
+        "apply",
+        "model.json",
+        "long.cf32",
+        "out.cf32",
+        "--periodic" if periodic else "--no-periodic",
+    )
     expected = model(x[:length].astype("c8"), periodic=periodic)
     np.testing.assert_array_equal(np.fromfile("out.cf32", "c8"), expected)
 

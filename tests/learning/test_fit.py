@@ -219,11 +219,11 @@ def test_the_verdict_fails_a_model_that_trades_leakage_for_error(searched):
     traces = (
         alone,
         replace(equal, samples=x + 0.2 * np.roll(x, 5)),
-        replace(linearized, samples=leaky),
+        replace(linearized, samples=leaky, bounds=None),
     )
     result = replace(searched, assess=lambda: replace(searched.evidence, traces=traces))
     assert verdict(result).state == "fail" and "ACLR" in verdict(result).reason
-    assert verdict(searched).state is None
+    assert verdict(searched).state == "unconfirmed"
 
 
 def test_an_equalizer_follows_to_another_receiver_state(capture, fresh):

@@ -39,6 +39,12 @@ def result(capture, waveform):
     return replace(unbend.fit(capture, "mpm", budget=30), waveform=waveform)
 
 
+@pytest.fixture(scope="module")
+def probed(capture):
+    sent = unbend.probe(capture.x)
+    return replace(capture, x=sent, y=unbend.plants.amplifier(noise_db=-45)(sent))
+
+
 def test_each_object_has_a_short_repr_a_display_a_plot_and_a_report(result, capture, tmp_path):
     for shown in (result, result.model, capture, unbend.Signal(capture.y)):
         assert len(repr(shown)) < 120
@@ -87,12 +93,12 @@ def test_a_model_that_does_harm_fails_and_its_warnings_lead(result, capture):
     warning = unbend.captures.Finding("clipping", "warning", "The receiver clips.")
     harmful = replace(result, assess=lambda: measured(x, x, y, y, y * abs(x)), findings=(warning,))
     assert (verdict(harmful).state, verdict(harmful).warnings) == ("fail", [warning.message])
-    assert verdict(result).state is None
+    assert verdict(result).state == "unconfirmed"
 
 
-def test_a_spec_gives_a_verdict_its_limit_lines_and_power_in_dbm(capture):
+def test_a_spec_gives_a_verdict_its_limit_lines_and_power_in_dbm(probed):
     spec = unbend.Spec(aclr_db=-40, mask="wifi")
-    result = unbend.fit(capture, "mpm", budget=30, spec=spec, dbm_offset=40)
+    result = unbend.fit(probed, "mpm", budget=30, spec=spec, dbm_offset=40)
     found, output = verdict(result), result.evidence.traces[-1].samples
     assert found.state == "pass"
     assert found.figures[0][1] == f"{measure.power_db(output) + 40:.1f} dBm"

@@ -92,8 +92,8 @@ def test_a_loop_learns_and_measures_each_signal(captures, lab):
     for row, x in zip(result.metrics["each"], signals, strict=True):
         true_db = lab.aclr(DOHERTY(result.model(x)))
         assert row["signals"][-1]["aclr_upper_db"] == pytest.approx(true_db, abs=2)
-    with pytest.raises(unbend.UnbendError, match="16 measurements"):
-        unbend.linearize(DOHERTY, signals, measurements=15)
+    with pytest.raises(unbend.UnbendError, match="6 measurements"):
+        unbend.linearize(DOHERTY, signals, measurements=5)
 
 
 def test_two_measured_amplifiers_are_told_apart_and_two_stretches_of_one_are_not(data):

@@ -58,7 +58,7 @@ def fitted(tmp_path_factory):
         patch.chdir(folder)
         assert main(["generate", "tx.npz", "--length", "16384", "--subcarriers", "150"]) == 0
         x = unbend.read_signal("tx.npz")
-        y = unbend.Signal(unbend.plants.amplifier()(x.samples), x.sample_rate)
+        y = unbend.Signal(unbend.plants.amplifier()(unbend.probe(x.samples)), x.sample_rate)
         unbend.write_signal("rx.npz", y)
         assert main(["fit", "tx.npz", "rx.npz", "--model=mpm", "--budget=30", "--out", "old"]) == 0
     return folder

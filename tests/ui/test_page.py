@@ -50,7 +50,8 @@ def visit(tab, address):
 
 
 def test_from_a_dropped_file_to_the_drive_and_the_code(tab, served, tmp_path, run, monkeypatch):
-    x, y = (unbend.read_signal(served.folder / name).samples for name in ("tx.npz", "rx.npz"))
+    x = unbend.read_signal(served.folder / "tx.npz").samples
+    y = unbend.plants.amplifier()(x)
     file = tmp_path / f"{MARKUP}.npz"
     np.savez(file, noise=np.ones(64), tx=x, **{MARKUP: y})
     visit(tab, served.address)
@@ -61,6 +62,9 @@ def test_from_a_dropped_file_to_the_drive_and_the_code(tab, served, tmp_path, ru
     expect(field(tab, "Output: what")).to_contain_text("the same signal")
     choose(tab, "Signal in the output's", MARKUP)
     expect(tab.locator(".legendtext")).to_have_text(["input", "output"] * 2)
+
+    with np.load(download(tab, "Download the input's probe")) as probe:
+        np.testing.assert_array_equal(probe["samples"], unbend.probe(x))
 
     choose(tab, "Model", re.compile("^mpm$"))
     fill(tab, "Budget", "many")
@@ -75,20 +79,26 @@ def test_from_a_dropped_file_to_the_drive_and_the_code(tab, served, tmp_path, ru
     fill(tab, "Highest ACLR", "-40")
     expect(tab.locator(".xtitle").first).to_have_text("Frequency (MHz)")
     press(tab, "Fit")
-    expect(tab.frame_locator("iframe").locator(".verdict")).to_contain_text("PASS Within ACLR -40")
+    expect(tab.frame_locator("iframe").locator(".verdict")).to_contain_text("UNCONFIRMED")
     assert not any(frame.locator("img[src=x]").count() for frame in tab.frames)
+    with np.load(download(tab, "Download the next drive")) as played:
+        np.save(again := tmp_path / "again.npy", unbend.plants.amplifier()(played["samples"]))
+    tab.locator("input[type=file]").set_input_files(again)
+    expect(field(tab, "Recording of the next")).to_contain_text("files/again.npy")
+    press(tab, "Add a capture")
+    expect(tab.frame_locator("iframe").locator(".verdict")).to_contain_text("PASS Within ACLR -40")
 
     command = shlex.split(tab.locator(".command").first.inner_text())
     model = unbend.load(download(tab, "Model"))
     drive = np.load(download(tab, "Download the drive"))
-    np.testing.assert_array_equal(drive, model(x))
+    np.testing.assert_array_equal(drive, model(x, periodic=True))
     with zipfile.ZipFile(download(tab, "C")) as archive:
         assert {"Makefile", "unbend_fixed.c"} <= {*archive.namelist()}
     with zipfile.ZipFile(download(tab, "Verilog")) as archive:
         assert any(name.endswith(".v") for name in archive.namelist())
     monkeypatch.chdir(served.folder)
     assert run(*command[1:-1], "--out", tmp_path / "again").status == 0
-    np.testing.assert_allclose(unbend.load(tmp_path / "again/model.json")(x), drive, atol=1e-5)
+    np.testing.assert_allclose(unbend.load(tmp_path / "again/model.json")(x), model(x), atol=1e-5)
 
     tab.get_by_role("link", name="Runs").click()
     tab.wait_for_function("window.did_handshake")

@@ -57,11 +57,11 @@ def probe(x: ArrayLike | Signal | Sequence[Signal]) -> Samples | Signal | list[S
     """
     if isinstance(x, Signal):
         return replace(x, samples=probe(x.samples))
-    if isinstance(x, list | tuple) and x and isinstance(x[0], Signal):
+    if isinstance(x, list | tuple) and x and not np.isscalar(x[0]):
         return [*map(probe, x)]
-    if (rows := np.asarray(x)).ndim == 2 and 1 < len(rows) < rows.shape[1]:
-        return np.array([*map(probe, rows)])
-    samples = audible(rows)
+    if isinstance(x, np.ndarray) and x.ndim == 2 and 1 < len(x) < x.shape[1]:
+        return np.array([*map(probe, x)])
+    samples = audible(x)  # type: ignore[arg-type]
     if len(samples) < FEWEST:
         raise UnbendError(f"{len(samples)} samples are too few for a probe. Use {FEWEST} or more.")
     period = folded_length(samples)

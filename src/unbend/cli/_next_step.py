@@ -8,6 +8,7 @@ from pathlib import Path
 
 from unbend import formats
 from unbend.cli._options import Names
+from unbend.files import printable
 from unbend.formats.writing import PLAYED
 from unbend.learning.evaluation.verdict import NextStep
 from unbend.learning.result import Result
@@ -30,11 +31,6 @@ def with_next_step(result: Result, captures: Sequence[Names], out: Path, staging
         formats.write_channels(staging / (exact := f"drive-{number}.npz"), drive, rate)
     record = out / f"recording-{number}{ending if captures[0][1] else suffix}"
     level_db = 2 * decibels(rms(drive) / rms(result.wanted))
-    step = NextStep(
-        str(out / play),
-        level_db,
-        str(out / exact),
-        str(record),
-        shlex.join(["unbend", *arguments(), str(out / exact), str(record)]),
-    )
-    return replace(result, next_step=step)
+    command = shlex.join(["unbend", *arguments(), str(out / exact), str(record)])
+    names = (printable(str(name)) for name in (out / play, out / exact, record, command))
+    return replace(result, next_step=NextStep(level_db, *names))

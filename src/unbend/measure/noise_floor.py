@@ -1,11 +1,9 @@
 """Whether a recording's adjacent channels show its receiver's noise, and not the device."""
 
 import numpy as np
-from scipy import fft
-from scipy.ndimage import uniform_filter1d
+from numpy import fft
 
 from unbend.measure.blocks import around_peak
-from unbend.measure.loops import FADE, faded, filtered
 from unbend.measure.welch import two_sided
 from unbend.signals import Channel, Samples
 
@@ -17,7 +15,7 @@ _MOSTLY = 0.5
 
 def is_noise_limited(y: Samples, rate: float, channel: Channel) -> bool:
     """Noise is as strong far from the channel as near it, and between the peaks as during them."""
-    y = faded(y[around_peak(y, _EXCERPT)])
+    y = y[around_peak(y, _EXCERPT)]
 
     def adjacent(frequency: Samples) -> Samples:
         away = channel.beyond(frequency, np.iscomplexobj(y)) / channel.spacing
@@ -29,8 +27,9 @@ def is_noise_limited(y: Samples, rate: float, channel: Channel) -> bool:
     # A converter's roll-off, and the band limits of a passband signal, take the lowest lines.
     floor = np.quantile(lines.density[lines.density > 1e-4 * np.median(lines.density)], 0.25)
     is_flat = floor > _MOSTLY * np.average(lines.density, weights=adjacent(lines.frequency) + 1e-30)
-    level = uniform_filter1d(abs(y) ** 2, round(3 * rate / channel.spacing))[FADE:-FADE]
-    leakage = abs(filtered(y, response)[FADE:-FADE]) ** 2
-    return bool(
-        is_flat and leakage[level <= np.quantile(level, 0.1)].mean() > _MOSTLY * leakage.mean()
-    )
+    # The jump between the excerpt's ends rings for a while.
+    inner, span = slice(len(y) // 8, len(y) // -8), np.ones(round(3 * rate / channel.spacing))
+    level = np.convolve(abs(y) ** 2, span[: len(y)], "same")[inner]
+    leakage = abs(fft.ifft(fft.fft(y) * response)[inner]) ** 2
+    between_peaks = leakage[level <= np.quantile(level, 0.1)].mean()
+    return bool(is_flat and between_peaks > _MOSTLY * leakage.mean())

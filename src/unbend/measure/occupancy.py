@@ -3,11 +3,9 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import fft
-from scipy.ndimage import distance_transform_edt, uniform_filter1d
+from numpy import fft
 
 from unbend.measure.blocks import around_peak
-from unbend.measure.loops import filtered, resized
 from unbend.measure.welch import two_sided
 from unbend.signals import Samples
 
@@ -41,7 +39,8 @@ class Occupancy(NamedTuple):
         loud = x[around_peak(x, _EXCERPT)]
         segment = min(max(1 << (len(loud) // 24).bit_length(), 64), _SEGMENT)
         density = fft.ifftshift(two_sided(loud - loud.mean(), 1.0, segment).density)
-        density = uniform_filter1d(density / (density.max() or 1), 3, mode="wrap").clip(1e-12)
+        density = density + np.roll(density, 1) + np.roll(density, -1)
+        density = density / (density.max() or 1) + 1e-12
         level = density / np.average(density, weights=density)
         frequency = fft.fftfreq(len(level))
         strong = (frequency if np.iscomplexobj(x) else abs(frequency))[level > _STRONG]
@@ -51,9 +50,10 @@ class Occupancy(NamedTuple):
 
     def away(self, threshold: float) -> Samples:
         """How far each frequency lies from any whose level is above `threshold`, in widths."""
-        size = len(self.level)
-        lines = distance_transform_edt(np.tile(self.level <= threshold, 3))[size : 2 * size]
-        return lines / (size * self.width)
+        size, lines = len(self.level), np.arange(len(self.level))
+        above = np.flatnonzero(np.tile(self.level > threshold, 3)) - size
+        after = np.searchsorted(above, lines)
+        return np.minimum(above[after] - lines, lines - above[after - 1]) / (size * self.width)
 
     @property
     def has_probe(self) -> bool:
@@ -75,6 +75,7 @@ class Occupancy(NamedTuple):
 
 def in_band(x: Samples) -> Samples:
     """Each row of `x`, without what lies around its carriers."""
+    from unbend.measure.loops import filtered, resized  # Measuring does not wait for SciPy.
 
     def row(samples: Samples) -> Samples:
         kept = resized(Occupancy.of(samples).inside(), len(samples)) > 0.5

@@ -8,7 +8,7 @@ import numpy as np
 from unbend.learning.amplifier.identification import DRAW_SCALE, AmplifierEstimate
 from unbend.learning.amplifier.stretches import FREQUENCY, SIZE, densities
 from unbend.measure import aclr
-from unbend.measure.blocks import around_peak, rms
+from unbend.measure.blocks import around_peak, peak, rms
 from unbend.measure.loops import faded, filtered, in_blocks, passed, resized
 from unbend.signals import Channel, Samples
 
@@ -69,7 +69,8 @@ class PredictionError(NamedTuple):
             for path, share in zip(paths, missed, strict=True)
         ]
         unexcited = np.maximum(corrections - estimate.covered, 0)
-        likely = posterior + estimate.misfit
+        # What the model misses falls with the drive, though less quickly than distortion does.
+        likely = posterior + estimate.misfit * min(peak(drive) / layout.unit, 1) ** 4
         cautious = likely + estimate.hidden + _UNNOTICED * corrections
         cautious += np.minimum(unknown, _MOST_UNKNOWN) ** 2 * unexcited
         return cls(corrections, unexcited, posterior, likely, cautious)

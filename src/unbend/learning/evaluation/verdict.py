@@ -21,8 +21,8 @@ class NextStep(NamedTuple):
         drive: What is played, in the inputs' units, which a generator's format may not keep.
     """
 
-    play: str
     level_db: float
+    play: str
     drive: str
     record: str
     command: str
@@ -42,11 +42,13 @@ def judged(
         if known := [one for one in ranges if None not in one]:
             span = [*map(max, zip(*known, strict=True))]
             reason += " The ACLR probably lies between {:.0f} and {:.0f} dBc".format(*span)
-            reason += f" (predicted{label})."
+            reason += f" (predicted{label}), or above behind a steep input filter."
         elif simulated:
             reason += " The device is simulated."
         if compliance:
             reason += f" The spec is {compliance.goal.spec.describe()}."
+        elif worse := _worse_than_bare(figures, label):
+            reason += f" {worse}"
     found = {"state": state, "reason": reason, "aclr_range_db": span, "simulated": simulated}
     return found | {"next": step and step._asdict()}
 

@@ -23,6 +23,7 @@ class Measurement:
         number: Counts from 1. It is 0 where the output is predicted.
         known: Where the output was recorded. Elsewhere it is filled in as if it were perfect.
         findings: What alignment corrected in the recording, and what is amiss.
+        is_probe: Whether the output holds the noise of the probe of `x`.
     """
 
     number: int
@@ -31,6 +32,7 @@ class Measurement:
     output: Samples
     known: slice
     findings: tuple[Finding, ...]
+    is_probe: bool = False
 
     @cached_property
     def ports(self) -> list["Measurement"]:
@@ -56,8 +58,9 @@ class Measurement:
 
     @property
     def nmse_db(self) -> float:
-        """Of the worst port's output against its signal, after one gain."""
-        pairs = ((port.output[self.known], port.x[self.known]) for port in self.ports)
+        """Of the worst port's output against its signal or that one's probe, after one gain."""
+        sent = np.atleast_2d(self.drive if self.is_probe else self.x)[:, self.known]
+        pairs = zip(np.atleast_2d(self.output)[:, self.known], sent, strict=True)
         return max(nmse_db(matched(y, x), x) for y, x in pairs)
 
 

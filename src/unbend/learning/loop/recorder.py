@@ -99,8 +99,9 @@ class Recorder:
             output = within(self._band, self._band.in_phase(output, x))
         known = slice(max(a.start for a in each), min(a.start + len(a.y) for a in each))
         own_findings = [[f for f in one.findings if f.kind != "probe"] for one in each]
+        is_probe = any(f.kind == "probe" for one in each for f in one.findings)
         findings = tuple(named_findings(names, own_findings))
-        new = Measurement(number, x, within(self._band, drive), output, known, findings)
+        new = Measurement(number, x, within(self._band, drive), output, known, findings, is_probe)
         level = float(each_rms(drive).max())
         self.rounds.append(Round(purpose, level, peak(drive), new.nmse_db, findings))
         return new
