@@ -47,8 +47,8 @@ def indirect_drives(x, y, gain, peak, wanted):
         yield limited(weights @ terms(wanted), peak)
 
 
-def loop_drive(bench, x, gain, peak, wanted):
-    """After 14 measurements: four rounds of indirect learning, and ten of direct learning."""
+def loop_drives(bench, x, gain, peak, wanted):
+    """After each of 14 measurements: four rounds of indirect learning, and ten of direct learning."""
     bare, turns = bench(x), 2j * np.pi * np.fft.fftfreq(len(x))
     cross = np.fft.fft(bare) * np.fft.fft(x).conj()
     lag = 0.0
@@ -59,7 +59,7 @@ def loop_drive(bench, x, gain, peak, wanted):
     def heard(y):
         return np.fft.ifft(np.fft.fft(y) * undo)
 
-    terms, drive = np.array(table_with_memory(x)), x
+    terms, fresh, drive = np.array(table_with_memory(x)), np.array(table_with_memory(wanted)), x
     for number in range(14):
         y = heard(bench(drive) if number else bare)
         if number < 4:
@@ -67,4 +67,4 @@ def loop_drive(bench, x, gain, peak, wanted):
         else:  # The error is turned as the predistorter turns the signal.
             weights += 0.6 * solved(terms, (x - y) * np.sign(drive * x.conj()), 1e-6)
         drive = limited(weights @ terms, peak)
-    return limited(weights @ table_with_memory(wanted), peak)
+        yield limited(weights @ fresh, peak)

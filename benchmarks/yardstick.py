@@ -8,16 +8,19 @@ come from the seeds from 3000 on.
 
 import argparse
 import time
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import textbook
 from loky import get_reusable_executor
-from yardstick_cases import Case, CircuitCase
+from yardstick_cases import Case, CircuitCase, HiddenCase
 from yardstick_features import FEATURES, Radio
+from yardstick_verdicts import count_verdicts, run_spec
 
 import unbend
 from unbend.graph.cores import core_count
+from unbend.learning.evaluation.verdict import worst_aclr_db
 from unbend.measure.blocks import rms
 
 CLEAN_DB = -49
@@ -32,6 +35,7 @@ class Outcome(NamedTuple):
 
     Args:
         backed_off_db: At -6 or -12 dB, the most by which it is above both CLEAN_DB and bare.
+        span_db: The range of an unconfirmed verdict.
         captured_db: Of the waveform that was learned, which is what the report speaks of.
     """
 
@@ -41,16 +45,18 @@ class Outcome(NamedTuple):
     backed_off_db: float
     captured_db: float
     reported_db: float | None
+    span_db: list[int] | None
     note: str
 
     def __str__(self):
         said = f"{self.reported_db - self.captured_db:+.1f}" if self.reported_db else "withheld"
         figures = "{:6.1f} {:8.1f} {:6.1f} {:+11.1f}".format(*self[:4])
-        return f"{figures} {said:>16}  {self.note}"
+        span = f", {self.captured_db:.1f} in {self.span_db}" * bool(self.span_db)
+        return f"{figures} {said:>16}  {self.note}{span}"
 
 
 def timed(learn, *arguments, **options):
-    """The result, its ACLR as reported, and a note on what it took."""
+    """The model, its ACLR and its range as reported, and a note on what it took."""
     start = time.process_time()
     result = learn(*arguments, **options)
     model, seconds = result.model, time.process_time() - start
@@ -59,10 +65,10 @@ def timed(learn, *arguments, **options):
     note += f", {len(model.wiring.states)} states" * bool(model.wiring.states)
     note += f", {len(result.rounds)} rounds" * bool(result.rounds)
     note += ", narrow" * any(finding.kind == "narrow feedback" for finding in result.findings)
-    return model, said["aclr_lower_db"] and max(said["aclr_lower_db"], said["aclr_upper_db"]), note
+    return model, worst_aclr_db(said), said["aclr_range_db"], note
 
 
-def judged(case, model, reported_db, note, rivals):
+def judged(case, model, reported_db, span_db, note, rivals):
     def beside_bare(wanted):
         y = case.plant(model.limited(wanted, periodic=True))
         return case.aclr_db(y), case.aclr_db(case.bare(wanted, rms(y)))
@@ -75,6 +81,7 @@ def judged(case, model, reported_db, note, rivals):
         max(with_dpd - max(without, CLEAN_DB) for with_dpd, without in quiet),
         case.aclr_db(case.plant(model(case.capture.x, periodic=True))),
         reported_db,
+        span_db,
         note,
     )
 
@@ -91,27 +98,36 @@ def run_again(case, budget=120):
     """With a second capture, beside the first alone. Half of them are of the predistorted drive."""
     first, x = unbend.fit(case.capture, budget=budget).model, case.capture.x
     sent = first(x, periodic=True) if case.seed % 2 else np.roll(x[::-1].conj(), len(x) // 3)
-    second = unbend.Capture(sent, case.bench(8)(sent), case.rate, case.channel)
-    model, *said = timed(unbend.fit, [case.capture, second], budget=budget)
+    model, *said = timed(unbend.fit, [case.capture, case.recorded(sent)], budget=budget)
     return judged(case, model, *said, [first.limited(case.signal(fresh=True), periodic=True)])
 
 
-def run_loop(case, budget=120):
+def run_probe(case, budget=120):
+    """From one capture of the probe, beside the textbook's loop."""
+    model, *said = timed(unbend.fit, case.recorded(unbend.probe(case.capture.x)), budget=budget)
+    return judged(case, model, *said, [textbook_loop(case, model)])
+
+
+def run_loop(case, budget=120, **options):
     """In closed loop, beside the textbook's."""
-    x, options = case.capture.x, {"sample_rate": case.rate, "channel": case.channel}
-    model, *said = timed(unbend.linearize, case.bench(8), x, budget=budget, **options)
-    rival = textbook.loop_drive(case.bench(9), x, model.gain, model.peak, case.signal(fresh=True))
-    return judged(case, model, *said, [rival])
+    options |= {"sample_rate": case.rate, "channel": case.channel, "budget": budget}
+    model, *said = timed(unbend.linearize, case.bench(8), case.capture.x, **options)
+    return judged(case, model, *said, [textbook_loop(case, model)])
+
+
+def textbook_loop(case, model):
+    x, fresh = case.capture.x, case.signal(fresh=True)
+    return [*textbook.loop_drives(case.bench(9), x, model.gain, model.peak, fresh)][-1]
 
 
 def run_radio(radio, method, budget=120):
     """With several features at once, of which a textbook has none."""
-    model, reported_db, note = timed(getattr(radio, method), budget=budget)
+    model, *said, note = timed(getattr(radio, method), budget=budget)
     (ours, bare), *quiet = (radio.beside_bare(model, k * radio.signal(2)) for k in (1, 0.5, 0.25))
     backed_off = max(with_dpd[0] - max(without[0], CLEAN_DB) for with_dpd, without in quiet)
     own = radio.beside_bare(model, radio.signal(0))[0][0]
     note = f"{method}, EVM {ours[1]:.1f} dB from {bare[1]:.1f}, {note}"
-    return Outcome(ours[0], np.nan, bare[0], backed_off, own, reported_db, note)
+    return Outcome(ours[0], np.nan, bare[0], backed_off, own, *said, note)
 
 
 def jobs(part, first, quick):
@@ -125,8 +141,11 @@ def jobs(part, first, quick):
 PARTS = {
     "circuits": (CircuitCase, run, 21, 7),
     "loop": (CircuitCase, run_loop, 21, 4),
+    "probe": (CircuitCase, run_probe, 21, 4),
+    "six": (CircuitCase, partial(run_loop, measurements=6), 21, 2),
     "again": (CircuitCase, run_again, 21, 2),
     "others": (Case, run, 55, 11),
+    "verdicts": (HiddenCase, run_spec, 200, 4),
 }
 
 
@@ -154,8 +173,16 @@ def summarize(rows, rival):
     print(
         f"Reported ACLR: given in {len(errors)} of {len(rows)}, from {errors.min():+.1f} to "
         f"{errors.max():+.1f} dB; {(errors < -2).sum()} over 2 too good, "
-        f"{(errors > 6).sum()} over 6 too bad\n"
+        f"{(errors > 6).sum()} over 6 too bad"
     )
+    cut = np.array([(o.reported_db, o.captured_db) for o in rows if o.reported_db]).clip(-60)
+    errors = abs(cut[:, 0] - cut[:, 1])
+    print(f"Both cut off at -60 dBc: mean {errors.mean():.1f} dB, worst {errors.max():.1f}")
+    if ranged := [o for o in rows if o.span_db]:
+        held = sum(o.span_db[0] <= o.captured_db <= o.span_db[1] for o in ranged)
+        width = np.median([np.ptp(o.span_db) for o in ranged])
+        print(f"Unconfirmed: {len(ranged)}, {held} within their range, whose median is {width} dB")
+    print()
 
 
 def main():
@@ -173,8 +200,11 @@ def main():
         done = workers.map(attempt, todo, [options.budget] * len(todo))
         for job, outcome in zip(todo, done, strict=True):
             print(job[1], outcome, flush=True)
-            rows += [outcome] * isinstance(outcome, Outcome)
-        summarize(rows, "the first capture alone" if part == "again" else "the textbook")
+            rows += [outcome] * (not isinstance(outcome, str))
+        if part == "verdicts":
+            count_verdicts(rows, len(todo))
+        else:
+            summarize(rows, "the first capture alone" if part == "again" else "the textbook")
 
 
 if __name__ == "__main__":

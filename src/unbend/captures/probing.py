@@ -18,7 +18,7 @@ from unbend.errors import UnbendError
 from unbend.measure.band import estimate_channel
 from unbend.measure.blocks import audible, energy, limited, peak, rms
 from unbend.measure.loops import filtered, resized
-from unbend.measure.occupancy import FEWEST, Occupancy
+from unbend.measure.occupancy import FEWEST, Occupancy, has_probe
 from unbend.measure.radio import RadioBand
 from unbend.signals import Samples, Signal
 
@@ -79,7 +79,8 @@ def holds_probe(x: Samples, aligned: Aligned) -> bool:
     index = (aligned.start + first + np.arange(len(sent))) % period
     rest, white = heard - aligned.gain * sent, _white(x[:period], index) * abs(sent)
     match = abs(fft.ifft(fft.fft(rest) * fft.fft(white).conj())[np.r_[-4:5]]).max()
-    return bool(match > _SIGMAS * energy(abs(rest * sent)) ** 0.5 > 0)
+    # A probe may have the seed of its signal.
+    return bool(match > _SIGMAS * energy(abs(rest * sent)) ** 0.5 > 0) and not has_probe(x)
 
 
 def _noise(x: Samples) -> Samples:

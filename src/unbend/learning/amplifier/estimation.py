@@ -35,7 +35,8 @@ def estimated(
     """With states, if they explain what is left without them."""
     faults = _faults(template, options)
     skirts = from_files and all(pair.kind == "plain" for pair in data.pairs)
-    how = data.observed, faults, skirts, None, data.in_band
+    is_probed = any(pair.kind == "probe" for pair in data.pairs)
+    how = data.observed, faults, skirts, None, data.in_band, is_probed
     estimate = identify(data.records, data.layout, *how)
     findings: list[Finding] = []
     if not (data.layout.memory.states or any(f.kind == "gain step" for f in data.findings)):

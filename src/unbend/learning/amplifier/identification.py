@@ -96,6 +96,7 @@ def identify(
     has_skirts: bool = False,
     like: Amplifier | None = None,
     in_band: Samples | None = None,
+    is_probed: bool = False,
 ) -> AmplifierEstimate:
     """From a record of each capture's drives and outputs, in the layout's own units.
 
@@ -107,6 +108,7 @@ def identify(
         has_skirts: Whether the drives may lack skirts that were played.
         like: An estimate from fewer captures, to start from.
         in_band: The first drive's in-band part, if it has another.
+        is_probed: Whether any capture is of a probe.
     """
     first = captures[0] if in_band is None else replace(captures[0], source=in_band)
     captures = [replace(one, source=layout.memory.with_levels(one.source)) for one in captures]
@@ -116,7 +118,10 @@ def identify(
 
     def fitted(port: int) -> tuple[Posterior, Samples, Samples]:
         # An image and an offset show only against a signal that takes every phase alike.
-        x, path = wanted.source[port], _linear(wanted, port, observed[port], has_few_lines)
+        x, path = (
+            wanted.source[port],
+            _linear(wanted, port, observed[port], has_few_lines, is_probed),
+        )
         coherent = max(abs(x.mean()) ** 2, abs(np.mean(x * x)) * is_complex) / np.mean(abs(x) ** 2)
         can_tell = coherent < _CIRCULAR and not (layout.radio or has_few_lines)
         if is_complex and (faults == "transmitter" or (faults == "either" and can_tell)):
@@ -174,7 +179,11 @@ def _settle(
 
 
 def _linear(
-    data: Stretches, port: int, observed: tuple[float, float] | None, has_few_lines: bool
+    data: Stretches,
+    port: int,
+    observed: tuple[float, float] | None,
+    has_few_lines: bool,
+    is_probed: bool,
 ) -> Path:
     """A port that only delays."""
     x, y, is_complex = data.source[port], data.target[port], np.iscomplexobj(data.source)
@@ -183,7 +192,7 @@ def _linear(
     centre = np.average(FREQUENCY, weights=swing) * is_complex
     spread = np.average((FREQUENCY - centre) ** 2, weights=swing)
     width = max((12 * spread) ** 0.5, sent.mean() / level)
-    band = Band(float(centre), float(width), sent / sent.sum(), has_few_lines)
+    band = Band(float(centre), float(width), sent / sent.sum(), has_few_lines, is_probed)
     cross, lags = fft.ifft((fft.fft(y) * fft.fft(x).conj()).sum(0)), np.r_[-64:65]
     delay = int(lags[(abs(cross[lags]) * (1 - 1e-3 * abs(lags))).argmax()])
 
@@ -193,7 +202,9 @@ def _linear(
 
     # Beyond the first few, neighbouring taps of an oversampled signal cannot be told apart.
     stride = int(np.clip(1 / (3 * band.width), 1, 4))
-    ahead = taps(0, np.r_[-4 - stride : 0, 1:7, 6 + stride : 32 : stride])
+    # A steep filter rings before its main tap too, which only a probe can show.
+    early = np.r_[-4 - 10 * stride : -4 : stride] if is_probed else np.r_[-4 - stride : -4]
+    ahead = taps(0, np.r_[early, -4:0, 1:7, 6 + stride : 32 : stride])
     gain = np.sign(cross[delay] if is_complex else cross[delay].real)
     sizes = {
         "match": 3,

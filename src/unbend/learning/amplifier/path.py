@@ -38,12 +38,14 @@ class Band:
 
     Args:
         has_few_lines: Whether it is a few tones, which leave most of an amplifier's memory open.
+        is_probed: Whether a capture has noise around it, and so shows H there.
     """
 
     centre: float
     width: float
     sent: Samples
     has_few_lines: bool
+    is_probed: bool
 
     def away(self, size: int) -> Samples:
         """Each spectral line's offset from the centre, in widths."""

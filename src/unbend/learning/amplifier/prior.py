@@ -28,6 +28,8 @@ _MATCH = np.outer((1, 0.05, 10), (0.1, 0.055, 0.017))
 _PROOF = 9
 """Most of a filter's taps are zero, so one must stand three times above its noise to stay. Looser
 ones would fit what the model misses within the band, at the price of any gain outside it."""
+_PROBED_INPUT, _PROBED_PROOF = (0.03, 2e-4, 0.3), 3
+"""A probe shows that gain, so the taps may then be as large as a steep filter's."""
 _UNDER_TONES = 0.01
 """Under a few tones, memory is one more function of the envelope, and would replace the curve."""
 
@@ -41,6 +43,7 @@ class Prior:
         self.variance, self._least, self._most = limits**2
         self._alike = linalg.block_diag(*(_alike(*term) for term in sizes.items()))
         self._names = np.repeat([*sizes], [*sizes.values()])
+        self._proof = _PROBED_PROOF if path.band.is_probed else _PROOF
         if earlier:
             kept = np.isin(earlier._names, self._names)
             self.variance[np.isin(self._names, earlier._names)] = earlier.variance[kept]
@@ -54,7 +57,7 @@ class Prior:
         `determined` is how far the data, and not the prior, set each weight, from 0 to 1.
         """
         squares = self._alike @ (abs(weights) ** 2 + 1e-3 * self.variance)
-        proof = np.where(np.isin(self._names, ("input", "output")), _PROOF, 1)
+        proof = np.where(np.isin(self._names, ("input", "output")), self._proof, 1)
         likely = squares / (self._alike @ (proof * determined + 1e-3))
         self.variance = np.clip(likely, self._least, self._most)
 
@@ -62,6 +65,8 @@ class Prior:
 def _deviations(path: Path, name: str, size: int) -> Samples:
     if name == "match":
         return _MATCH
+    if name == "input" and path.band.is_probed:
+        return np.outer(_PROBED_INPUT, np.ones(size))
     if name == "output":
         # G is seen wherever there is distortion, and may hold a receiver's steep filter.
         far = abs(path.behind.lags) * min(1, 4 * path.band.width)

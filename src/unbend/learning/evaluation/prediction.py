@@ -71,8 +71,7 @@ class PredictionError(NamedTuple):
         unexcited = np.maximum(corrections - estimate.covered, 0)
         # What the model misses falls with the drive, though less quickly than distortion does.
         likely = posterior + estimate.misfit * min(peak(drive) / layout.unit, 1) ** 4
-        cautious = likely + estimate.hidden + _UNNOTICED * corrections
-        cautious += np.minimum(unknown, _MOST_UNKNOWN) ** 2 * unexcited
+        cautious = likely + estimate.hidden + np.minimum(unknown, _MOST_UNKNOWN) ** 2 * unexcited
         return cls(corrections, unexcited, posterior, likely, cautious)
 
     @property
@@ -114,7 +113,8 @@ def predicted(
     estimate: AmplifierEstimate, drive: Samples, rate: float, channels: Sequence[Channel | None]
 ) -> Prediction:
     known, error = estimate.amplifier(drive), PredictionError.of(estimate, drive)
-    layout, output = estimate.amplifier.layout, known + noise(estimate, error.cautious, drive)
+    expected = error.cautious + _UNNOTICED * error.distortion
+    layout, output = estimate.amplifier.layout, known + noise(estimate, expected, drive)
     if error.is_confirmed:
         return Prediction(output, None, None)
     frequency = (FREQUENCY / layout.step + (layout.radio.carrier if layout.radio else 0)) * rate
@@ -132,6 +132,6 @@ def predicted(
 
     left_open = any(is_open(port, channel) for port, channel in enumerate(channels) if channel)
     amiss = (_UNDER_TONES if estimate.has_few_lines else _STOPPED) * error.unexcited
-    best, worst = _BEST * error.likely, _WORST * error.cautious + amiss
+    best, worst = _BEST * error.likely, _WORST * expected + amiss
     bounds = known + noise(estimate, best, drive), known + noise(estimate, worst, drive)
     return Prediction(output, _LEFT_OPEN if left_open else None, bounds)
