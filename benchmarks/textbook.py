@@ -48,7 +48,7 @@ def indirect_drives(x, y, gain, peak, wanted):
 
 
 def loop_drives(bench, x, gain, peak, wanted):
-    """After each of 14 measurements: four rounds of indirect learning, and ten of direct learning."""
+    """After each of 14 measurements: four of indirect learning, and ten of direct learning."""
     bare, turns = bench(x), 2j * np.pi * np.fft.fftfreq(len(x))
     cross = np.fft.fft(bare) * np.fft.fft(x).conj()
     lag = 0.0

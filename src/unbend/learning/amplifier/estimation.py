@@ -14,7 +14,7 @@ from unbend.learning.records import Record
 from unbend.learning.selection.candidates import Choice
 from unbend.learning.selection.states import long_memory
 from unbend.learning.task import Template
-from unbend.measure.blocks import decibels
+from unbend.measure.blocks import decibels, peak
 from unbend.models.model import Model
 from unbend.options import Options
 from unbend.signals import Samples
@@ -59,20 +59,22 @@ def refitted(
     return replace(estimate, findings=earlier.findings, covered=_covered(data, estimate))
 
 
-def _covered(data: DataSet, estimate: AmplifierEstimate) -> Samples:
-    """A plain file's skirts count for nothing, since they need not be what was played."""
+def _covered(data: DataSet, estimate: AmplifierEstimate) -> list[tuple[float, Samples]]:
     each = []
     for pair, record in zip(data.pairs, data.records, strict=True):
-        sent = densities(record.source)
-        is_played = sent > SKIRT * np.average(sent, 1, sent, keepdims=True) * (pair.kind == "plain")
-        each.append(_COVERS[pair.kind] * sent * is_played)
-    rows = np.max(each, axis=0)
-    for row, path in zip(rows, estimate.amplifier.paths, strict=True):
-        # A response is smooth, so this bridges the valley between a signal and its probe's noise.
-        row[:] = maximum_filter1d(row, round(0.25 * path.band.width * SIZE) + 1, mode="wrap")
-        low, high = path.observed or (-1, 1)
-        row *= (low <= FREQUENCY) & (high >= FREQUENCY)
-    return rows
+        rows = _COVERS[pair.kind] * densities(record.source)
+        for row, path in zip(rows, estimate.amplifier.paths, strict=True):
+            if pair.kind == "plain":  # whose skirts need not be what was played
+                row *= row > SKIRT * np.average(row, weights=row)
+            # A response is smooth, so this bridges the valley between a signal and a probe's noise.
+            row[:] = maximum_filter1d(row, round(0.25 * path.band.width * SIZE) + 1, mode="wrap")
+            low, high = path.observed or (-1, 1)
+            row *= (low <= FREQUENCY) & (high >= FREQUENCY)
+            if pair.kind == "probe":
+                # Behind an input filter less of it arrives, and the filter is less well known.
+                row *= np.minimum(abs(path.input_response(SIZE)), 1) ** 3
+        each.append((peak(record.source), rows))
+    return each
 
 
 def _faults(template: Template, options: Options) -> Faults:

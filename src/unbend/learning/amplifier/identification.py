@@ -51,7 +51,8 @@ class AmplifierEstimate:
         misfit: For each port and `FREQUENCY`, the density of the output that the model misses.
         hidden: Likewise, what it could miss unnoticed where skirts were played that no file holds.
         modulator_bounds: For each port, the image and the leakage that could go unnoticed.
-        covered: Like `misfit`, the highest density of a drive whose output the captures tell.
+        covered: For each capture its peak and, like `misfit`, the highest density of a drive
+            whose output it tells.
     """
 
     amplifier: Amplifier
@@ -60,7 +61,7 @@ class AmplifierEstimate:
     hidden: Samples
     modulator_bounds: Samples
     findings: Sequence[Finding] = ()
-    covered: Samples | float = 0.0
+    covered: Sequence[tuple[float, Samples]] = ()
 
     @property
     def has_few_lines(self) -> bool:

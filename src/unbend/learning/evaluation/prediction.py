@@ -13,6 +13,8 @@ from unbend.measure.loops import faded, filtered, in_blocks, passed, resized
 from unbend.signals import Channel, Samples
 
 _EXCERPT = 8192
+_BACKED_OFF = 0.45
+"""A capture does not confirm a drive that peaks 7 dB lower. Traps and bias differ there."""
 _UNNOTICED = 3e-4
 """The model misses about so much of the distortion, though a capture's noise hides that."""
 _BEST, _WORST, _STOPPED, _UNDER_TONES = 0.3, 2.0, 0.025, 0.25
@@ -39,6 +41,7 @@ class PredictionError(NamedTuple):
         posterior: What the captures leave open of the output.
         likely: That, and what the model misses of the captures.
         cautious: That, and the error of a response that departs from the model where unexcited.
+        is_confirmed: Whether the captures excited the drive's band, at its level and all ports.
     """
 
     distortion: Samples
@@ -46,6 +49,7 @@ class PredictionError(NamedTuple):
     posterior: Samples
     likely: Samples
     cautious: Samples
+    is_confirmed: bool
 
     @classmethod
     def of(cls, estimate: AmplifierEstimate, drive: Samples) -> Self:
@@ -68,17 +72,15 @@ class PredictionError(NamedTuple):
             * (1.5 - passed(path.observed, SIZE) / 2 if path.observed else 1)
             for path, share in zip(paths, missed, strict=True)
         ]
-        unexcited = np.maximum(corrections - estimate.covered, 0)
+        top = peak(drive) / layout.unit
+        covered = [rows for highest, rows in estimate.covered if top > _BACKED_OFF * highest]
+        unexcited = np.maximum(corrections - np.max([0 * sent, *covered], axis=0), 0)
         # What the model misses falls with the drive, though less quickly than distortion does.
-        likely = posterior + estimate.misfit * min(peak(drive) / layout.unit, 1) ** 4
+        likely = posterior + estimate.misfit * min(top, 1) ** 4
         cautious = likely + estimate.hidden + np.minimum(unknown, _MOST_UNKNOWN) ** 2 * unexcited
-        return cls(corrections, unexcited, posterior, likely, cautious)
-
-    @property
-    def is_confirmed(self) -> bool:
-        """Whether the captures excited the band that the drive uses, at every port."""
-        unavoidable = self.likely + _UNNOTICED * self.distortion
-        return bool(np.all(self.unexcited.mean(axis=1) <= unavoidable.mean(axis=1)))
+        unavoidable = (likely + _UNNOTICED * corrections).mean(axis=1)
+        is_confirmed = bool(covered and np.all(unexcited.mean(axis=1) <= unavoidable))
+        return cls(corrections, unexcited, posterior, likely, cautious, is_confirmed)
 
 
 def noise(estimate: AmplifierEstimate, density: Samples, like: Samples) -> Samples:

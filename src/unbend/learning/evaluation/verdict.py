@@ -38,7 +38,7 @@ def judged(
     if all(one["confirmed"] for one in last):
         state, reason = _confirmed(figures, compliance, label)
     else:
-        state, reason = "unconfirmed", "No capture shows the device in all of the drive's band."
+        state, reason = "unconfirmed", "No capture covers the drive's band at its level."
         if known := [one for one in ranges if None not in one]:
             span = [*map(max, zip(*known, strict=True))]
             reason += " The ACLR probably lies between {:.0f} and {:.0f} dBc".format(*span)
