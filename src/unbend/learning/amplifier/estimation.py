@@ -3,30 +3,25 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from unbend.captures import Finding
-from unbend.learning.amplifier.identification import SKIRT, AmplifierEstimate, Faults, identify
-from unbend.learning.amplifier.stretches import FREQUENCY, SIZE, densities
+from unbend.learning.amplifier.coverage import Coverage
+from unbend.learning.amplifier.identification import AmplifierEstimate, Faults, identify
 from unbend.learning.data_set import DataSet
 from unbend.learning.pairs import named_findings, port_names
 from unbend.learning.records import Record
 from unbend.learning.selection.candidates import Choice
 from unbend.learning.selection.states import long_memory
 from unbend.learning.task import Template
-from unbend.measure.blocks import decibels, peak
+from unbend.measure.blocks import decibels
 from unbend.models.model import Model
 from unbend.options import Options
-from unbend.signals import Samples
 
 _RESIDUAL_SAMPLES = 1 << 17
 _UNDECIDED_DB = -45.0
 """An impairment that may hide above this, with 0.6 % of EVM, is worth a warning."""
 _NOTABLE_DB = 0.1
 """A difference in drive between captures that is worth a word."""
-_COVERS = {"plain": 16, "probe": 16, "predistorted": 2}
-"""A capture tells the output for a drive with so many times its density. A drive's shoulders follow
-from its band, as the amplifier's distortion does, so they tell of little more than themselves."""
 
 
 def estimated(
@@ -47,7 +42,8 @@ def estimated(
     if faults == "either":
         findings += _modulator_findings(data, estimate, isinstance(model, Model))
     findings += _drive_findings(data, estimate)
-    return replace(estimate, findings=findings, covered=_covered(data, estimate))
+    covered = [Coverage.of(pair, estimate.amplifier) for pair in data.pairs]
+    return replace(estimate, findings=findings, covered=covered)
 
 
 def refitted(
@@ -56,25 +52,11 @@ def refitted(
     """With the same terms, from a data set that has grown."""
     like, faults = earlier.amplifier, _faults(template, options)
     estimate = identify(data.records, like.layout, data.observed, faults, False, like, data.in_band)
-    return replace(estimate, findings=earlier.findings, covered=_covered(data, estimate))
-
-
-def _covered(data: DataSet, estimate: AmplifierEstimate) -> list[tuple[float, Samples]]:
-    each = []
-    for pair, record in zip(data.pairs, data.records, strict=True):
-        rows = _COVERS[pair.kind] * densities(record.source)
-        for row, path in zip(rows, estimate.amplifier.paths, strict=True):
-            if pair.kind == "plain":  # whose skirts need not be what was played
-                row *= row > SKIRT * np.average(row, weights=row)
-            # A response is smooth, so this bridges the valley between a signal and a probe's noise.
-            row[:] = maximum_filter1d(row, round(0.25 * path.band.width * SIZE) + 1, mode="wrap")
-            low, high = path.observed or (-1, 1)
-            row *= (low <= FREQUENCY) & (high >= FREQUENCY)
-            if pair.kind == "probe":
-                # Behind an input filter less of it arrives, and the filter is less well known.
-                row *= np.minimum(abs(path.input_response(SIZE)), 1) ** 3
-        each.append((peak(record.source), rows))
-    return each
+    covered = [
+        *earlier.covered,
+        *(Coverage.of(p, estimate.amplifier) for p in data.pairs[len(earlier.covered) :]),
+    ]
+    return replace(estimate, findings=earlier.findings, covered=covered)
 
 
 def _faults(template: Template, options: Options) -> Faults:

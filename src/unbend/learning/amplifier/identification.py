@@ -9,6 +9,7 @@ from scipy import fft
 
 from unbend.captures import Finding
 from unbend.graph.cores import on_all_cores
+from unbend.learning.amplifier.coverage import SKIRT, Coverage
 from unbend.learning.amplifier.layout import Layout
 from unbend.learning.amplifier.model import Amplifier
 from unbend.learning.amplifier.observation import Observation
@@ -31,8 +32,6 @@ _SETTLED = 0.02
 _DRAWS, DRAW_SCALE = 4, 0.1
 """Posterior samples are scaled towards the estimate, where the output is linear in the weights."""
 _OUTPUT_LAGS = np.r_[-24:0, 1:49]
-SKIRT = 3e-3
-"""Below this part of the in-band density, a file need not hold what was played."""
 _SKIRT_BINS, _MOST_SKIRTS = 64, 12
 _SIGMAS, _NEGLIGIBLE = 5.0, 1e-3
 """A modulator's impairment counts if it is so far above its standard error, and above -60 dB."""
@@ -51,8 +50,7 @@ class AmplifierEstimate:
         misfit: For each port and `FREQUENCY`, the density of the output that the model misses.
         hidden: Likewise, what it could miss unnoticed where skirts were played that no file holds.
         modulator_bounds: For each port, the image and the leakage that could go unnoticed.
-        covered: For each capture its peak and, like `misfit`, the highest density of a drive
-            whose output it tells.
+        covered: The drives whose output each capture tells.
     """
 
     amplifier: Amplifier
@@ -61,7 +59,7 @@ class AmplifierEstimate:
     hidden: Samples
     modulator_bounds: Samples
     findings: Sequence[Finding] = ()
-    covered: Sequence[tuple[float, Samples]] = ()
+    covered: Sequence[Coverage] = ()
 
     @property
     def has_few_lines(self) -> bool:

@@ -47,6 +47,11 @@ class Band:
     has_few_lines: bool
     is_probed: bool
 
+    @property
+    def outside(self) -> Samples:
+        """True at the lines that the wanted signal leaves empty."""
+        return self.sent < 1e-3 * self.sent.max()
+
     def away(self, size: int) -> Samples:
         """Each spectral line's offset from the centre, in widths."""
         return (fft.fftfreq(size) - self.centre) / self.width

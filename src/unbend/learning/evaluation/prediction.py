@@ -13,13 +13,11 @@ from unbend.measure.loops import faded, filtered, in_blocks, passed, resized
 from unbend.signals import Channel, Samples
 
 _EXCERPT = 8192
-_BACKED_OFF = 0.45
-"""A capture does not confirm a drive that peaks 7 dB lower. Traps and bias differ there."""
 _UNNOTICED = 3e-4
 """The model misses about so much of the distortion, though a capture's noise hides that."""
 _BEST, _WORST, _STOPPED, _UNDER_TONES = 0.3, 2.0, 0.025, 0.25
 """The ends of an unconfirmed range: factors on the likely error and on the cautious one, and the
-part of the unexcited drive that may go amiss. They hold 19 of 20 cases of the yardstick."""
+part of the untrusted drive that may go amiss. They hold 19 of 20 cases of the yardstick."""
 _LEAST_UNKNOWN, _MOST_UNKNOWN = 0.04, 0.3
 """However flat the band is, the response a band's width from its centre is not known to better
 than 4 %, plus the part of the distortion that the model misses. That grows with the square of the
@@ -37,7 +35,7 @@ class PredictionError(NamedTuple):
 
     Args:
         distortion: What the drive holds outside the wanted band, to cancel the amplifier's own.
-        unexcited: The part of that which no capture has shown the amplifier to pass.
+        untrusted: The part of that for which no capture confirms a prediction.
         posterior: What the captures leave open of the output.
         likely: That, and what the model misses of the captures.
         cautious: That, and the error of a response that departs from the model where unexcited.
@@ -45,7 +43,7 @@ class PredictionError(NamedTuple):
     """
 
     distortion: Samples
-    unexcited: Samples
+    untrusted: Samples
     posterior: Samples
     likely: Samples
     cautious: Samples
@@ -64,7 +62,7 @@ class PredictionError(NamedTuple):
             [density((one(loud) - output) / DRAW_SCALE) for one in estimate.draws], 0
         )
         paths = amplifier.paths
-        corrections = sent * [path.band.sent < 1e-3 * path.band.sent.max() for path in paths]
+        corrections = sent * [path.band.outside for path in paths]
         missed = (estimate.misfit + estimate.hidden).sum(axis=1) / (corrections.sum(axis=1) + 1e-12)
         unknown = [
             (_LEAST_UNKNOWN + share**0.5)
@@ -73,14 +71,17 @@ class PredictionError(NamedTuple):
             for path, share in zip(paths, missed, strict=True)
         ]
         top = peak(drive) / layout.unit
-        covered = [rows for highest, rows in estimate.covered if top > _BACKED_OFF * highest]
-        unexcited = np.maximum(corrections - np.max([0 * sent, *covered], axis=0), 0)
+        trusted = [one.trusted for one in estimate.covered if one.reaches(top)]
+        unexcited, untrusted = (
+            np.maximum(corrections - np.max([0 * sent, *covered], axis=0), 0)
+            for covered in ([one.excited for one in estimate.covered], trusted)
+        )
         # What the model misses falls with the drive, though less quickly than distortion does.
         likely = posterior + estimate.misfit * min(top, 1) ** 4
         cautious = likely + estimate.hidden + np.minimum(unknown, _MOST_UNKNOWN) ** 2 * unexcited
         unavoidable = (likely + _UNNOTICED * corrections).mean(axis=1)
-        is_confirmed = bool(covered and np.all(unexcited.mean(axis=1) <= unavoidable))
-        return cls(corrections, unexcited, posterior, likely, cautious, is_confirmed)
+        is_confirmed = bool(trusted and np.all(untrusted.mean(axis=1) <= unavoidable))
+        return cls(corrections, untrusted, posterior, likely, cautious, is_confirmed)
 
 
 def noise(estimate: AmplifierEstimate, density: Samples, like: Samples) -> Samples:
@@ -133,7 +134,7 @@ def predicted(
         )
 
     left_open = any(is_open(port, channel) for port, channel in enumerate(channels) if channel)
-    amiss = (_UNDER_TONES if estimate.has_few_lines else _STOPPED) * error.unexcited
+    amiss = (_UNDER_TONES if estimate.has_few_lines else _STOPPED) * error.untrusted
     best, worst = _BEST * error.likely, _WORST * expected + amiss
     bounds = known + noise(estimate, best, drive), known + noise(estimate, worst, drive)
     return Prediction(output, _LEFT_OPEN if left_open else None, bounds)
