@@ -3,8 +3,9 @@
 The noise depends on the signal alone. So a recording shows whether a signal's probe was played.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import overload
 
 import numpy as np
@@ -49,8 +50,8 @@ def probe(x: ArrayLike | Signal | Sequence[Signal]) -> Samples | Signal | list[S
     """The signal to record in place of `x`, so that one capture shows what a predistorter needs.
 
     It is `x` with noise outside its band, 20 dB down, which rises and falls with its envelope. It
-    has no higher peak, 0.04 dB more power, the same period and the same silences. A probe is
-    returned as it is.
+    has no higher peak, 0.04 dB more power, the same period and the same silences. A probe, and a
+    signal whose band leaves no room, is returned as it is.
 
     Args:
         x: A `Signal` or an array. For ports, a list of signals or an array with a row for each.
@@ -65,8 +66,11 @@ def probe(x: ArrayLike | Signal | Sequence[Signal]) -> Samples | Signal | list[S
     if len(samples) < FEWEST:
         raise UnbendError(f"{len(samples)} samples are too few for a probe. Use {FEWEST} or more.")
     period = folded_length(samples)
-    noise = np.resize(_noise(samples[:period]), len(samples))
-    return _within_range(samples + noise, samples).astype(samples.dtype)
+    sent = _within_range(samples)(samples + np.resize(_noise(samples[:period]), len(samples)))
+    # Noise that cannot be told from the signal would be learned for.
+    return (
+        sent.astype(samples.dtype) if has_probe(sent) and not has_probe(samples) else samples.copy()
+    )
 
 
 def holds_probe(x: Samples, aligned: Aligned) -> bool:
@@ -84,6 +88,8 @@ def holds_probe(x: Samples, aligned: Aligned) -> bool:
 
 
 def _noise(x: Samples) -> Samples:
+    white = _white(x, np.arange(len(x)))
+    x = (x / (unit := peak(x))).astype(white.dtype)
     occupancy, swing = Occupancy.of(x), abs(x if np.iscomplexobj(x) else x - x.mean())
     away = resized(occupancy.away(_OCCUPIED), len(x)).astype(np.float32)
     outside = np.clip(away / _GUARD - 1, 0, 1)
@@ -91,22 +97,21 @@ def _noise(x: Samples) -> Samples:
     if band := RadioBand.of(estimate_channel(x, 1.0), 1.0, np.iscomplexobj(x)):
         # From further out, noise would mix into the radio band by products of even order.
         outside *= abs(abs(fft.fftfreq(len(x))) - band.carrier) < 0.45 / band.step
-    if occupancy.has_probe or not outside.any():
-        return np.zeros(1, x.dtype)
     shape = outside / np.hypot(1, (away / _CORNER) ** 2)
-    noise = filtered(_white(x, np.arange(len(x))) * swing, shape)
+    noise = filtered(white * swing, shape)
     # A signal that leaves little room gets no more noise for each hertz than any other.
     share = min(float(np.mean(shape**2)) / (occupancy.span * 1.5), 1)
     noise *= 10 ** (_LEVEL_DB / 20) * float(x.std()) * share**0.5 / (rms(noise) or 1)
     # This bridges the envelope's nulls, and follows it down into a silence.
     room = grey_closing(swing, min(round(16 / occupancy.width), len(x) // 4) | 1, mode="wrap")
+    within_range = _within_range(x)
 
     def allowed(noise: Samples) -> Samples:
-        return _within_range(x + np.sign(noise) * np.minimum(abs(noise), room), x) - x
+        return within_range(x + noise * np.minimum(room / (abs(noise) + 1e-20), 1)) - x
 
     for _ in range(_PASSES):
         noise += _OVERSHOOT * filtered(allowed(noise) - noise, outside)
-    return allowed(noise)
+    return allowed(noise) * unit
 
 
 def _white(x: Samples, index: Samples) -> Samples:
@@ -119,7 +124,8 @@ def _white(x: Samples, index: Samples) -> Samples:
     return white[np.searchsorted(drawn, blocks), place]
 
 
-def _within_range(samples: Samples, x: Samples) -> Samples:
+def _within_range(x: Samples) -> Callable[[Samples], Samples]:
+    """A limiter to the range of `x`. No rounding takes its output past the peak."""
     if np.iscomplexobj(x):
-        return limited(samples, peak(x) * (1 - 3e-7))  # which no rounding takes past the peak
-    return samples.clip(x.min(), x.max())
+        return partial(limited, magnitude=peak(x) * (1 - 3e-7))
+    return partial(np.clip, a_min=x.min(), a_max=x.max())

@@ -99,4 +99,5 @@ def _is_drive_for(x: Samples, other: Samples) -> bool:
 
 
 def _density(x: Samples) -> Samples:
-    return two_sided(x, 1.0, 128).density
+    """Without a carrier, beside which its own sidebands would look like skirts."""
+    return two_sided(x - x.mean(), 1.0, 128).density
