@@ -23,10 +23,11 @@ RUNS += [("phase-blind", "auto", budget) for budget in (250, 500)]
 RUNS += [("capture", "agmpnn", 250), *(("capture", "auto", b) for b in (60, 125, 250, 500, 1000))]
 
 
-def run(method, family, budget, seed, folder):
+def run(method, family, budget, seed, folder, measurements):
     start = time.perf_counter()
     if method != "capture":
         options = OPTIONS | {"sample_rate": RATE, "phase_sensitive": method == "loop"}
+        options["measurements"] = measurements
         result = unbend.linearize(plant, KNOWN, family, budget=budget, seed=seed, **options)
     else:
         result = unbend.fit(CAPTURE, family, budget=budget, seed=seed, **OPTIONS)
@@ -75,11 +76,13 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--most", type=int, default=2000, help="the largest budget")
+    parser.add_argument("--measurements", type=int, default=30, help="the most of a loop")
     parser.add_argument("--out", type=Path, default=Path("run/arena"))
     options, means = parser.parse_args(), []
     for method, family, budget in RUNS:
         if method in options.only and budget <= options.most:
-            rows = [run(method, family, budget, s, options.out) for s in range(options.seeds)]
+            how = options.out, options.measurements
+            rows = [run(method, family, budget, seed, *how) for seed in range(options.seeds)]
             mean = {key: round(float(np.mean([row[key] for row in rows])), 2) for key in rows[0]}
             mean["each_q"] = [round(row["q"], 2) for row in rows]
             means.append({"method": method, "family": family, "budget": budget} | mean)

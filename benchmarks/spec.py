@@ -81,13 +81,15 @@ def main(names):
     print("dB over the default, an exhaustive search and that for the hardest; failed; worst dB")
     for name in names or [*PLANTS][:8]:
         device, results = Device([*PLANTS].index(name)), {}
-        capture = unbend.Capture(X, device.recorded(X), RATE, CHANNEL)
+        capture, probed = (
+            unbend.Capture(x, device.recorded(x), RATE, CHANNEL) for x in (X, unbend.probe(X))
+        )
         # The default gain lets the waveform's peak just reach the device's.
         plain = unbend.fit(capture, unbend.MPM(range(-1, 3), 5, "all")).model
         default, _ = device.judged(plain(X, periodic=True), X)
         ways = {
             "loop": partial(unbend.linearize, device.recorded, signal, channel=CHANNEL),
-            "fit": partial(unbend.fit, capture),
+            "fit": partial(unbend.fit, probed, wanted=X),
         }
         for how, learn in ways.items():
             start = time.process_time()

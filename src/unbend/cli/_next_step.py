@@ -23,8 +23,8 @@ def with_next_step(result: Result, captures: Sequence[Names], out: Path, staging
     sent, received = (formats.locate(name or captures[0][0])[0] for name in captures[0])
     suffix = sent.suffix.lower() if sent.suffix.lower() in PLAYED and drive.ndim == 1 else ".npz"
     ending = ".iq.tar" if received.name.lower().endswith(".iq.tar") else received.suffix
-    # A drive whose recording is there belongs to that recording.
-    number = next(n for n in count(len(captures) + 1) if not any(out.glob(f"recording-{n}.*")))
+    # An earlier drive may have been recorded, and that recording is worthless without it.
+    number = next(n for n in count(len(captures) + 1) if not any(out.glob(f"*-{n}.*")))
     play = exact = f"drive-{number}{suffix}"
     rate = result.model.sample_rate
     if formats.write_channels(staging / play, drive, rate).scale != 1:

@@ -17,7 +17,7 @@ _COVERS = {"plain": 16, "probe": 16, "predistorted": 2}
 """A capture tells the output for a drive with so many times its density. A drive's shoulders follow
 from its band, as the amplifier's distortion does, so they tell of little more than themselves."""
 _EXPLAINED = 0.1
-"""The model must miss less than this of a drive's shoulders. A level that is 0.5 dB off does so."""
+"""The model must miss less than this of a drive's shoulders. A small level error does."""
 _BACKED_OFF = 0.45
 """A capture does not confirm a drive that peaks 7 dB lower. Traps and bias differ there."""
 _EXCERPT = 1 << 15
@@ -49,7 +49,8 @@ class Coverage(NamedTuple):
             low, high = path.observed or (-1, 1)
             row *= (low <= FREQUENCY) & (high >= FREQUENCY)
         trust: Samples | float = 1.0
-        if pair.kind == "probe":  # Of which an input filter lets less arrive, and less be known.
+        if pair.kind == "probe":
+            # Behind an input filter less of the probe arrives, and the filter is less well known.
             trust = np.minimum([abs(path.input_response(SIZE)) for path in paths], 1) ** 3
         elif pair.kind == "predistorted":
             inner = slice(pair.parts.guard, -pair.parts.guard)

@@ -17,7 +17,7 @@ _UNNOTICED = 3e-4
 """The model misses about so much of the distortion, though a capture's noise hides that."""
 _BEST, _WORST, _STOPPED, _UNDER_TONES = 0.3, 2.0, 0.025, 0.25
 """The ends of an unconfirmed range: factors on the likely error and on the cautious one, and the
-part of the untrusted drive that may go amiss. They hold 19 of 20 cases of the yardstick."""
+part of the untrusted drive that may go amiss. They were set on the yardstick's seeds from 1000."""
 _LEAST_UNKNOWN, _MOST_UNKNOWN = 0.04, 0.3
 """However flat the band is, the response a band's width from its centre is not known to better
 than 4 %, plus the part of the distortion that the model misses. That grows with the square of the

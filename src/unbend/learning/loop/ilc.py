@@ -107,11 +107,8 @@ class Learner:
             return self._bench.permitted(amplifier.drive_for(self.gain * x, peak))
         best = min(trials, key=lambda trial: trial.error_db)
         near = (trial.made for trial in trials if trial.error_db < best.error_db + _SETBACK_DB)
-        goal, drive = (
-            self.gain * x
-            - _denoised(np.mean([self._missed(m)[1] for m in near], 0), amplifier.layout),
-            best.made.drive,
-        )
+        missed = np.mean([self._missed(made)[1] for made in near], axis=0)
+        goal, drive = self.gain * x - _denoised(missed, amplifier.layout), best.made.drive
         for _ in range(_STEPS):
             drive = amplifier.drive_for(goal, peak, drive)
         return self._bench.permitted(drive)

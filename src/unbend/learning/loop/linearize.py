@@ -18,7 +18,7 @@ from unbend.learning.loop.ilc import PROGRESS_DB, Learner
 from unbend.learning.loop.measurement import is_copy
 from unbend.learning.loop.ramp import SHARES, ramp
 from unbend.learning.loop.recorder import Answer, Recorder
-from unbend.learning.loop.verification import bare, checked, evidence
+from unbend.learning.loop.verification import at_equal_power, bare, checked, evidence
 from unbend.learning.loop.wanted import Wanted, users_signals, variants
 from unbend.learning.predistortion import Predistortion
 from unbend.learning.request import Ports, as_captures, learned_band, templates, wired
@@ -41,6 +41,7 @@ from unbend.signals import Channel, Samples, Signal
 _SPEC_ROUNDS, _TUNINGS = 2, 4
 """A spec is tuned once and checked on an unseen signal, and tuned further if there is room."""
 _LEARNING_ROUNDS, _INDIRECT_ROUNDS = 2, 4
+"""The first two rounds of learning gain the most, so they come before tuning and references."""
 _SEAM = (
     "The signal's ends do not join. A generator loops it, so the jump leaks into the adjacent "
     "channels, and counts in the figures. Use a waveform that is made to loop."
@@ -123,19 +124,16 @@ def linearize(
             else:
                 best = _indirect(learner, bench, aimed[0], periodic)
         estimate = learner.predistortion.estimate
-        amplifier = estimate.amplifier
         if plan:
             with bench.keeping(references):
                 trial = on_bench(bench, estimate, plan)
                 best, made = meet(plan, trial, best, predistortion.point.ceiling)
         else:
             best, made = checked(bench, signals, best, periodic)
-        outputs = []
-        for one in made:
-            level = amplifier.level_for(one.x, rms(one.output), bench.peak)
-            outputs.append([bare(bench, amplifier, one.x, level, "alone, at equal power"), one])
+        outputs = [[at_equal_power(bench, estimate.amplifier, one), one] for one in made]
         level = min(rms(top.drive) / rms(sent), 1 / peak(first.x / bench.peak))
-        outputs[0].insert(0, top if is_bare else bare(bench, amplifier, first.x, level, "alone"))
+        alone = top if is_bare else bare(bench, estimate.amplifier, first.x, level, "alone")
+        outputs[0].insert(0, alone)
     findings = [*bench.findings, *data.findings, *estimate.findings_for(best.model)]
     if not plan and (lost_db := 2 * decibels(asked / best.model.gain)) > 0.05:
         text = f"The gain was lowered by {lost_db:.1f} dB to keep the drive's average limit."

@@ -16,7 +16,7 @@ from unbend.learning.narrow_feedback import UNSEEN
 from unbend.learning.result import TRACES, Evidence, Trace, held_out
 from unbend.learning.selection.choosing import Selection
 from unbend.learning.split import Split
-from unbend.measure.blocks import each_rms
+from unbend.measure.blocks import each_rms, rms
 from unbend.measure.loops import across_seam, has_seam
 from unbend.models.model import Model
 from unbend.signals import Samples
@@ -52,6 +52,12 @@ def bare(bench: Bench, amplifier: Amplifier, x: Samples, level: float, purpose: 
         return bench.measure(level * x, x, purpose)
     drive = bench.permitted(level * x)
     return Measurement(0, x, drive, amplifier(drive), slice(0, x.shape[-1]), ())
+
+
+def at_equal_power(bench: Bench, amplifier: Amplifier, linearized: Measurement) -> Measurement:
+    """The bare device at the output power of `linearized`."""
+    level = amplifier.level_for(linearized.x, rms(linearized.output), bench.peak)
+    return bare(bench, amplifier, linearized.x, level, "alone, at equal power")
 
 
 def evidence(
