@@ -37,7 +37,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", default="probe.png")
     path = parser.parse_args().out
-    bare, probe, *rest = np.mean([curves(Doherty(seed)) for seed in range(3000, 3003)], axis=0)
+    bare, probe, *rest = np.mean([curves(Doherty(seed)) for seed in range(4000, 4003)], axis=0)
     loops, theirs = rest[: len(LOOPS)], rest[len(LOOPS) :]
     print(f"bare {bare:.1f}, probe {probe:.1f}, loops {np.round(loops, 1)}, {theirs[-1]:.1f}")
     figure = Figure(figsize=(8, 4.2), layout="constrained")

@@ -1,9 +1,9 @@
 """The default predistorter, judged by the plant's whole output on a fresh signal.
 
-    python benchmarks/yardstick.py [--quick] [--only PART ...] [--first 3000] [--budget 120]
+    python benchmarks/yardstick.py [--quick] [--only PART ...] [--first 4000] [--budget 120]
 
-Seeds below 3000 serve development, and `--quick` takes a few of those. The figures in the docs
-come from the seeds from 3000 on.
+Seeds below 4000 serve development, and `--quick` takes a few of those. The figures in the docs
+come from the seeds from 4000 on.
 """
 
 import argparse
@@ -192,7 +192,7 @@ def main():
     parser.add_argument("--first", type=int)
     parser.add_argument("--budget", type=int, default=120)
     options = parser.parse_args()
-    first = 3000 * (not options.quick) if options.first is None else options.first
+    first = 4000 * (not options.quick) if options.first is None else options.first
     workers = get_reusable_executor(core_count(), env={"OPENBLAS_NUM_THREADS": "1"})
     for part in options.only:
         print(f"{part:59}   ours    rival   bare  backed off  reported - true")

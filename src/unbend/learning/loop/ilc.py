@@ -12,9 +12,10 @@ from unbend.learning.loop.measurement import Measurement
 from unbend.learning.loop.wanted import Wanted
 from unbend.learning.pairs import Pair
 from unbend.learning.predistortion import Predistortion
+from unbend.learning.regression import ForwardModel
 from unbend.learning.targets import Target, backed_off
-from unbend.measure.blocks import decibels, each_rms, energy, rms
-from unbend.measure.loops import filtered, resized
+from unbend.measure.blocks import around_peak, decibels, each_rms, energy, rms
+from unbend.measure.loops import filtered, in_blocks, resized
 from unbend.measure.welch import two_sided
 from unbend.signals import Samples
 
@@ -24,6 +25,7 @@ PROGRESS_DB = 0.3
 """Learning ends with the first round that gains less."""
 _SETBACK_DB = 1.0
 """Rounds within this of the best differ by their noise, and are averaged."""
+_EXCERPT = 1 << 15
 _STEPS = 3
 """Of Newton's, from the best drive so far. One would leave a fifth of the change undone."""
 
@@ -108,17 +110,23 @@ class Learner:
         best = min(trials, key=lambda trial: trial.error_db)
         near = (trial.made for trial in trials if trial.error_db < best.error_db + _SETBACK_DB)
         missed = np.mean([self._missed(made)[1] for made in near], axis=0)
-        goal, drive = self.gain * x - _denoised(missed, amplifier.layout), best.made.drive
+        drive = best.made.drive
+        goal = self.gain * x - _denoised(missed, drive, amplifier.layout)
         for _ in range(_STEPS):
             drive = amplifier.drive_for(goal, peak, drive)
         return self._bench.permitted(drive)
 
 
-def _denoised(missed: Samples, layout: Layout) -> Samples:
-    """Through a Wiener filter against white noise, whose level is the spectrum's lower quartile."""
+def _denoised(missed: Samples, drive: Samples, layout: Layout) -> Samples:
+    """What a small model of the drive explains, even below the noise, and the rest that is above.
+
+    That rest goes through a Wiener filter. The noise's level is its spectrum's lower quartile.
+    """
     rows = layout.inward(missed)
-    for row in rows:
-        density = fft.ifftshift(two_sided(row[: 1 << 15], 1.0, 32).density) + 1e-30
-        kept = np.maximum(1 - np.quantile(density, 0.25) / density, 0)
-        row[:] = filtered(row, resized(kept, len(row)))
+    for row, sent in zip(rows, layout.inward(drive), strict=True):
+        at = around_peak(sent, _EXCERPT)
+        rest = row - in_blocks(ForwardModel.fitted(sent[at], row[at]), sent)
+        density = fft.ifftshift(two_sided(rest[at], 1.0, 32).density) + 1e-30
+        noise = np.minimum(np.quantile(density, 0.25) / density, 1)
+        row -= filtered(rest, resized(noise, len(row)))
     return layout.outward(rows, missed)
