@@ -22,8 +22,8 @@ _MOST_TUNINGS, _MOST_ATTEMPTS = 6, 3
 _SETTLED_DB = 0.05
 _STEEPEST = 6.0
 """Where peaks are clipped, 1 dB of power moves ACLR and EVM by up to so many dB."""
-_PREDICTION_MARGIN_DB = 1.0
-"""Predicted leakage is less sure than EVM, which is mostly the known error of CFR."""
+_PREDICTION_MARGIN_DB = 2.0
+"""Predicted leakage can be so much too good. EVM is mostly the known error of CFR."""
 _USABLE = 0.5
 """The part of the margin that a check may use up. Noise alone moves a figure by a little."""
 
