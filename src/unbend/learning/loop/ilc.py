@@ -125,7 +125,7 @@ def _denoised(missed: Samples, drive: Samples, layout: Layout) -> Samples:
     rows = layout.inward(missed)
     for row, sent in zip(rows, layout.inward(drive), strict=True):
         at = around_peak(sent, _EXCERPT)
-        rest = row - in_blocks(ForwardModel.fitted(sent[at], row[at]), sent)
+        rest = row - in_blocks(ForwardModel.fitted(sent[at], row[at]).__call__, sent)
         density = fft.ifftshift(two_sided(rest[at], 1.0, 32).density) + 1e-30
         noise = np.minimum(np.quantile(density, 0.25) / density, 1)
         row -= filtered(rest, resized(noise, len(row)))
