@@ -37,13 +37,7 @@ def test_a_chirped_laser_and_a_long_fiber_are_predistorted(km, share):
     assert result.metrics["nmse_db"] < result.metrics["nmse_before_db"] + 20 * np.log10(share)
 
 
-TOO_CAUTIOUS = pytest.mark.xfail(
-    reason="The amplifier's model has no dispersion. Its misfit makes this 4.5 dB too cautious.",
-    strict=True,
-)
-
-
-@pytest.mark.parametrize("km", [pytest.param(20, marks=TOO_CAUTIOUS), 40])
+@pytest.mark.parametrize("km", [20, 40])
 def test_the_leakage_behind_a_long_fiber_is_predicted(km):
     link, result = over_fiber(km)
     predicted = result.metrics["signals"][-1]

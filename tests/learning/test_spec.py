@@ -118,7 +118,8 @@ def test_the_hardest_signal_is_harder_than_nearly_all_fresh_ones():
 
 
 def test_a_spec_out_of_reach_is_refused_with_the_nearest(learn):
-    with pytest.raises(UnbendError, match=r"cannot be met. The nearest was ACLR -[56]\d\.\d dBc"):
+    nearest = r"-[56]\d\.\d dBc" if learn is loop else r".*, but 3\d dB below"
+    with pytest.raises(UnbendError, match=rf"cannot be met. The nearest was ACLR {nearest}"):
         learn(spec=Spec(aclr_db=-80))
 
 

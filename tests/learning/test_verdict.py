@@ -35,7 +35,7 @@ def aclr_db(y):
 
 
 def test_one_probe_linearizes_a_doherty_and_predicts_it():
-    case = CircuitCase(2)
+    case = CircuitCase(1002)
     x = case.signal(fresh=False)
     sent = unbend.probe(x)
     result = unbend.fit(unbend.Capture(sent, case.bench(8)(sent), case.rate), budget=120)

@@ -24,6 +24,8 @@ _STEEPEST = 6.0
 """Where peaks are clipped, 1 dB of power moves ACLR and EVM by up to so many dB."""
 _PREDICTION_MARGIN_DB = 2.0
 """Predicted leakage can be so much too good. EVM is mostly the known error of CFR."""
+_MOST_BACK_OFF_DB = 30.0
+"""Any model is linear far enough down, and a prediction holds no noise."""
 _USABLE = 0.5
 """The part of the margin that a check may use up. Noise alone moves a figure by a little."""
 
@@ -33,9 +35,18 @@ def met_by_prediction(
 ) -> Selection:
     """A spec is refused only if it is out of reach whatever the captures leave open."""
     try:
-        return meet(plan, on_model(estimate, plan), candidates, ceiling)[0]
+        found, _ = meet(plan, on_model(estimate, plan), candidates, ceiling)
     except UnbendError:
-        return meet(plan, on_model(estimate, plan, at_best=True), candidates, ceiling)[0]
+        found, _ = meet(plan, on_model(estimate, plan, at_best=True), candidates, ceiling)
+    assert found.compliance is not None
+    own, spec = found.compliance.own, plan.goal.spec
+    if (back_off_db := 2 * decibels(ceiling) - own.power_db) > _MOST_BACK_OFF_DB:
+        raise UnbendError(
+            f"The spec ({spec.describe()}) cannot be met. The nearest was "
+            f"{spec.describe(own.figures)} (predicted), but {back_off_db:.0f} dB below the "
+            "device's peak, where noise would leak more. Loosen the spec, or measure in a loop."
+        )
+    return found
 
 
 def meet(
