@@ -40,7 +40,8 @@ def test_the_demo_measures_its_gain(run):
     _, equal, linearized = json.loads(run("demo", "--json").out)["signals"]
     assert linearized["basis"] == "measured"
     assert linearized["aclr_upper_db"] < equal["aclr_upper_db"] - 15
-    assert Path("unbend-demo/report.html").exists()
+    assert linearized["evm_percent"] < equal["evm_percent"] / 10
+    assert "simulated" in Path("unbend-demo/report.html").read_text("utf-8")
 
 
 def test_fit_writes_a_model_its_figures_and_a_page(run, fresh):

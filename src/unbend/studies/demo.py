@@ -9,8 +9,9 @@ from unbend.learning.fitting import fit
 from unbend.learning.loop.linearize import linearize
 from unbend.learning.result import Result
 from unbend.learning.solvers.solution import Progress
+from unbend.measure.matching import in_step
 from unbend.plants import by_name
-from unbend.signals import Capture, Channel, Signal
+from unbend.signals import Capture, Channel, Samples, Signal
 from unbend.studies.stations import on_plant
 from unbend.waveforms import ofdm
 
@@ -26,7 +27,12 @@ def linearize_amplifier(seed: int, progress: Progress) -> Result:
     sent = probe(known.samples)
     capture = Capture(sent, device(sent), _SAMPLE_RATE, known.channel)
     result = fit(capture, wanted=known.samples, budget=_BUDGET, seed=seed, progress=progress)
-    (evidence,) = on_plant(device, result.model, fresh.samples, periodic=True)
+
+    def timed(drive: Samples) -> Samples:
+        """The circuit delays by half a sample, which no analyser counts as error."""
+        return in_step(device(drive), fresh.samples)
+
+    (evidence,) = on_plant(timed, result.model, fresh.samples, periodic=True)
     return replace(result, assess=lambda: evidence, waveform=fresh, simulated=True)
 
 

@@ -42,7 +42,7 @@ def judged(
         if known := [one for one in ranges if None not in one]:
             span = [*map(max, zip(*known, strict=True))]
             reason += " The ACLR probably lies between {:.0f} and {:.0f} dBc".format(*span)
-            reason += f" (predicted{label}), or above behind a steep input filter."
+            reason += f" (predicted{label}), but a steep input filter makes it worse."
         elif simulated:
             reason += " The device is simulated."
         if compliance:
