@@ -18,8 +18,9 @@ _COVERS = {"plain": 16, "probe": 16, "predistorted": 2}
 from its band, as the amplifier's distortion does, so they tell of little more than themselves."""
 _EXPLAINED = 0.1
 """The model must miss less than this of a drive's shoulders. A small level error does."""
-_BACKED_OFF = 0.45
-"""A capture does not confirm a drive that peaks 7 dB lower. Traps and bias differ there."""
+_BACKED_OFF = {"plain": 0.45, "probe": 0.45, "predistorted": 0.85}
+"""A capture does not confirm a drive that peaks 7 dB lower, where traps and bias differ. A drive's
+capture confirms only its own level."""
 _EXCERPT = 1 << 15
 
 
@@ -27,11 +28,12 @@ class Coverage(NamedTuple):
     """For each port and `FREQUENCY`, the highest density of a drive, in the layout's units.
 
     Args:
+        lowest_peak: That of a drive which it can confirm.
         excited: That for which the capture shows the amplifier's response.
         trusted: That for which it confirms a prediction.
     """
 
-    peak: float
+    lowest_peak: float
     excited: Samples
     trusted: Samples
 
@@ -58,7 +60,7 @@ class Coverage(NamedTuple):
             missed = np.maximum(missed - 1.5 * np.quantile(missed, 0.25, 1, keepdims=True), 0)
             outside = [path.band.outside for path in paths]
             trust = float((missed * outside).sum() <= _EXPLAINED * (sent * outside).sum())
-        return cls(peak(drive), excited, trust * excited)
+        return cls(_BACKED_OFF[pair.kind] * peak(drive), excited, trust * excited)
 
     def reaches(self, drive_peak: float) -> bool:
-        return drive_peak > _BACKED_OFF * self.peak and bool(self.trusted.any())
+        return drive_peak > self.lowest_peak and bool(self.trusted.any())
